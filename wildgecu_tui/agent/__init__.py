@@ -1,0 +1,1 @@
+"""The agent loop, and what is built on it."""

@@ -1,0 +1,1 @@
+"""The home folder: the plain files that people edit."""

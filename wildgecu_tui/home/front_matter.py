@@ -1,0 +1,34 @@
+"""Markdown files that begin with YAML between two `---` lines."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from wildgecu_tui.home.files import FileError
+
+_OPENING = re.compile(r"\s*---[ \t]*\r?\n")
+_CLOSING = re.compile(r"^---[ \t]*(?:\r?\n|\Z)", re.MULTILINE)
+
+
+class Document(NamedTuple):
+    """Joined in order, the four parts are the file's text again."""
+
+    opening: str
+    header: str
+    closing: str
+    body: str
+
+    @property
+    def header_line(self) -> int:
+        return self.opening.count("\n") + 1
+
+
+def split(text: str, path: Path) -> Document:
+    opening = _OPENING.match(text)
+    if not opening:
+        raise FileError(path, "the front matter is missing. Start the file with a line of three dashes.", 1)
+    closing = _CLOSING.search(text, opening.end())
+    if not closing:
+        line = opening[0].count("\n")
+        raise FileError(path, "the front matter never ends. Close it with a line of three dashes.", line)
+    return Document(opening[0], text[opening.end() : closing.start()], closing[0], text[closing.end() :])

@@ -1,0 +1,124 @@
+"""From a model reference to the backend that it names."""
+
+import re
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.config import Access, AgentConfig, Config, Entry, ModelInfo
+from wildgecu_tui.home.env import needed
+from wildgecu_tui.text import did_you_mean
+
+CLAUDE_CLI = "claude-cli"
+EMBEDDED = "embedded"
+DEFAULT_URLS = {
+    "ollama": "http://localhost:11434/v1",
+    "mistral": "https://api.mistral.ai/v1",
+    "regolo": "https://api.regolo.ai/v1",
+}
+NO_MODEL = "No model is set up yet. Run `wildgecu init`, or set default_model in wildgecu.yaml."
+
+
+class Model(Struct, frozen=True):
+    """A resolved reference. Values in `access` may still be unset `env()`s: pass them through `needed`."""
+
+    ref: str  # as the user wrote it
+    id: str  # the same for all its aliases: `provider/model`, or the name of an `agents` entry
+    provider: str  # the type: openai, gemini, embedded, claude-cli, …
+    name: str  # what the provider calls it
+    url: str  # set when it is an OpenAI-compatible server
+    access: Access
+    info: ModelInfo
+
+    @property
+    def is_cli(self) -> bool:
+        return self.provider == CLAUDE_CLI
+
+
+def entries(config: Config) -> list[Entry]:
+    """The `agents` list, with the built-in `claude`."""
+    if any(entry.name == "claude" for entry in config.agents):
+        return config.agents
+    return [*config.agents, Entry(name="claude", provider=CLAUDE_CLI)]
+
+
+def references(config: Config) -> list[str]:
+    """Every reference that the config names, for pickers and suggestions."""
+    used = [config.agent, config.default_model, config.memory_model, *config.fallback_models]
+    names = [*config.models, *(entry.name for entry in config.agents), *used, "claude"]
+    return list(dict.fromkeys(name for name in names if name))
+
+
+def primary_ref(config: Config, agent: AgentConfig, *overrides: str | None) -> str:
+    """The reference that answers by default, or nothing if no model is set up."""
+    apis = (entry.name for entry in config.agents if _entry_type(entry) != CLAUDE_CLI)
+    choices = (*overrides, agent.model, config.agent, config.default_model, *apis)
+    return next((choice for choice in choices if choice), "")
+
+
+def resolve(config: Config, ref: str) -> Model:
+    """Resolve an alias, the name of an `agents` entry, or `provider/model`."""
+    if not ref:
+        raise UserError(NO_MODEL)
+    chain = [needed(ref)]
+    while (target := config.models.get(chain[-1])) and target != chain[-1]:
+        if target in chain:
+            raise UserError(f"The aliases {' → '.join([*chain, target])} go in a circle. Fix `models`.")
+        chain.append(needed(target))
+    name = chain[-1]
+
+    def info(*more: str) -> ModelInfo:
+        keys = (key for key in (*chain, *more) if key in config.model_info)
+        return config.model_info.get(next(keys, ""), ModelInfo())
+
+    if entry := next((entry for entry in entries(config) if entry.name == name), None):
+        kind = _entry_type(entry)
+        native = kind in ("bedrock", CLAUDE_CLI, EMBEDDED)
+        url = _with_version(needed(entry.url)) if entry.url and not native else _compatible_url(kind, entry)
+        if not entry.model and not url and kind != CLAUDE_CLI:
+            raise UserError(f"The `agents` entry '{name}' needs a url or a model. Add it in wildgecu.yaml.")
+        known = info(f"{kind}/{entry.model}", entry.model)
+        return Model(ref, name, kind, needed(entry.model), url, entry, known)
+
+    provider_name, _, model = name.partition("/")
+    provider = config.providers.get(provider_name)
+    if provider and model:
+        kind = provider.type.lower() or provider_name
+        return Model(ref, name, kind, model, _compatible_url(kind, provider), provider, info(model))
+    if model:
+        raise UserError(
+            f"There is no provider named '{provider_name}'.{did_you_mean(provider_name, config.providers)} "
+            "Add it under `providers` in wildgecu.yaml, or run `wildgecu init`."
+        )
+    raise UserError(
+        f"There is no model named '{name}'.{did_you_mean(name, set(references(config)) - {name})} "
+        "Use an alias, the name of an `agents` entry, or provider/model."
+    )
+
+
+def _entry_type(entry: Entry) -> str:
+    bare_claude = entry.name == "claude" and not entry.url and not entry.base_url
+    return entry.provider.lower() or (CLAUDE_CLI if bare_claude else "openai")
+
+
+def _compatible_url(kind: str, access: Access) -> str:
+    if kind != "openai" and kind not in DEFAULT_URLS:
+        return ""
+    url = needed(access.base_url).rstrip("/") or DEFAULT_URLS.get(kind, "")
+    return url if not url or _path(url) else url + "/v1"
+
+
+def _with_version(url: str) -> str:
+    url = url.rstrip("/")
+    return url if re.search(r"/v\d", _path(url)) else url + "/v1"
+
+
+def _path(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return parts.path
+    except ValueError:
+        pass
+    raise UserError(f"'{url}' is not a server's address. Write it like http://127.0.0.1:8080.")

@@ -1,0 +1,176 @@
+"""YAML into typed structs, with the line of every mistake.
+
+The wanted type decides what a scalar means, so `name: 2024` and `name: no` stay text.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import yaml
+from msgspec import inspect
+
+from wildgecu_tui.home.files import FileError
+from wildgecu_tui.text import did_you_mean
+
+T = TypeVar("T", bound=msgspec.Struct)
+Warn = Callable[[str], object]
+
+_NULL = "tag:yaml.org,2002:null"
+_TRUE, _FALSE = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
+# Aliases can multiply a small file without end, and libyaml recurses once per bracket.
+_MAX_VALUES = 100_000
+_MAX_BRACKETS = 2_000
+_type_info = cache(inspect.type_info)
+
+
+def ignore(_warning: str) -> None:
+    """The `Warn` of callers that have nowhere to show a warning."""
+
+
+def decode(
+    text: str,
+    into: type[T],
+    path: Path,
+    *,
+    first_line: int = 1,
+    expand: Callable[[str], str] = str,
+    warn: Warn = ignore,
+) -> T:
+    """Read `text`, which begins at `first_line` of `path`. Every scalar goes through `expand`."""
+    reader = _Reader(path, first_line, expand, warn)
+    root = compose(text, path, first_line)
+    if root is None or root.tag == _NULL:
+        root = yaml.MappingNode("", [], start_mark=yaml.Mark("", 0, 0, 0, None, 0))
+    return msgspec.convert(reader.value(root, _type_info(into), "the file"), into)
+
+
+def compose(text: str, path: Path, first_line: int = 1) -> yaml.Node | None:
+    shallow = text.count("[") + text.count("{") + text.count("- ") + text.count("? ") < _MAX_BRACKETS
+    try:
+        root: yaml.Node | None = yaml.compose(text, yaml.CSafeLoader if shallow else yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        index = mark.line if mark else 0
+        raise FileError(path, _syntax_problem(error, text, index), first_line + index) from error
+    except (yaml.YAMLError, UnicodeError) as error:
+        raise FileError(path, "this holds control characters. Save it as plain UTF-8 text.") from error
+    except RecursionError as error:
+        raise FileError(path, "this is nested too deeply to be read.") from error
+    return root
+
+
+def _syntax_problem(error: yaml.MarkedYAMLError, text: str, index: int) -> str:
+    line = "".join(text.split("\n")[index : index + 1])
+    if "\t" in line[: len(line) - len(line.lstrip())]:
+        return "this is indented with a tab. YAML needs spaces."
+    if line.partition(":")[2].strip().startswith(("*", "@", "%", "`")):
+        return "a value that starts with *, @ or % needs quotes around it."
+    return f"this is not valid YAML ({error.problem}). Check the indentation and the quotes."
+
+
+@dataclass
+class _Reader:
+    path: Path
+    first_line: int
+    expand: Callable[[str], str]
+    warn: Warn
+    values: int = 0
+
+    def value(self, node: yaml.Node, wanted: inspect.Type, key: str) -> Any:
+        self.values += 1
+        if self.values > _MAX_VALUES:
+            raise self.error(node, "this holds too many values.")
+        match wanted:
+            case inspect.UnionType(types=types):
+                return self.value(node, next(t for t in types if not isinstance(t, inspect.NoneType)), key)
+            case inspect.StructType():
+                return self.struct(node, wanted, key)
+            case inspect.DictType(value_type=item):
+                return {
+                    name: self.value(child, item, f"'{name}'") for name, _, child in self.pairs(node, key)
+                }
+            case inspect.ListType(item_type=item):
+                children = node.value if isinstance(node, yaml.SequenceNode) else [node]
+                return [self.value(child, item, key) for child in children if child.tag != _NULL]
+        if not isinstance(node, yaml.ScalarNode):
+            raise self.error(node, f"{key} must be a single value. If it is one, put it in quotes.")
+        return self.scalar(node, wanted, key)
+
+    def struct(self, node: yaml.Node, wanted: inspect.StructType, key: str) -> dict[str, Any]:
+        fields = {field.encode_name: field for field in wanted.fields}
+        found = {}
+        for name, name_node, child in self.pairs(node, key):
+            if name in fields:
+                found[name] = self.value(child, fields[name].type, f"'{name}'")
+            elif ":" in name:
+                raise self.error(name_node, f"put a space after the colon in '{name.partition(':')[0]}:'.")
+            else:
+                self.warn(str(self.error(name_node, f"unknown key '{name}'.{did_you_mean(name, fields)}")))
+        for name, field in fields.items():
+            if field.required and name not in found:
+                raise self.error(node, f"'{name}' is missing. Add it.")
+        return found
+
+    def pairs(self, node: yaml.Node, key: str) -> list[tuple[str, yaml.Node, yaml.Node]]:
+        """A mapping's keys, with merges applied. A key with no value counts as absent."""
+        if not isinstance(node, yaml.MappingNode):
+            raise self.error(node, f"{key} must hold 'key: value' lines, with a space after each colon.")
+        pairs: dict[str, tuple[str, yaml.Node, yaml.Node]] = {}
+        merged: dict[str, tuple[str, yaml.Node, yaml.Node]] = {}
+        for name_node, child in node.value:
+            self.values += 1
+            name = name_node.value
+            if not isinstance(name, str) or self.values > _MAX_VALUES:
+                raise self.error(name_node, "a key must be plain text.")
+            if name in pairs:
+                raise self.error(name_node, f"'{name}' stands twice. Keep one of them.")
+            if name == "<<":
+                merged = self.merge(child, node)
+            else:
+                pairs[name] = (name, name_node, child)
+        return [pair for pair in (merged | pairs).values() if pair[2].tag != _NULL]
+
+    def merge(self, node: yaml.Node, into: yaml.Node) -> dict[str, tuple[str, yaml.Node, yaml.Node]]:
+        sources = node.value if isinstance(node, yaml.SequenceNode) else [node]
+        try:
+            return {pair[0]: pair for source in reversed(sources) for pair in self.pairs(source, "'<<'")}
+        except RecursionError:
+            raise self.error(into, "this merges itself.") from None
+
+    def scalar(self, node: yaml.ScalarNode, wanted: inspect.Type, key: str) -> object:
+        text = self.expand(node.value)
+        word = text.strip().lower()
+        match wanted:
+            case inspect.BoolType():
+                if word not in _TRUE + _FALSE:
+                    raise self.error(node, f"{key} must be true or false, not '{node.value}'.")
+                return word in _TRUE
+            case inspect.IntType() | inspect.FloatType():
+                return self.number(node, word, wanted, key)
+            case inspect.LiteralType(values=choices):
+                if word not in choices:
+                    listed = ", ".join(map(str, choices))
+                    raise self.error(node, f"{key} must be one of {listed}, not '{node.value}'.")
+                return word
+        return text
+
+    def number(
+        self, node: yaml.Node, word: str, wanted: inspect.IntType | inspect.FloatType, key: str
+    ) -> float:
+        whole, least = isinstance(wanted, inspect.IntType), wanted.ge or 0
+        try:
+            number = float(word)
+        except ValueError:
+            number = math.nan
+        if not least <= number < 2**53 or (whole and not number.is_integer()):
+            kind = "whole number" if whole else "number such as 2.5"
+            raise self.error(node, f"{key} must be a {kind}, from {least} up, not '{node.value}'.")
+        return int(number) if whole else number
+
+    def error(self, node: yaml.Node, problem: str) -> FileError:
+        return FileError(self.path, problem, self.first_line + node.start_mark.line)

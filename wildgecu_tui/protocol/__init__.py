@@ -1,0 +1,1 @@
+"""What front ends and the engine say to each other."""
