@@ -1,0 +1,77 @@
+"""Opening state.db, and bringing its format up to date."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.home import Home
+
+Database = sqlite3.Connection
+
+# Each file moves `user_version` on by one. A released file never changes: add the next one.
+_MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
+
+
+def connect(home: Home) -> Database:
+    """A connection on which each statement commits at once, unless it is inside a `transaction`."""
+    home.create()
+    try:
+        if not home.db_file.exists():  # closing a second handle would drop this process's locks
+            home.db_file.touch(mode=0o600)
+        db = sqlite3.connect(home.db_file, timeout=10, isolation_level=None)
+        db.row_factory = sqlite3.Row
+        db.execute("PRAGMA foreign_keys = ON")
+        if _version(db) != len(_MIGRATIONS):
+            _migrate(db, home)
+    except (sqlite3.Error, OSError) as error:
+        raise UserError(
+            f"{home.db_file} cannot be opened ({error}). "
+            "If it is damaged, move it away to start with an empty history."
+        ) from error
+    return db
+
+
+@contextmanager
+def transaction(db: Database) -> Iterator[None]:
+    """All or nothing. Inside another transaction, it is part of that one."""
+    if db.in_transaction:
+        yield
+        return
+    db.execute("BEGIN IMMEDIATE")
+    with db:
+        yield
+
+
+def forget_agent(db: Database, agent: str) -> None:
+    """Delete an agent's history. What it spent stays, nameless, so the global budget still counts it."""
+    with transaction(db):
+        db.execute("UPDATE usage SET agent = '(removed)', job = '' WHERE agent = ?", (agent,))
+        db.execute(
+            "UPDATE usage SET payers = replace(payers, ?1, ' ') WHERE instr(payers, ?1)", (f" {agent} ",)
+        )
+        tables = db.execute(
+            "SELECT t.name FROM sqlite_master t JOIN pragma_table_info(t.name) c"
+            " WHERE t.type = 'table' AND c.name = 'agent'"
+        ).fetchall()
+        for (table,) in tables:
+            db.execute(f"DELETE FROM {table} WHERE agent = ?", (agent,))
+
+
+def _version(db: Database) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _migrate(db: Database, home: Home) -> None:
+    import fcntl
+
+    # Changing the journal mode does not wait for other connections, so first openers take turns.
+    with home.lock_file.with_name("state.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        version = _version(db)
+        if version > len(_MIGRATIONS):
+            raise UserError(f"{home.db_file} was written by a newer WildGecu. Upgrade to open it.")
+        db.execute("PRAGMA journal_mode = WAL")
+        script = "".join(path.read_text(encoding="utf-8") for path in _MIGRATIONS[version:])
+        db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {len(_MIGRATIONS)}; COMMIT")

@@ -1,0 +1,112 @@
+"""The messages of a session."""
+
+import time
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from wildgecu_tui.store.db import Database, transaction
+from wildgecu_tui.text import one_line
+
+Role = Literal["primary", "escalation"]
+# Models are sent the first four kinds. The others are there for the user to read.
+Kind = Literal["user", "assistant", "tool", "summary", "notice", "error"]
+
+
+class Call(Struct, omit_defaults=True):
+    id: str
+    name: str
+    arguments: str  # JSON as the model wrote it, so possibly broken
+    opaque: dict[str, Any] = {}  # a provider's own fields, such as a thought signature
+
+
+class Attachment(Struct, omit_defaults=True):
+    name: str
+    text: str = ""
+    image_url: str = ""  # a data: URL
+
+
+class Message(Struct, omit_defaults=True):
+    kind: Kind
+    content: str = ""
+    role: Role = "primary"
+    id: int = 0  # set when it is stored, and rising within a session
+    created_at: float = field(default_factory=time.time)
+
+    attachments: list[Attachment] = []  # user
+
+    agent: str = ""  # assistant: who spoke, on which model
+    model: str = ""
+    reasoning: str = ""
+    calls: list[Call] = []
+    origin: str = ""  # the only provider that may be sent `opaque`, here and in the calls
+    opaque: dict[str, Any] = {}
+
+    call_id: str = ""  # tool
+    failed: bool = False
+    diff: str = ""  # these three are for the screen alone
+    seconds: float = 0
+    steps: list["Message"] = []
+
+    covers: int = 0  # summary: the id of the last message that it stands for
+    topic: str = ""  # notice: what it is about; error: how the turn ended
+
+
+def append(db: Database, session_id: str, message: Message) -> None:
+    """Commit the message, and give it its id. A session takes its title from its first prompt."""
+    rest = msgspec.json.encode(msgspec.structs.replace(message, content="", id=0)).decode()
+    title = one_line(message.content) if message.kind == "user" else ""
+    with transaction(db):
+        cursor = db.execute(
+            "INSERT INTO messages (session_id, kind, role, content, rest) VALUES (?, ?, ?, ?, ?)",
+            (session_id, message.kind, message.role, message.content, rest),
+        )
+        if message.kind != "notice":  # a late note about memory must not make an old chat the latest
+            db.execute(
+                "UPDATE sessions SET updated_at = ?, title = iif(title = '', ?, title) WHERE id = ?",
+                (message.created_at, title, session_id),
+            )
+    message.id = cursor.lastrowid or 0
+
+
+def page(db: Database, session_id: str, *, before: int | None = None, limit: int = 50) -> list[Message]:
+    """The last `limit` messages with an id under `before`, oldest first."""
+    clause = "AND id < ? ORDER BY id DESC LIMIT ?"
+    return _select(db, session_id, clause, 2**62 if before is None else before, limit)[::-1]
+
+
+def after(db: Database, session_id: str, message_id: int = 0) -> list[Message]:
+    return _select(db, session_id, "AND id > ? ORDER BY id", message_id)
+
+
+def last(db: Database, session_id: str, kind: Kind) -> Message | None:
+    """The latest message of that kind that has any text."""
+    found = _select(db, session_id, "AND kind = ? AND content != '' ORDER BY id DESC LIMIT 1", kind)
+    return found[0] if found else None
+
+
+def last_id(db: Database, session_id: str) -> int:
+    return int(
+        db.execute("SELECT max(id) FROM messages WHERE session_id = ?", (session_id,)).fetchone()[0] or 0
+    )
+
+
+def context(db: Database, session_id: str) -> list[Message]:
+    """What a model needs to go on: the latest summary, then every message that it does not cover."""
+    summary = _select(db, session_id, "AND kind = 'summary' ORDER BY id DESC LIMIT 1")
+    covered = summary[0].covers if summary else 0
+    return summary + _select(db, session_id, "AND id > ? AND kind != 'summary' ORDER BY id", covered)
+
+
+_decoder = msgspec.json.Decoder(Message)
+
+
+def _select(db: Database, session_id: str, clause: str, *values: object) -> list[Message]:
+    found = []
+    query = f"SELECT id, content, rest FROM messages WHERE session_id = ? {clause}"
+    for message_id, content, rest in db.execute(query, (session_id, *values)):
+        message = _decoder.decode(rest)
+        message.id, message.content = message_id, content
+        found.append(message)
+    return found

@@ -1,0 +1,90 @@
+"""What every model call used and cost."""
+
+import time
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from wildgecu_tui.home.config import Budget
+from wildgecu_tui.store.db import Database
+from wildgecu_tui.store.messages import Role
+from wildgecu_tui.text import dollars
+
+Purpose = Literal["turn", "delegation", "compaction", "curation", "interview", "search", "check"]
+
+
+class Usage(Struct):
+    input_tokens: int = 0  # the cached ones too
+    output_tokens: int = 0
+    cost_usd: float | None = 0.0  # None when a price is not known
+
+    def __add__(self, other: "Usage") -> "Usage":
+        cost = None if self.cost_usd is None or other.cost_usd is None else self.cost_usd + other.cost_usd
+        return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens, cost)
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+class Charge(Struct, frozen=True):
+    """Who a call is made for."""
+
+    payers: tuple[str, ...]  # the agent that makes it comes last, after those that delegated to it
+    purpose: Purpose = "turn"
+    role: Role = "primary"
+    session_id: str = ""
+    turn: str = ""
+    job: str = ""
+
+
+class Limit(Struct):
+    """One limit of a budget, and how much of it is gone."""
+
+    key: str  # daily_usd, monthly_usd, daily_tokens or monthly_tokens
+    agent: str | None  # None for all agents together
+    allowed: float
+    used: float
+
+    @property
+    def in_usd(self) -> bool:
+        return self.key.endswith("usd")
+
+    def amount(self, value: float) -> str:
+        return dollars(value) if self.in_usd else f"{value:,.0f} tokens"
+
+
+def record(db: Database, charge: Charge, model: str, usage: Usage, cached_tokens: int = 0) -> None:
+    who = (charge.payers[-1], f" {' '.join(charge.payers)} ", charge.job, charge.session_id, charge.turn)
+    spent = (usage.input_tokens, usage.output_tokens, cached_tokens, usage.cost_usd)
+    db.execute(
+        "INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (time.time(), *who, model, charge.role, charge.purpose, *spent),
+    )
+
+
+def start_of(period: Literal["day", "month"]) -> float:
+    """When the local day or month began."""
+    midnight = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0)
+    return (midnight if period == "day" else midnight.replace(day=1)).timestamp()
+
+
+def spent_since(db: Database, start: float, agent: str | None = None) -> tuple[Usage, int]:
+    """The total with the costs that are known, and the number of calls whose cost is not."""
+    row = db.execute(
+        "SELECT total(input_tokens), total(output_tokens), total(cost_usd), count(*) - count(cost_usd)"
+        " FROM usage WHERE at >= ? AND instr(payers, ?)",
+        (start, f" {agent} " if agent else " "),
+    ).fetchone()
+    return Usage(int(row[0]), int(row[1]), row[2]), row[3]
+
+
+def limits(db: Database, budget: Budget, agent: str | None = None) -> list[Limit]:
+    """Each limit that the budget sets."""
+    found = []
+    for key in budget.__struct_fields__:
+        if (allowed := getattr(budget, key)) is not None:
+            spent, _ = spent_since(db, start_of("day" if key.startswith("daily") else "month"), agent)
+            found.append(Limit(key, agent, allowed, (spent.cost_usd or 0) if "usd" in key else spent.tokens))
+    return found
