@@ -1,0 +1,85 @@
+"""What every backend is given, and what it gives back."""
+
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct
+
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.config import Config
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.models import Model
+from wildgecu_tui.protocol.events import Chunk, Notice, Question, Reasoning
+from wildgecu_tui.store.messages import Call, Message
+
+# `unreachable`: no connection, or it broke. `busy`: a rate limit or a 5xx. Only these two are retried.
+# `overflow`: the context is too long. `refused`: a wrong key, an unknown model, any other bad request.
+Failure = Literal["unreachable", "busy", "overflow", "refused"]
+
+
+class BackendError(UserError):
+    def __init__(self, message: str, failure: Failure = "refused", retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.failure = failure
+        self.retry_after = retry_after
+
+
+class ToolSpec(Struct):
+    name: str
+    description: str
+    parameters: dict[str, Any]  # a JSON schema
+    # Our file, shell and web tools, of which a backend with its own loop has its own.
+    basic: bool = False
+
+
+class Host(Protocol):
+    """The turn, as a backend that runs its own tool loop needs it."""
+
+    @property
+    def workdir(self) -> Path: ...
+
+    @property
+    def deny_rules(self) -> list[str]: ...
+
+    async def permit(self, tool: str, subject: str, *, diff: str = "", reason: str = "") -> None:
+        """Return if the call may go ahead, asking the user where needed. Else raise a `UserError`."""
+
+    async def ask(self, questions: list[Question]) -> dict[str, str]:
+        """The user's answers by question, or nothing if there is nobody to ask."""
+
+    async def run_call(self, call: Call) -> Message:
+        """Run one of the request's tools under the usual rules. The result is not recorded."""
+
+
+@dataclass
+class ModelRequest:
+    """`messages` are user, assistant and tool messages in an order that any provider accepts."""
+
+    home: Home
+    config: Config
+    env: Mapping[str, str]  # the user's environment, without the values of `.env`
+    system: str
+    messages: list[Message]
+    tools: Sequence[ToolSpec] = ()
+    host: Host | None = None  # without one, a backend uses no tools of its own
+    max_tokens: int | None = None
+    grounded: bool = False  # answer from the provider's own web search
+    max_cost_usd: float | None = None  # what the budgets have left, for a backend that makes many calls
+
+
+class Spent(Struct):
+    """Tokens as the provider counted them. The cached and cache-writing ones are among the input."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost_usd: float | None = None  # only when the backend itself reports it
+
+
+# Text streams first, and then the whole assistant message follows. A backend with its own loop goes on
+# with tool messages and further replies; calls that it leaves unanswered at the end are ours to run.
+Piece = Chunk | Reasoning | Notice | Message | Spent
+Backend = Callable[[Model, ModelRequest], AsyncGenerator[Piece, None]]

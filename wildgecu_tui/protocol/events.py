@@ -1,0 +1,183 @@
+"""What the engine tells its clients. The agent loop emits these same events."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from msgspec import Struct, field
+
+from wildgecu_tui.store.messages import Role
+from wildgecu_tui.store.sessions import Todo
+from wildgecu_tui.store.usage import Usage
+
+# `blocked`: it finished, but a call was denied. `stuck`: the same call kept failing.
+TurnStatus = Literal["success", "blocked", "interrupted", "max_steps", "stuck", "budget", "error"]
+Topic = Literal["info", "warning", "retry", "fallback", "handover", "compaction", "budget", "memory", "stop"]
+
+
+class Event(Struct, tag_field="type", kw_only=True, omit_defaults=True):
+    session_id: str = ""
+    seq: int = 0  # rises by one with each event of a session, while one engine lives
+    request_id: int = 0  # set when the event belongs to a command and not to a session
+
+
+Emit = Callable[[Event], None]
+
+
+class SessionCreated(Event, tag="session.created"):
+    """Answers both `session.create` and `session.resume`.
+
+    Stored messages up to the id `history_end` are the past. If a turn is running, its events so far
+    come next, then the live ones.
+    """
+
+    welcome: str
+    agent: str = ""
+    history_end: int = 0
+    running: bool = False
+
+
+class SessionState(Event, tag="session.state"):
+    """Sent on joining a session, after each turn, and when a command changes it."""
+
+    model: str = ""
+    escalation: str = ""  # empty when there is no target that can be used
+    pin: str = ""
+    waiting: bool = False
+    context_percent: int = 0
+
+
+class TurnStarted(Event, tag="turn.started"):
+    """The prompt is committed: from here on it cannot be lost."""
+
+    prompt: str
+    attachments: list[str] = []
+    message_id: int = 0
+
+
+class Chunk(Event, tag="chunk"):
+    content: str
+
+
+class Reasoning(Event, tag="reasoning"):
+    content: str
+
+
+class ToolCall(Event, tag="tool_call"):
+    name: str
+    args: str  # JSON text
+    agent: str
+    id: str
+    parent: str = ""  # the id of the call that delegated this work
+
+
+class ToolResult(Event, tag="tool_result"):
+    id: str
+    content: str
+    failed: bool = False
+    diff: str = ""
+    seconds: float = 0
+
+
+class TodoSnapshot(Event, tag="todo_snapshot"):
+    todos: list[Todo]
+
+
+class Notice(Event, tag="notice"):
+    content: str
+    topic: Topic = "info"
+
+
+class Question(Struct):
+    text: str
+    options: list[str] = []
+    multiple: bool = False
+
+
+class Approval(Event, tag="approval"):
+    """The turn waits for an `approval.answer`. Several can be open at once."""
+
+    agent: str
+    tool: str
+    subject: str  # the whole command, the resolved path or the URL
+    reason: str = ""  # why it asks, or what the call would do, in words
+    diff: str = ""
+    rule: str = ""  # what `session` and `always` would allow; without it, only `once` and `no` apply
+    questions: list[Question] = []  # when set, it asks for answers and not for permission
+    id: str = ""
+
+
+class ApprovalClosed(Event, tag="approval.closed"):
+    id: str
+
+
+class Ending(Event, kw_only=True):
+    role: Role = "primary"
+    model: str = ""
+    denied: list[str] = []  # for each denied call, the rule that would allow it
+    usage: Usage = field(default_factory=Usage)
+
+
+class Done(Ending, tag="done"):
+    """Ends a turn. With the status `command` it answers a slash command, in Markdown, and ends nothing."""
+
+    content: str
+    status: TurnStatus | Literal["command"]
+
+
+class Error(Ending, tag="error"):
+    """Ends a turn. With the status `refused` it answers a request that was not taken, and ends nothing."""
+
+    message: str
+    status: TurnStatus | Literal["refused"]
+
+
+class CommandInfo(Struct):
+    name: str
+    description: str
+
+
+class CommandList(Event, tag="commands.list"):
+    commands: list[CommandInfo]
+
+
+class Progress(Event, tag="progress"):
+    label: str
+    done: int = 0
+    total: int = 0
+
+
+class Activity(Event, tag="activity"):
+    """For attached apps: what a session of any agent is doing now."""
+
+    agent: str
+    state: Literal["working", "approval", "idle"]
+    since: float = 0
+    job: str = ""  # set when it is a job's run
+
+
+class Changed(Event, tag="changed"):
+    """For attached apps: something that they paint from files or from state.db is different now."""
+
+    what: Literal["agents", "config", "skills", "memory", "jobs", "runs", "usage", "mode"]
+    agent: str = ""
+
+
+AnyEvent = (
+    SessionCreated
+    | SessionState
+    | TurnStarted
+    | Chunk
+    | Reasoning
+    | ToolCall
+    | ToolResult
+    | TodoSnapshot
+    | Notice
+    | Approval
+    | ApprovalClosed
+    | Done
+    | Error
+    | CommandList
+    | Progress
+    | Activity
+    | Changed
+)

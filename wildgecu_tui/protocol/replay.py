@@ -1,0 +1,60 @@
+"""Stored messages as the events that once announced them, so that a screen draws both alike."""
+
+from collections.abc import Iterable, Iterator
+from typing import cast
+
+from wildgecu_tui.protocol.events import (
+    Chunk,
+    Error,
+    Event,
+    Notice,
+    Reasoning,
+    ToolCall,
+    ToolResult,
+    Topic,
+    TurnStarted,
+    TurnStatus,
+)
+from wildgecu_tui.store.messages import Message
+from wildgecu_tui.text import clip
+
+COMPACTED = "Older turns were summarised to make room. The history is kept whole."
+_SHOWN_RESULT_CHARS = 8_000
+
+
+def call_id(parent: str, own_id: str) -> str:
+    """Models reuse ids, so a delegated call is known by its whole path."""
+    return f"{parent}/{own_id}" if parent else own_id
+
+
+def announce(message: Message, parent: str = "") -> Iterator[Event]:
+    """The events of a finished message, apart from the text that streamed before it."""
+    match message.kind:
+        case "user" if not parent:
+            yield TurnStarted(message.content, [file.name for file in message.attachments], message.id)
+        case "assistant":
+            for call in message.calls:
+                yield ToolCall(call.name, call.arguments, message.agent, call_id(parent, call.id), parent)
+        case "tool":
+            shown = clip(message.content, _SHOWN_RESULT_CHARS)
+            yield ToolResult(
+                call_id(parent, message.call_id), shown, message.failed, message.diff, message.seconds
+            )
+        case "summary" if not parent:
+            yield Notice(COMPACTED, "compaction")
+        case "notice":
+            yield Notice(message.content, cast(Topic, message.topic))
+
+
+def replay(messages: Iterable[Message], parent: str = "") -> Iterator[Event]:
+    """Everything but `done`. A call that never got its result stays open."""
+    for message in messages:
+        if message.kind == "assistant" and not parent:
+            if message.reasoning:
+                yield Reasoning(message.reasoning)
+            if message.content:
+                yield Chunk(message.content)
+        elif message.kind == "error":
+            yield Error(message.content, cast(TurnStatus, message.topic))
+        yield from replay(message.steps, call_id(parent, message.call_id))
+        yield from announce(message, parent)

@@ -1,0 +1,77 @@
+"""What a client sends about a session. The answers are events."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from wildgecu_tui.store.messages import Role
+
+MAX_LINE_BYTES = 16 * 1024 * 1024
+MAX_PROMPT_BYTES = 2 * 1024 * 1024
+
+Decision = Literal["once", "session", "always", "no"]
+
+
+class Request(Struct, tag_field="type", kw_only=True, omit_defaults=True):
+    pass
+
+
+class Join(Request, kw_only=True):
+    """How this client's turns are to run. None of it is stored."""
+
+    request_id: int = 0  # comes back on the answer
+    env: dict[str, str] | None = None  # for shell commands and `env()`; default: the engine's own
+    approvals: bool = False  # the client answers `approval` events
+    one_off: bool = False  # the turn stops when the client goes
+    allow: list[str] = []
+    yes: bool = False
+    curate: bool = True
+    debug: bool = False  # log model requests
+
+
+class CreateSession(Join, tag="session.create", kw_only=True):
+    agent: str = ""
+    mode: Literal["chat", "code", ""] = "chat"
+    work_dir: str = ""
+    model: str = ""
+
+
+class ResumeSession(Join, tag="session.resume", kw_only=True):
+    session_id: str
+    model: str = ""
+
+
+class SendMessage(Request, tag="message"):
+    """A prompt or a slash command. A prompt sent during a turn waits for it."""
+
+    session_id: str
+    content: str
+    role: Role | None = None
+    attach: bool = False  # attach the files that the prompt names with @
+    literal: bool = False  # a prompt, even if it begins with a slash
+
+
+class Interrupt(Request, tag="session.interrupt"):
+    session_id: str
+
+
+class CloseSession(Request, tag="session.close"):
+    """Stop following the session, which ends it if nobody else does. A running turn goes on."""
+
+    session_id: str
+
+
+class AnswerApproval(Request, tag="approval.answer"):
+    session_id: str
+    id: str
+    decision: Decision
+    answers: dict[str, str] = {}  # by each question's text
+
+
+class ListCommands(Request, tag="commands.list"):
+    session_id: str = ""
+
+
+AnyRequest = (
+    CreateSession | ResumeSession | SendMessage | Interrupt | CloseSession | AnswerApproval | ListCommands
+)

@@ -1,0 +1,60 @@
+"""The one list of slash commands, which feeds completion, the palette and help."""
+
+import re
+from typing import NamedTuple
+
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.skills import load_skills
+
+_COMMAND = re.compile(r"/([A-Za-z0-9][\w.-]*)(?:\s+(.*))?", re.DOTALL)
+
+
+class SlashCommand(NamedTuple):
+    """The engine answers it in text for any client, unless `app_only`. The app may show a screen instead."""
+
+    name: str
+    description: str
+    args: str = ""
+    app_only: bool = False
+    aliases: tuple[str, ...] = ()
+
+
+BUILT_IN = (
+    SlashCommand("new", "Start a new session", aliases=("clean",)),
+    SlashCommand("open", "Go to another agent's chat", "AGENT", app_only=True),
+    SlashCommand("sessions", "Find and reopen an earlier session", app_only=True),
+    SlashCommand("model", "Pick the model for this session", "[MODEL]"),
+    SlashCommand("agent", "Show, list, add or switch the backends of both roles", "[list|add|switch]"),
+    SlashCommand("escalate", "Send this to the escalation role; alone, pin that role", "[TEXT]"),
+    SlashCommand("primary", "Send this to the primary; alone, pin that role", "[TEXT]"),
+    SlashCommand("auto", "Lift the pin, so that turns are routed again"),
+    SlashCommand("code", "Work on the code in a folder", "[DIR]", app_only=True),
+    SlashCommand("jobs", "This agent's scheduled jobs"),
+    SlashCommand("inbox", "What the agents did while you were away"),
+    SlashCommand("memory", "What this agent remembers"),
+    SlashCommand("usage", "Tokens, cost and budgets"),
+    SlashCommand("todos", "The todo list of this session"),
+    SlashCommand("compact", "Summarise older turns to free up context"),
+    SlashCommand("retry", "Send the last prompt again"),
+    SlashCommand("copy", "Copy the last reply", app_only=True),
+    SlashCommand("export", "Save this session as Markdown", "[FILE]", app_only=True),
+    SlashCommand("status", "The engine, the models and the MCP servers"),
+    SlashCommand("help", "Commands and keys"),
+    SlashCommand("quit", "Leave the app", app_only=True),
+)
+
+
+def available(home: Home) -> list[SlashCommand]:
+    """The built-in commands, then the agent's skills."""
+    skills = [skill for skill in load_skills(home) if not built_in(skill.name)]
+    return [*BUILT_IN, *(SlashCommand(skill.name, skill.description, "[TEXT]") for skill in skills)]
+
+
+def built_in(name: str) -> SlashCommand | None:
+    return next((command for command in BUILT_IN if name.lower() in (command.name, *command.aliases)), None)
+
+
+def parse(text: str) -> tuple[str, str] | None:
+    """The name and the rest of a command. Text such as `/etc/hosts is empty` is none."""
+    match = _COMMAND.fullmatch(text.strip())
+    return (match[1], match[2] or "") if match else None
