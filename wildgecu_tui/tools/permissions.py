@@ -1,5 +1,7 @@
 """Decides whether a call may go ahead, asking the user where the rules do not say."""
 
+import asyncio
+import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,6 +11,8 @@ from wildgecu_tui.home import rules
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol.events import Approval
 from wildgecu_tui.protocol.requests import AnswerApproval
+from wildgecu_tui.text import encodable
+from wildgecu_tui.tools.guard import Guard, Zone
 
 # Gives None when there is nobody to ask.
 Approver = Callable[[Approval], Awaitable[AnswerApproval | None]]
@@ -35,13 +39,23 @@ class Permissions:
         return replace(self, speaker=delegate, deny=[*self.deny, *deny])
 
     async def check(
-        self, tool: str, subject: str = "", *, free: bool = False, diff: str = "", reason: str = ""
+        self,
+        tool: str,
+        subject: str = "",
+        *,
+        free: bool = False,
+        diff: str = "",
+        reason: str = "",
+        whole_tool: bool = False,
     ) -> None:
-        """Return if the call may go ahead; else raise `Denied`. A `free` call only a deny rule stops."""
-        rule = rules.exact(tool, subject)
-        if denying := rules.denying(self.deny, tool, subject):
-            raise self.refuse(rule, f"Denied by the rule {denying}. Do not try another way.")
-        if free or self.yes or rules.allows([*self.allow, *self.granted], tool, subject):
+        """Return if the call may go ahead; else raise `Denied`. A `free` call only a deny rule stops.
+
+        With `whole_tool`, what the user is offered to keep is a rule for every call of the tool.
+        """
+        subject = encodable(subject)
+        rule = tool if whole_tool else rules.exact(tool, subject)
+        self._apply_deny_rules(tool, subject, rule)
+        if free or self.yes or rules.allows([*self.allow, *self.granted], tool, subject, self.workdir):
             return
         approval = Approval((self.speaker or self.home).name, tool, subject, reason, diff, rule)
         answer = await self.approver(approval) if self.approver else None
@@ -52,9 +66,64 @@ class Permissions:
         if answer.decision in ("session", "always"):
             self.granted.append(rule)
         if answer.decision == "always":
-            rules.save_allowed(self.home, rule)
+            await asyncio.to_thread(rules.save_allowed, self.home, rule)
+
+    async def check_path(self, tool: str, path_text: str, *, write: bool, diff: str = "") -> Path:
+        """The resolved path, if the call may go ahead on it; else raise `Denied`."""
+        path, zone = await self.reach(tool, path_text, write=write)
+        workdir = _resolve(self.workdir)
+        inside = path.is_relative_to(workdir)
+        if write:
+            free = inside and workdir.is_relative_to(os.path.realpath(self.home.workspace))
+        else:
+            free = inside or zone == "skills"
+        reason = "" if inside else "This is outside the working folder."
+        await self.check(tool, str(path), free=free, diff=diff, reason=reason)
+        # An approval can wait for hours, and a link can be put in the way meanwhile.
+        if not free and (await self.reach(tool, path_text, write=write))[0] != path:
+            raise UserError(f"{path_text} leads somewhere else now. Nothing was done. Call {tool} again.")
+        return path
+
+    async def reach(self, tool: str, path_text: str, *, write: bool) -> tuple[Path, Zone]:
+        """The resolved path and its zone, unless the home guard or a deny rule refuses it. Never asks."""
+        if "\0" in path_text:
+            raise UserError("A path cannot hold a NUL character.")
+        given = self.workdir / os.path.expanduser(path_text)  # noqa: PTH111
+        path = _resolve(given)
+        rule = rules.exact(tool, encodable(str(path)))
+        zone = (await self.guard()).zone(path)
+        if zone == "closed" or (write and zone == "skills"):
+            raise self.refuse(
+                rule,
+                f"Denied: {path_text} belongs to WildGecu's home folder. File tools reach only your "
+                "workspace there, and can read your skills. No approval changes that.",
+            )
+        for spelling in (str(path), os.path.normpath(given)):
+            self._apply_deny_rules(tool, spelling, rule)
+        return path, zone
+
+    async def guard(self) -> Guard:
+        return await asyncio.to_thread(Guard.survey, self.home, self.speaker or self.home)
 
     def refuse(self, rule: str, message: str) -> Denied:
         if rule not in self.denied:
             self.denied.append(rule)
         return Denied(message)
+
+    def _apply_deny_rules(self, tool: str, subject: str, rule: str) -> None:
+        denying = rules.denying(self.deny, tool, subject)
+        if denying is None:
+            return
+        try:
+            rules.parse(denying)
+        except UserError as error:
+            raise self.refuse(rule, f"Denied until the user mends a deny rule: {error}") from error
+        raise self.refuse(rule, f"Denied by the rule {denying}. Do not try another way.")
+
+
+def _resolve(path: Path) -> Path:
+    """The path with no link left in it. `realpath` alone leaves those that come after a loop."""
+    resolved = Path(os.path.realpath(path))
+    if any(os.path.islink(each) for each in (resolved, *resolved.parents)):  # noqa: PTH114
+        raise UserError(f"{path} goes through a loop of links.")
+    return resolved

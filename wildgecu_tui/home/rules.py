@@ -1,0 +1,186 @@
+"""Permission rules: `tool` or `tool(glob)`. An allow rule is read narrowly, and a deny rule widely."""
+
+import os
+import re
+import threading
+from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home import env, shell
+from wildgecu_tui.home.config import edit_agent_config, section
+from wildgecu_tui.home.home import Home
+
+PATH_TOOLS = ("read_file", "write_file", "edit_file", "list_dir", "find_files", "grep")
+# A deny rule for a tool on the right also stops the one on the left, which could do the same.
+_STOPPED_BY = {
+    "grep": ("read_file",),
+    "edit_file": ("read_file", "write_file"),
+    "write_file": ("edit_file",),
+    "find_files": ("list_dir",),
+}
+_RULE = re.compile(r"([A-Za-z0-9_*-]++)(?:\s*+\((.+)\))?", re.DOTALL)
+_OPENING = re.compile(r"([A-Za-z0-9_*-]++)\s*+\(")
+_ESCAPED = re.compile(r"\[([*?[(])\]")
+_WILDCARD = re.compile(r"[*?[]")
+_saving = threading.Lock()
+
+
+class Rule(NamedTuple):
+    tool: str  # in lower case; it may hold `*`
+    glob: str  # empty when the rule is for every call of the tool
+
+
+def parse(text: str) -> Rule:
+    match = _RULE.fullmatch(text.strip())
+    if not match or (match[2] or "").isspace():
+        raise UserError(f"'{text}' is not a rule. Write tool or tool(glob), such as bash(git status*).")
+    return Rule(match[1].lower(), env.needed(match[2] or ""))
+
+
+def check_rule(text: str) -> str:
+    """The rule without the space around it, if it is well formed."""
+    parse(text)
+    return text.strip()
+
+
+def exact(tool: str, subject: str) -> str:
+    """The rule that allows this call and no other."""
+    if not subject:
+        return tool
+    # Left as it is, env(NAME) would be filled in when the saved rule is read back.
+    return f"{tool}({env.REFERENCE.sub(lambda match: match[0].replace('(', '[(]'), _escape(subject))})"
+
+
+def allows(rules: Iterable[str], tool: str, subject: str, workdir: Path | None = None) -> bool:
+    """Whether a rule covers the call. A relative path in a rule starts at `workdir`."""
+    for text in rules:
+        try:
+            rule = parse(text)
+        except UserError:
+            continue
+        if fnmatchcase(tool.lower(), rule.tool) and _allows(rule.glob, tool, subject, workdir):
+            return True
+    return False
+
+
+def denying(rules: Iterable[str], tool: str, subject: str) -> str | None:
+    """The first rule that refuses the call. A malformed one refuses all that it may have meant."""
+    return denier(rules, tool)(subject)
+
+
+def denier(rules: Iterable[str], tool: str) -> Callable[[str], str | None]:
+    """`denying`, prepared for many subjects."""
+    names = (tool.lower(), *_STOPPED_BY.get(tool, ()))
+    widened = [(text, _widen(text)) for text in rules]
+    relevant = [(text, rule) for text, rule in widened if any(fnmatchcase(n, rule.tool) for n in names)]
+    path_globs = cache(_denied_paths)
+
+    def first(subject: str) -> str | None:
+        parts = shell.split(subject) if relevant and tool == "bash" else None
+        for text, (_, glob) in relevant:
+            if not glob:
+                return text
+            if parts:
+                denied = _denies_command(glob, subject, parts)
+            elif tool in PATH_TOOLS:
+                denied = any(fnmatchcase(subject.casefold(), each) for each in path_globs(glob))
+            else:
+                denied = _denies_text(glob, subject)
+            if denied and subject:
+                return text
+        return None
+
+    return first
+
+
+def save_allowed(home: Home, rule: str) -> None:
+    """Add the rule to the agent's `config.yaml`."""
+
+    def change(data: Any) -> None:
+        allowed = section(section(data, "permissions", {}), "allow", [])
+        if rule not in allowed:
+            allowed.append(rule)
+
+    with _saving:
+        edit_agent_config(home, change)
+
+
+def _allows(glob: str, tool: str, subject: str, workdir: Path | None) -> bool:
+    if not glob:
+        return True
+    literal = _literal(glob)
+    if literal == subject:
+        return True
+    if tool in PATH_TOOLS:
+        return _allows_path(glob, subject, workdir)
+    if literal is not None or (tool == "bash" and not shell.is_single(subject)):
+        return False
+    return fnmatchcase(subject, glob)
+
+
+def _allows_path(glob: str, path: str, workdir: Path | None) -> bool:
+    glob = _expand_user(glob)
+    if workdir and not glob.startswith(("/", "*")):
+        glob = f"{_escape(str(workdir))}/{glob}"
+    # The last part is not followed: a link put in an approved file's place is not approved with it.
+    return fnmatchcase(path, _resolved(glob))
+
+
+def _widen(text: str) -> Rule:
+    try:
+        return parse(text)
+    except UserError:
+        opening = _OPENING.match(text.strip())
+        return Rule(opening[1].lower() if opening else "*", "")
+
+
+def _denies_command(glob: str, command: str, parts: shell.Parts) -> bool:
+    glob = " ".join(glob.split())
+    globs = (glob, f"*[ /=]{glob}") if parts.wrapped else (glob,)
+    commands = (" ".join(command.split()), *parts.commands)
+    return any(fnmatchcase(part, each) for each in globs for part in commands)
+
+
+def _denies_text(glob: str, subject: str) -> bool:
+    """A URL is also tried without its scheme and its last slash, as people often write it."""
+    whole = subject.casefold()
+    forms = (whole, whole.partition("://")[2] or whole)
+    return any(fnmatchcase(each, glob.strip().casefold()) for f in forms for each in (f, f.rstrip("/")))
+
+
+def _denied_paths(glob: str) -> set[str]:
+    """A folder stands for all that is in it, and a relative path for that path in any folder."""
+    glob = _expand_user(glob.strip()).removeprefix("./").rstrip("/")
+    if glob and not glob.startswith(("/", "*")):
+        glob = f"*/{glob}"
+    inside = _resolved(f"{glob}/*")
+    return {each.casefold() for each in (glob, f"{glob}/*", inside, inside.removesuffix("/*"))}
+
+
+def _resolved(glob: str) -> str:
+    """The glob with links followed in its leading folders, since it is matched against resolved paths."""
+    parts = glob.split("/")
+    folders = [_literal(part) for part in parts[:-1]] + [None]
+    count = folders.index(None)
+    if not glob.startswith("/") or "\0" in glob:
+        return glob
+    real = os.path.realpath("/" + "/".join(filter(None, folders[:count])))
+    return "/".join([_escape(real).rstrip("/"), *parts[count:]])
+
+
+def _expand_user(glob: str) -> str:
+    first, slash, rest = glob.partition("/")
+    return _escape(str(Path.home())) + slash + rest if first == "~" else glob
+
+
+def _escape(text: str) -> str:
+    return _WILDCARD.sub(r"[\g<0>]", text)
+
+
+def _literal(glob: str) -> str | None:
+    """The one text that the glob matches, or None if it has a wildcard."""
+    return None if _WILDCARD.search(_ESCAPED.sub("", glob)) else _ESCAPED.sub(r"\1", glob)
