@@ -13,6 +13,7 @@ from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import Model
 from wildgecu_tui.protocol.events import Chunk, Notice, Question, Reasoning
 from wildgecu_tui.store.messages import Call, Message
+from wildgecu_tui.text import encodable
 
 # `unreachable`: no connection, or it broke. `busy`: a rate limit or a 5xx. Only these two are retried.
 # `overflow`: the context is too long. `refused`: a wrong key, an unknown model, any other bad request.
@@ -83,3 +84,14 @@ class Spent(Struct):
 # with tool messages and further replies; calls that it leaves unanswered at the end are ours to run.
 Piece = Chunk | Reasoning | Notice | Message | Spent
 Backend = Callable[[Model, ModelRequest], AsyncGenerator[Piece, None]]
+
+
+def prompt_text(message: Message) -> str:
+    """A user's message with its attached text files, and the names of its images."""
+    files = [
+        f"[Attached image: {item.name}]"
+        if item.image_url
+        else f'<file name="{item.name}">\n{item.text}\n</file>'
+        for item in message.attachments
+    ]
+    return encodable("\n\n".join(filter(None, [message.content, *files])))

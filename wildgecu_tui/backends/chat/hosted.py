@@ -1,0 +1,118 @@
+"""Every other provider, through litellm. Import it with `loading.load`."""
+
+import asyncio
+import json
+import logging
+import os
+import re
+from collections.abc import AsyncGenerator, Iterator, Mapping
+from contextlib import aclosing, contextmanager
+
+from wildgecu_tui.backends.address import address
+from wildgecu_tui.backends.base import BackendError
+from wildgecu_tui.backends.chat.failures import Fault
+from wildgecu_tui.backends.chat.keys import find_headers
+from wildgecu_tui.backends.chat.wire import Json, ask_for_caching
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.env import needed
+from wildgecu_tui.home.models import Model
+from wildgecu_tui.text import did_you_mean
+
+# Left alone, the import downloads two files and loads any .env that it finds.
+os.environ.update(
+    LITELLM_LOCAL_MODEL_COST_MAP="True",
+    LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True",
+    LITELLM_MODE="PRODUCTION",
+)
+
+import litellm
+
+litellm.suppress_debug_info = True
+litellm.drop_params = True
+litellm.modify_params = True  # Bedrock refuses past tool calls in a request that offers no tools
+litellm.disable_token_counter = True
+logging.getLogger("LiteLLM").disabled = True  # its lines can quote a request's URL and headers
+
+_MESSAGE = re.compile(r'"message":\s*("(?:[^"\\]|\\.)*")')
+_PREFIXES = re.compile(r"^(litellm\.\w+: |\w+(Error|Exception):? (- )?)+")
+
+
+async def chunks(model: Model, key: str, env: Mapping[str, str], body: Json) -> AsyncGenerator[Json, None]:
+    settings = _settings(model, key, env)
+    with _faults():
+        if "claude" in model.name and (
+            model.provider != "bedrock" or litellm.utils.supports_prompt_caching(model.name, "bedrock")
+        ):
+            ask_for_caching(body)
+        stream = await litellm.acompletion(**body | settings, max_retries=0, timeout=600)
+        async with aclosing(stream):
+            async for chunk in stream:
+                yield chunk.model_dump(exclude_none=True)
+        # For some providers litellm makes up a finish when the stream merely stops.
+        if not (stream.received_finish_reason or stream.intermittent_finish_reason):
+            raise Fault("the reply broke off")
+
+
+async def list_models(model: Model, key: str) -> list[str]:
+    """The chat models that the provider lists for this key, or else those that litellm knows it to have."""
+    _check_provider(model)
+    asking = {"custom_llm_provider": model.provider, "api_key": key, "api_base": address(model) or None}
+    listed = await asyncio.to_thread(litellm.get_valid_models, True, **asking) if key else []
+    names = listed or litellm.models_by_provider.get(model.provider, [])
+    chat = (
+        name
+        for name in names
+        if litellm.model_cost.get(name, {}).get("mode", "chat") in ("chat", "responses")
+    )
+    return [name.removeprefix(f"{model.provider}/") for name in chat]
+
+
+async def close() -> None:
+    await litellm.close_litellm_async_clients()
+
+
+def _settings(model: Model, key: str, env: Mapping[str, str]) -> Json:
+    _check_provider(model)
+    access = model.access
+    settings: Json = {
+        "model": f"{model.provider}/{model.name}",
+        "api_key": key,
+        "api_base": needed(address(model)),
+        "extra_headers": find_headers(model),
+    }
+    if model.provider == "bedrock":
+        settings |= {
+            "aws_region_name": needed(access.aws_region) or env.get("AWS_REGION"),
+            "aws_access_key_id": needed(access.aws_key_id),
+            "aws_secret_access_key": needed(access.aws_secret),
+            "aws_session_token": needed(access.aws_token),
+        }
+    return {name: value for name, value in settings.items() if value}
+
+
+def _check_provider(model: Model) -> None:
+    known = [provider.value for provider in litellm.LlmProviders]
+    if model.provider not in known and not litellm.JSONProviderRegistry.exists(model.provider):
+        raise BackendError(
+            f"{model.id}: there is no provider type '{model.provider}'.{did_you_mean(model.provider, known)} "
+            "For an OpenAI-compatible server, use `type: openai` with a base_url."
+        )
+
+
+@contextmanager
+def _faults() -> Iterator[None]:
+    try:
+        yield
+    except (Fault, UserError):
+        raise
+    except Exception as raised:  # litellm lets through errors of every library under it
+        error = getattr(raised, "original_exception", None) or raised
+        text = str(getattr(error, "message", error))
+        quoted = _MESSAGE.search(text)
+        said = json.loads(quoted[1], strict=False) if quoted else _PREFIXES.sub("", text).partition("\n")[0]
+        status = (
+            None
+            if isinstance(error, litellm.APIConnectionError | litellm.Timeout)
+            else getattr(error, "status_code", 400)
+        )
+        raise Fault(said, status, getattr(error, "litellm_response_headers", None), text) from None

@@ -1,0 +1,115 @@
+"""What a model costs, and how much it can read."""
+
+import asyncio
+import importlib.util
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from wildgecu_tui.backends.address import host_name, is_loopback
+from wildgecu_tui.backends.base import Spent
+from wildgecu_tui.home.config import ModelInfo
+from wildgecu_tui.home.models import EMBEDDED, Model
+
+EMBEDDED_WINDOW = 16_384
+_LOCAL_WINDOW = 32_000
+_HOSTED_WINDOW = 128_000
+_CLI_WINDOW = 200_000
+_TIER = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
+
+Row = dict[str, Any]
+_rows: dict[tuple[str, ...], Row] = {}
+
+
+class Price(Struct, frozen=True):
+    """In USD per token."""
+
+    input: float = 0
+    output: float = 0
+    cache_read: float = 0
+    cache_write: float = 0
+    above: int = 0  # it applies to calls with at least this many input tokens
+
+    def of(self, spent: Spent) -> float:
+        fresh = max(0, spent.input_tokens - spent.cached_tokens - spent.cache_write_tokens)
+        cached = spent.cached_tokens * self.cache_read + spent.cache_write_tokens * self.cache_write
+        return fresh * self.input + cached + spent.output_tokens * self.output
+
+
+class Facts(Struct, frozen=True):
+    context_window: int
+    known: bool  # a call's cost can be told, if only afterwards, as with a CLI
+    prices: tuple[Price, ...] = ()  # rising by `above`
+    configured: bool = False  # the user set the price, so it wins over what the backend reports
+
+    def cost(self, spent: Spent) -> float | None:
+        if spent.cost_usd is not None and not self.configured:
+            return spent.cost_usd
+        applying = [price for price in self.prices if spent.input_tokens >= price.above]
+        return applying[-1].of(spent) if applying else None
+
+
+async def facts(model: Model) -> Facts:
+    info = model.info
+    configured = info.input_price is not None and info.output_price is not None
+    listed = not model.is_cli and model.provider != EMBEDDED
+    row = await _row(model) if listed and not (configured and info.context_window) else {}
+    tiers = sorted((int(match[2]) * 1000, match[1]) for key in row if (match := _TIER.fullmatch(key)))
+    found = (_price(info, {} if configured else row, *tier) for tier in [(0, ""), *tiers])
+    prices = tuple(price for price in found if price)
+    local = model.provider == EMBEDDED or is_loopback(model)
+    if local and not prices and not model.is_cli:
+        prices = tuple(filter(None, [_price(info, {"input_cost_per_token": 0, "output_cost_per_token": 0})]))
+    window = info.context_window or row.get("max_input_tokens") or _usual_window(model, local)
+    return Facts(int(window), bool(prices) or model.is_cli, prices, configured)
+
+
+def _usual_window(model: Model, local: bool) -> int:
+    if model.is_cli:
+        return _CLI_WINDOW
+    if model.provider == EMBEDDED:
+        return EMBEDDED_WINDOW
+    return _LOCAL_WINDOW if local else _HOSTED_WINDOW
+
+
+def _price(info: ModelInfo, row: Row, above: int = 0, suffix: str = "") -> Price | None:
+    def rate(per_million: float | None, key: str) -> float | None:
+        return per_million / 1e6 if per_million is not None else row.get(key + suffix, row.get(key))
+
+    reading = rate(info.input_price, "input_cost_per_token")
+    writing = rate(info.output_price, "output_cost_per_token")
+    if reading is None or writing is None:
+        return None
+    cache_read = rate(info.cache_read_price, "cache_read_input_token_cost")
+    cache_write = rate(info.cache_write_price, "cache_creation_input_token_cost")
+    return Price(
+        reading, writing, reading if cache_read is None else cache_read, cache_write or reading, above
+    )
+
+
+async def _row(model: Model) -> Row:
+    # A server at api.groq.com that is set up as `type: openai` has Groq's prices.
+    key = (model.provider, "".join(host_name(model).split(".")[-2:-1]), model.name)
+    if key not in _rows:
+        _rows[key] = await asyncio.to_thread(_look_up, *key)
+    return _rows[key]
+
+
+def _look_up(provider: str, company: str, name: str) -> Row:
+    """One row of litellm's table. The file is 5 MB, so its other rows are neither parsed nor kept."""
+    spec = importlib.util.find_spec("litellm")
+    if spec is None or spec.origin is None:
+        return {}
+    path = Path(spec.origin).with_name("model_prices_and_context_window_backup.json")
+    table = msgspec.json.decode(path.read_bytes(), type=dict[str, msgspec.Raw])
+    if provider == "bedrock":
+        name = name.rpartition("/")[2]  # an ARN or a route ends in the model's id
+    for key in (f"{company}/{name}", f"{provider}/{name}"):
+        if key in table:
+            return msgspec.json.decode(table[key], type=Row)
+    row = msgspec.json.decode(table[name], type=Row) if name in table and "/" not in name else {}
+    # A compatible server may be a gateway to anybody's model.
+    return row if provider == "openai" or row.get("litellm_provider", "").startswith(provider) else {}
