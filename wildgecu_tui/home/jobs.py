@@ -1,0 +1,189 @@
+"""Reading jobs: the files in an agent's `crons/`."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from msgspec import Struct, field, structs
+
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home import front_matter
+from wildgecu_tui.home.config import Config, Positive
+from wildgecu_tui.home.files import FileError, read_text
+from wildgecu_tui.home.home import MAIN, Home, check_file_name
+from wildgecu_tui.home.schedule import Schedule, find_zone, parse_duration, parse_schedule
+from wildgecu_tui.home.yaml_read import decode
+from wildgecu_tui.text import did_you_mean, encodable, one_line
+
+T = TypeVar("T")
+
+# Values as people write them in a crontab or a shell. YAML would refuse most, and drop the `!` silently.
+_NEEDS_QUOTES = re.compile(
+    r"^([ \t]*(?:cron[ \t]*:[ \t]+(?=[*@?])|if[ \t]*:[ \t]+(?=[!\[])))([^\r\n]*)", re.MULTILINE
+)
+_COMMENT = re.compile(r"[ \t]#")
+
+
+class NoSuchJob(UserError):
+    pass
+
+
+class Settings(Struct, frozen=True):
+    """A job's front matter."""
+
+    name: str = ""
+    cron: str = ""
+    timezone: str = ""
+    suspended: bool = False
+    timeout: str = "10m"
+    model: str = ""
+    missed: Literal["run", "skip"] = "run"
+    condition: str = field(default="", name="if")
+    workdir: str = ""
+    allow: list[str] = []
+    escalate: bool = False
+    memory: bool = True
+    notify: Literal["always", "failure", "never"] = "always"
+    keep: Positive | None = None
+
+
+class Job(Struct, frozen=True):
+    """A job file as it was read. A broken one has an `error`, no schedule, and whatever else was legible."""
+
+    home: Home
+    path: Path
+    name: str
+    settings: Settings = Settings()
+    prompt: str = ""
+    schedule: Schedule | None = None
+    error: str = ""
+    warnings: list[str] = []
+    text: str = ""
+    modified: float = 0
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.home.name, self.name
+
+    @property
+    def active(self) -> bool:
+        return self.schedule is not None and not self.settings.suspended
+
+    def changed_on_disk(self) -> bool:
+        """Whether the file has been changed or removed since it was read."""
+        try:
+            return read_text(self.path, newline="") != self.text
+        except FileError:
+            return True
+
+
+def job_files(home: Home) -> list[Path]:
+    """The agent's job files, without editors' swap, lock and backup files."""
+    try:
+        names = os.listdir(folder := home.crons)  # noqa: PTH208
+    except OSError:
+        return []
+    return [folder / name for name in sorted(names) if name.lower().endswith(".md") and name[0] not in ".#~"]
+
+
+def load_jobs(home: Home, config: Config) -> list[Job]:
+    """The agent's jobs by name, the broken ones too."""
+    return without_duplicates([read_job(home, config, path) for path in job_files(home)])
+
+
+def find_job(home: Home, config: Config, name: str) -> Job:
+    """The job of that name or, failing that, in the file of that name."""
+    jobs = load_jobs(home, config)
+    exact = [job for job in jobs if job.name == name]
+    loose = [job for job in jobs if name.lower() in map(str.lower, (job.name, job.path.stem, job.path.name))]
+    if exact or loose:
+        return (exact or loose)[0]
+    hint = did_you_mean(name, [job.name for job in jobs])
+    raise NoSuchJob(
+        f"{home.name} has no job named '{one_line(name)}'.{hint} `wildgecu cron ls --all` shows them all."
+    )
+
+
+def agent_flag(agent: str) -> str:
+    """What a suggested command needs in order to reach that agent's jobs."""
+    return "" if agent == MAIN else f" --agent {agent}"
+
+
+def read_job(home: Home, config: Config, path: Path) -> Job:
+    try:
+        # The time comes first, so that it never claims a later change than the text holds.
+        modified = path.stat().st_mtime
+        text = read_text(path, newline="")
+    except FileError as error:
+        problem = str(error)
+    except OSError as error:
+        problem = f"{path}: cannot be read ({error.strerror})."
+    else:
+        return parse_job(home, config, path, text, modified)
+    return Job(home, path, encodable(path.stem), error=encodable(problem))
+
+
+def parse_job(home: Home, config: Config, path: Path, text: str, modified: float = 0) -> Job:
+    settings, prompt, warnings = Settings(), "", list[str]()
+    try:
+        document = split(text.replace("\r\n", "\n").replace("\r", "\n"), path)
+        prompt = document.body.strip()
+        settings = decode(
+            document.header, Settings, path, first_line=document.header_line, warn=warnings.append
+        )
+        settings = structs.replace(settings, name=settings.name.strip() or encodable(path.stem))
+        schedule, problem = _checked(settings, document, config, path), ""
+    except FileError as error:
+        schedule, problem = None, encodable(str(error))
+    name = settings.name or encodable(path.stem)
+    return Job(home, path, name, settings, prompt, schedule, problem, warnings, text, modified)
+
+
+def split(text: str, path: Path) -> front_matter.Document:
+    """The file's parts, with a header that YAML reads as its writer meant it."""
+    document = front_matter.split(text, path)
+    return document._replace(header=_NEEDS_QUOTES.sub(_quoted, document.header))
+
+
+def without_duplicates(jobs: list[Job]) -> list[Job]:
+    """Sorted by name. Of files that claim one name, the file of that name keeps it, or else the first."""
+    owners: dict[str, Job] = {}
+    settled = []
+    for job in sorted(jobs, key=lambda job: (job.path.stem != job.name, job.path.name)):
+        owner = owners.setdefault(job.name.lower(), job)
+        if owner is not job:
+            problem = f"{job.path}: {owner.path.name} already has the name '{job.name}'. Change one `name`."
+            job = structs.replace(job, name=encodable(job.path.stem), schedule=None, error=encodable(problem))
+        settled.append(job)
+    return sorted(settled, key=lambda job: job.name.lower())
+
+
+def _quoted(match: re.Match[str]) -> str:
+    comment = _COMMENT.search(match[2])
+    value = match[2][: comment.start() if comment else None].rstrip()
+    return "{}'{}'{}".format(match[1], value.replace("'", "''"), match[2][len(value) :])
+
+
+def _checked(settings: Settings, document: front_matter.Document, config: Config, path: Path) -> Schedule:
+    def check(key: str, parse: Callable[..., T], *values: str) -> T:
+        try:
+            return parse(*values)
+        except UserError as error:
+            found = re.search(rf"^[ \t]*{key}[ \t]*:", document.header, re.MULTILINE)
+            line = document.header_line + document.header.count("\n", 0, found.start()) if found else None
+            raise FileError(path, str(error), line) from error
+
+    if not settings.cron:
+        raise FileError(
+            path, "'cron' is missing. Add a line such as cron: \"0 9 * * *\".", document.header_line
+        )
+    check("name", check_file_name, settings.name, "job")
+    check("timeout", parse_duration, settings.timeout)
+    if settings.timezone:
+        check("timezone", find_zone, settings.timezone)
+    schedule = check("cron", parse_schedule, settings.cron, settings.timezone or config.timezone)
+    if not document.body.strip():
+        raise FileError(path, "the prompt is missing. Write it below the second line of dashes.")
+    return schedule

@@ -1,0 +1,65 @@
+"""The text of a job file after a change, with its comments, order and unknown keys."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
+
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.config import Config
+from wildgecu_tui.home.home import check_file_name
+from wildgecu_tui.home.jobs import Settings, split
+from wildgecu_tui.home.schedule import find_zone, parse_duration, parse_schedule
+from wildgecu_tui.home.yaml_edit import edited
+from wildgecu_tui.home.yaml_read import decode
+
+_EMPTY_FILE = "---\n---\n"
+
+
+def check_settings(settings: Settings, prompt: str, config: Config, before: Settings | None = None) -> None:
+    """Refuse what would make a broken job, or a new schedule with no time left to fire."""
+    check_file_name(settings.name, "job")
+    if settings.timezone:
+        find_zone(settings.timezone)
+    schedule = parse_schedule(settings.cron, settings.timezone or config.timezone)
+    if (before is None or before.cron != settings.cron) and schedule.after(time.time()) is None:
+        raise UserError(f"'{settings.cron}' is in the past. Choose a later time.")
+    parse_duration(settings.timeout)
+    if not prompt.strip():
+        raise UserError("The prompt is empty. Say what the agent should do.")
+
+
+def job_text(text: str, path: Path, settings: Settings, prompt: str) -> str:
+    """`text` (empty for a new job) with these settings and this prompt. Only what differs is rewritten."""
+    document = split(text if text.strip() else _EMPTY_FILE, path)
+    current = decode(document.header, Settings, path, first_line=document.header_line)
+    if text.strip() and not current.name:
+        current = structs.replace(current, name=path.stem)
+
+    def change(data: Any) -> None:
+        for key in structs.fields(Settings):
+            value = getattr(settings, key.name)
+            if value == getattr(current, key.name):
+                continue
+            if value == getattr(Settings(), key.name) and key.name != "suspended":
+                data.pop(key.encode_name, None)
+            elif key.name == "allow" and isinstance(data.get("allow"), list):
+                _update_list(data["allow"], value)
+            else:
+                data[key.encode_name] = DoubleQuotedScalarString(value) if key.name == "cron" else value
+
+    newline = "\r\n" if "\r\n" in document.opening else "\n"
+    header = edited(document.header, change, path, document.header_line)
+    if document.body.replace("\r\n", "\n").strip() == prompt.strip():
+        return "".join(document._replace(header=header))
+    body = (prompt.replace("\r\n", "\n").strip() + "\n").replace("\n", newline)
+    return "".join(document._replace(header=header, closing=f"---{newline}", body=body))
+
+
+def _update_list(items: list[str], wanted: list[str]) -> None:
+    """In place, which keeps the list's style and the comments on its items."""
+    for item in [item for item in items if item not in wanted]:
+        items.remove(item)
+    items.extend([item for item in wanted if item not in items])

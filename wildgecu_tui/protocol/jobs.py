@@ -1,0 +1,40 @@
+"""The engine's commands for jobs."""
+
+from msgspec import Struct
+
+from wildgecu_tui.home.jobs import Settings
+from wildgecu_tui.protocol.commands import Command
+
+
+class ListJobs(Command, tag="cron-list"):
+    """Gives the rows of `cron ls --json`, for every agent unless one is named."""
+
+    agent: str = ""
+
+
+class ReloadJobs(Command, tag="cron-reload"):
+    """Read every job file again, though the engine follows changes by itself. Gives `Reloaded`."""
+
+
+class Reloaded(Struct):
+    jobs: int
+    errors: list[str]
+
+
+class Draft(Struct):
+    """A job as an editor holds it. Its run writes no result, and stays out of the inbox and the history."""
+
+    settings: Settings
+    prompt: str
+
+
+class RunJob(Command, tag="cron-run"):
+    """Run a job now. Its turn's events stream before the answer, which is the finished `store.runs.Run`."""
+
+    name: str
+    agent: str = ""
+    draft: Draft | None = None  # run this in place of the file
+    model: str = ""  # these two override the job's own
+    timeout: str = ""
+    detach: bool = False  # the run goes on when the command is cancelled or its client leaves
+    env: dict[str, str] | None = None

@@ -1,0 +1,115 @@
+"""Making, changing and removing jobs, from any front end.
+
+Each change is noted in state.db too. Otherwise an engine that was down while a job was suspended and
+resumed would see no difference, and catch up on the pause.
+"""
+
+from msgspec import structs
+
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.config import Config
+from wildgecu_tui.home.files import FileError, read_text, write_text
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.jobs import Job, Settings, agent_flag, find_job, load_jobs, parse_job, read_job
+from wildgecu_tui.home.schedule import parse_schedule, user_zone
+from wildgecu_tui.store import inbox, job_progress
+from wildgecu_tui.store.db import Database, transaction
+from wildgecu_tui.store.runs import Run
+
+
+def check_free(home: Home, config: Config, name: str, own: Job | None = None) -> None:
+    """Refuse a name that a job other than `own` has, or whose file is taken."""
+    for job in load_jobs(home, config):
+        if name.lower() in (job.name.lower(), job.path.stem.lower()) and (not own or job.path != own.path):
+            raise UserError(f"{home.name} already has a job named '{job.name}'. Choose another name.")
+
+
+def create(db: Database, home: Home, config: Config, settings: Settings, prompt: str) -> Job:
+    """A new job. One that names no zone is given the user's."""
+    from wildgecu_tui.home.jobs_edit import check_settings, job_text
+
+    settings = with_zone(settings, config)
+    check_settings(settings, prompt, config)
+    check_free(home, config, settings.name)
+    path = home.crons / f"{settings.name}.md"
+    text = job_text("", path, settings, prompt)
+    if error := parse_job(home, config, path, text).error:
+        raise UserError(error)
+    home.create()
+    write_text(path, text)
+    job_progress.forget(db, home.name, settings.name)
+    return _noted(db, read_job(home, config, path))
+
+
+def with_zone(settings: Settings, config: Config) -> Settings:
+    zone = parse_schedule(settings.cron, settings.timezone or user_zone(config)).zone
+    return structs.replace(settings, timezone=zone.key)
+
+
+def save(db: Database, job: Job, config: Config, settings: Settings, prompt: str) -> Job:
+    """Make the job's file say this, whatever it says now. With a new name, its history follows it."""
+    from wildgecu_tui.home.jobs_edit import check_settings
+
+    check_settings(settings, prompt, config, job.settings)
+    if settings.name == job.name:
+        return _rewrite(db, job, config, settings, prompt)
+    check_free(job.home, config, settings.name, job)
+    _rewrite(db, job, config, settings, prompt)
+    path = job.path.rename(job.path.with_name(f"{settings.name}.md"))
+    with transaction(db):
+        for table in ("job_progress", "runs"):
+            db.execute(
+                f"UPDATE OR REPLACE {table} SET job = ? WHERE agent = ? AND job = ?",
+                (settings.name, *job.key),
+            )
+    return _noted(db, read_job(job.home, config, path))
+
+
+def set_suspended(db: Database, job: Job, config: Config, suspended: bool) -> Job:
+    job = _fresh(job, config)
+    return _rewrite(db, job, config, structs.replace(job.settings, suspended=suspended), job.prompt)
+
+
+def allow_denied(db: Database, home: Home, config: Config, run: Run) -> Job:
+    """Add the rules that a blocked run lacked to its job's `allow`, and mark the run read."""
+    if not run.denied:
+        raise UserError(
+            f"Run {run.id} had no call denied, so there is nothing to allow. "
+            f"`wildgecu cron test {run.job}{agent_flag(run.agent)}` runs the job again."
+        )
+    job = find_job(home.agent(run.agent), config, run.job)
+    allow = list(dict.fromkeys([*job.settings.allow, *run.denied]))
+    job = _rewrite(db, job, config, structs.replace(job.settings, allow=allow), job.prompt)
+    inbox.mark_read(db, run)
+    return job
+
+
+def remove(db: Database, job: Job) -> None:
+    """Delete the job's file. Its results and runs stay."""
+    try:
+        job.path.unlink(missing_ok=True)
+    except OSError as error:
+        raise FileError(job.path, f"cannot be removed ({error.strerror}).") from error
+    job_progress.forget(db, *job.key)
+
+
+def _fresh(job: Job, config: Config) -> Job:
+    if not job.path.exists():
+        raise FileError(job.path, "this job has been removed.")
+    return read_job(job.home, config, job.path)
+
+
+def _rewrite(db: Database, job: Job, config: Config, settings: Settings, prompt: str) -> Job:
+    from wildgecu_tui.home.jobs_edit import job_text
+
+    before = read_text(job.path, newline="")
+    text = job_text(before, job.path, settings, prompt)
+    job_progress.note(db, job)  # or this edit would pass for the making of a job that no engine has seen
+    if text != before:
+        write_text(job.path, text)
+    return _noted(db, read_job(job.home, config, job.path))
+
+
+def _noted(db: Database, job: Job) -> Job:
+    job_progress.note(db, job)
+    return job

@@ -1,0 +1,91 @@
+"""Jobs as every list shows them: the files, with what state.db knows. No engine is needed."""
+
+import time
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from wildgecu_tui.home.config import Config
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.jobs import Job, load_jobs
+from wildgecu_tui.home.schedule_words import in_words, iso
+from wildgecu_tui.store import job_progress
+from wildgecu_tui.store.db import Database
+from wildgecu_tui.store.runs import RunStatus
+from wildgecu_tui.text import span
+
+JobStatus = Literal["active", "suspended", "done", "error"]
+_RECENT_RUNS = 8
+
+
+class JobRow(Struct):
+    job: Job
+    status: JobStatus
+    next_run: float | None  # in the past only for a one-time job that is waiting for a scheduler
+    last_run: float | None
+    recent: list[RunStatus]  # of the last eight runs, oldest first
+    failures: int  # in a row; from two on, the job is backing off
+    since: float
+
+    @property
+    def when(self) -> str:
+        """Such as "Weekdays at 09:00"."""
+        return in_words(self.job.schedule) if self.job.schedule else self.job.settings.cron
+
+    @property
+    def next_in_words(self) -> str:
+        """Such as "in 14h", "paused" or "done"."""
+        if self.next_run is None:
+            return "paused" if self.status == "suspended" else self.status
+        wait = self.next_run - time.time()
+        return f"in {span(wait)}" if wait >= 1 else "due"
+
+    def times(self) -> Iterator[datetime]:
+        """The coming runs from `next_run` on, in the job's zone. There may be no end to them."""
+        if self.job.schedule and self.next_run is not None:
+            yield self.job.schedule.local(self.next_run)
+            yield from self.job.schedule.times(self.next_run, self.since)
+
+    def as_json(self) -> dict[str, Any]:
+        zone = self.job.schedule.zone if self.job.schedule else None
+        return {
+            "agent": self.job.home.name,
+            "name": self.job.name,
+            "schedule": self.job.settings.cron,
+            "timezone": zone.key if zone else self.job.settings.timezone,
+            "status": self.status,
+            "next_run": iso(self.next_run, zone),
+            "last_run": iso(self.last_run, zone),
+            "last_status": self.recent[-1] if self.recent else None,
+            "failures": self.failures,
+            "error": self.job.error or None,
+        }
+
+
+def job_rows(db: Database, agents: Iterable[Home], config: Config) -> list[JobRow]:
+    """The jobs of these agents, by agent and then by name."""
+    return [job_row(db, job) for home in agents for job in load_jobs(home, config)]
+
+
+def job_row(db: Database, job: Job) -> JobRow:
+    now, progress = time.time(), job_progress.current(db, job)
+    next_run, status = None, _status(job)
+    if job.schedule and status == "active":
+        next_run = progress.due(job.schedule, now)
+        if next_run is not None and next_run <= now:
+            next_run = job.schedule.after(now, progress.since) or next_run
+        status = "done" if next_run is None else status
+    last = db.execute(
+        "SELECT status, started_at FROM runs WHERE agent = ? AND job = ? AND source != 'draft'"
+        " ORDER BY id DESC LIMIT ?",
+        (*job.key, _RECENT_RUNS),
+    ).fetchall()
+    recent = [row["status"] for row in reversed(last)]
+    last_run = last[0]["started_at"] if last else None
+    return JobRow(job, status, next_run, last_run, recent, progress.failures, progress.since)
+
+
+def _status(job: Job) -> JobStatus:
+    return "error" if job.error else "suspended" if job.settings.suspended else "active"
