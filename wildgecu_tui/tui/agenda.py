@@ -1,0 +1,24 @@
+"""Reading what the tab bar and the sidebar say about jobs and runs. It is slow, so it runs in a thread."""
+
+from contextlib import closing
+
+from wildgecu_tui.home.config import Config
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.store import inbox
+from wildgecu_tui.store.db import connect
+from wildgecu_tui.store.job_list import job_rows
+from wildgecu_tui.tui import registry
+from wildgecu_tui.tui.team import Agenda
+
+
+def read_agenda(home: Home, config: Config, known: Agenda, stale: set[str]) -> Agenda:
+    """Only the jobs of the agents in `stale`, and of those that are not yet `known`, are read."""
+    due = {}
+    with closing(connect(home)) as db:
+        for agent in home.agents():
+            if agent.name in known.due and agent.name not in stale:
+                due[agent.name] = known.due[agent.name]
+            else:
+                due[agent.name] = [row.next_run for row in job_rows(db, [agent], config) if row.next_run]
+        badges = {tab.title: registry.load(tab.badge)(home, db) for tab in registry.TABS if tab.badge}
+        return Agenda(badges, due, inbox.counts(db))

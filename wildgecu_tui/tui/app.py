@@ -1,0 +1,198 @@
+"""The app: it holds what the screens share, and moves between them."""
+
+import gc
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager
+from functools import partial
+from subprocess import Popen
+from typing import Any, ClassVar, cast
+
+from textual.app import App
+from textual.binding import Binding, BindingType
+from textual.notifications import SeverityLevel
+from textual.worker import Worker
+
+from wildgecu_tui.errors import UserError, explain
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.protocol.commands import Attached
+from wildgecu_tui.protocol.events import Activity, Changed, Event
+from wildgecu_tui.store.db import connect
+from wildgecu_tui.text import printable
+from wildgecu_tui.tui import registry
+from wildgecu_tui.tui.link import EngineLink
+from wildgecu_tui.tui.look import DARK, LIGHT, stylesheet
+from wildgecu_tui.tui.screens.base import TabScreen
+from wildgecu_tui.tui.team import Team
+
+
+class WildGecuApp(App[None]):
+    TITLE = "WildGecu"
+    CSS_PATH = [stylesheet("app")]  # noqa: RUF012
+    ENABLE_COMMAND_PALETTE = False
+    DEFAULT_MODE = "Chat"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]  # noqa: RUF012
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+o", "do('pick_agent')", "Agents"),
+        Binding("ctrl+n", "do('new_agent')", "New agent"),
+        Binding("ctrl+q", "quit", "Quit", priority=True),
+    ]
+
+    def __init__(
+        self,
+        home: Home,
+        *,
+        model: str = "",
+        work_dir: str | None = None,
+        session_id: str | None = None,
+        started: Popen[bytes] | None = None,
+    ) -> None:
+        super().__init__()
+        self.animation_level = "none"
+        self.db = connect(home)
+        self.team = Team(home)
+        self.engine = EngineLink(home, started)
+        self._leaving: Worker[None] | None = None
+        self.register_theme(DARK)
+        self.register_theme(LIGHT)
+        self.theme = LIGHT.name if self.team.config.theme == LIGHT.name else DARK.name
+        self.stylesheet.set_variables(self.get_css_variables())
+        for tab in registry.TABS:
+            self.add_mode(tab.title, partial(_make_screen, tab.screen))
+            self.bind(tab.key, f"show_tab({tab.title!r})", show=False)
+
+    @property
+    def home(self) -> Home:
+        """The current agent."""
+        return self.team.current
+
+    @property
+    def tab(self) -> TabScreen:
+        """The tab that is showing, maybe under a dialog."""
+        return cast(TabScreen, self.screen_stack[0])
+
+    def on_ready(self) -> None:
+        gc.freeze()
+        gc.enable()
+        self.run_worker(self.engine.run(self._engine_up, self._receive, self._engine_down))
+        self.run_worker(self._keep_agenda())
+        if not self.team.model(self.home) and not self.team.config_problem:
+            self.call_later(self.run_action, "do('first_run')")
+
+    def on_unmount(self) -> None:
+        self.db.close()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action not in ("do", "show_tab"):
+            return True
+        screens = {
+            "new_agent": registry.NEW_AGENT,
+            "interview": registry.INTERVIEW,
+            "first_run": registry.FIRST_RUN,
+        }
+        return self.screen is self.tab and screens.get(str(parameters[0])) != ""
+
+    def action_do(self, name: str) -> None:
+        """Run one of `actions`."""
+        self.attempt(registry.load(f"actions:{name}")(self))
+
+    async def action_quit(self) -> None:
+        if self._leaving and self._leaving.is_running:  # a second Ctrl+Q, at the question about jobs
+            self.exit()
+        else:
+            self._leaving = self.attempt(registry.load("actions:leave")(self))
+
+    def action_help_quit(self) -> None:
+        self.notify("Press Ctrl+Q to quit.")
+
+    async def action_show_tab(self, title: str) -> None:
+        if title != self.current_mode:
+            await self.switch_mode(title)
+            self.tab.repaint()
+
+    def select_agent(self, name: str) -> None:
+        """Make it the current agent, on the tab that is showing."""
+        self.team.current = self.home.agent(name)
+        self.team.reload()
+        self.team.outdate_agenda()
+        self.tab.repaint()
+
+    def open_chat(self, agent: str, session_id: str | None = None) -> None:
+        """Go to the agent's chat, on that session if one is given."""
+        self.switch_mode(self.DEFAULT_MODE)
+        self.select_agent(agent)
+
+    def announce(self, change: Changed) -> None:
+        """Repaint what shows it. The engine announces changes too, but a screen need not wait for that."""
+        agent = self.home
+        if change.what in ("agents", "config"):
+            self.team.reload()
+        if change.what in ("agents", "config", "jobs", "runs"):
+            self.team.outdate_agenda(change.agent)
+        if change.what in self.tab.WATCHES or self.home != agent:
+            self.tab.repaint()
+        else:
+            self.tab.repaint_frame()
+
+    def notify(
+        self,
+        message: str,
+        *,
+        title: str = "",
+        severity: SeverityLevel = "information",
+        timeout: float | None = None,
+        markup: bool = False,
+    ) -> None:
+        """A toast, whose text is never markup unless asked."""
+        super().notify(printable(message), title=title, severity=severity, timeout=timeout, markup=markup)
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Show an expected failure as a toast, and go on."""
+        try:
+            yield
+        except (UserError, OSError) as error:
+            self.notify(explain(error), severity="error", timeout=10)
+
+    def attempt(self, work: Coroutine[Any, Any, object]) -> Worker[None]:
+        """Run it in the background, `reporting`. It may wait for dialogs with `push_screen_wait`."""
+
+        async def run() -> None:
+            with self.reporting():
+                await work
+
+        return self.run_worker(run())
+
+    def _engine_up(self, attached: Attached) -> None:
+        for activity in attached.activities:
+            self.team.note(activity)
+        for warning in attached.warnings:
+            self.notify(warning, severity="warning", timeout=10)
+        self.announce(Changed("mode"))
+
+    def _engine_down(self) -> None:
+        self.team.activities.clear()
+        self.announce(Changed("mode"))
+
+    def _receive(self, event: Event) -> None:
+        match event:
+            case Activity():
+                self.team.note(event)
+                self.tab.repaint_frame()
+            case Changed(what="mode"):
+                self.attempt(self._follow_mode())
+            case Changed():
+                self.announce(event)
+
+    async def _follow_mode(self) -> None:
+        await self.engine.refresh_status()
+        self.announce(Changed("mode"))
+
+    async def _keep_agenda(self) -> None:
+        while True:
+            with self.reporting():
+                await self.team.renew_agenda()
+            self.tab.repaint_frame()
+
+
+def _make_screen(target: str) -> TabScreen:
+    return cast(TabScreen, registry.load(target)())

@@ -1,0 +1,1 @@
+"""What the chat knows and does, apart from how it is shown."""

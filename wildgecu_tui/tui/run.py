@@ -1,0 +1,27 @@
+"""The way into the app."""
+
+import gc
+from subprocess import Popen
+
+from wildgecu_tui.home.home import Home
+
+
+def run_app(
+    home: Home,
+    *,
+    model: str = "",
+    work_dir: str | None = None,
+    session_id: str | None = None,
+    started: Popen[bytes] | None = None,
+) -> int:
+    """Open the chat of `home`'s agent, in code mode if there is a `work_dir`. Gives the exit code.
+
+    `started` is an engine that the caller has already spawned.
+    """
+    # Starting makes no garbage, and looking for some takes a tenth of its time. The app turns this back on.
+    gc.disable()
+    from wildgecu_tui.tui.app import WildGecuApp
+
+    app = WildGecuApp(home, model=model, work_dir=work_dir, session_id=session_id, started=started)
+    app.run()
+    return app.return_code or 0

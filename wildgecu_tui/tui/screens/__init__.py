@@ -1,0 +1,1 @@
+"""The screens: one for each tab, and the dialogs over them."""

@@ -1,0 +1,83 @@
+"""What every tab and every dialog is built on."""
+
+from typing import TYPE_CHECKING, ClassVar, TypeVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.screen import ModalScreen, Screen
+
+from wildgecu_tui.text import printable
+from wildgecu_tui.tui.widgets.key_bar import KeyBar
+from wildgecu_tui.tui.widgets.sidebar import Sidebar
+from wildgecu_tui.tui.widgets.tab_bar import TabBar
+
+if TYPE_CHECKING:
+    from wildgecu_tui.tui.app import WildGecuApp
+
+T = TypeVar("T")
+
+
+class TabScreen(Screen[None]):
+    """The tab bar, the agents and the keys, around a body that a subclass composes and fills."""
+
+    app: "WildGecuApp"
+    SIDEBAR: ClassVar[bool] = True
+    WATCHES: ClassVar[tuple[str, ...]] = ()  # the kinds of `Changed` that call for a `reload`
+
+    def compose_body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def reload(self) -> None:
+        """Fill the body for `app.home`: whenever the tab is shown, the agent changes, or what it watches."""
+
+    def compose(self) -> ComposeResult:
+        yield TabBar()
+        with Horizontal(id="frame"):
+            if self.SIDEBAR:
+                yield Sidebar()
+            with Vertical(id="body"):
+                yield from self.compose_body()
+        yield KeyBar()
+
+    def repaint(self) -> None:
+        self.repaint_frame()
+        self.call_later(self._reload)
+
+    def repaint_frame(self) -> None:
+        self.query(TabBar).refresh()
+        for sidebar in self.query(Sidebar):
+            sidebar.repaint()
+
+    def _reload(self) -> None:
+        with self.app.reporting():
+            self.reload()
+
+
+class Dialog(ModalScreen[T | None]):
+    """A titled box over the tab. Esc dismisses it with None."""
+
+    app: "WildGecuApp"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "cancel", "Cancel")]
+
+    def __init__(self, heading: str) -> None:
+        super().__init__()
+        self.heading = heading
+
+    def compose_body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        with Vertical(id="dialog") as box:
+            box.border_title = Content(printable(self.heading))
+            yield from self.compose_body()
+        yield KeyBar()
+
+    def finish(self, result: T | None) -> None:
+        """Dismiss it once, however many keys are still on their way."""
+        if self.app.screen is self:
+            self.dismiss(result)
+
+    def action_cancel(self) -> None:
+        self.finish(None)

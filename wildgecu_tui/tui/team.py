@@ -1,0 +1,88 @@
+"""The agents as the app sees them: who they are, and what each is doing."""
+
+import asyncio
+from collections import Counter
+
+from msgspec import Struct
+
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.config import Config, describe_agent, load_config
+from wildgecu_tui.home.home import MAIN, Home
+from wildgecu_tui.home.models import primary_ref
+from wildgecu_tui.protocol.events import Activity
+
+
+class Agenda(Struct):
+    """What takes too long to find out between two frames."""
+
+    badges: dict[str, str] = {}  # by tab
+    due: dict[str, list[float]] = {}  # by agent: when each of its active jobs runs next
+    unread_runs: dict[str, int] = {}
+
+    @property
+    def active_jobs(self) -> int:
+        return sum(map(len, self.due.values()))
+
+
+class Team:
+    def __init__(self, current: Home) -> None:
+        self.current = current
+        self.agents: list[Home] = []
+        self.config = Config()  # the last good one
+        self.config_problem = ""
+        self.agenda = Agenda()
+        self.unread_replies: Counter[str] = Counter()
+        self.activities: dict[str, Activity] = {}  # by session; none is idle
+        self._models: dict[str, str] = {}
+        self._stale_jobs: set[str] = set()
+        self._agenda_stale = asyncio.Event()
+        self._agenda_stale.set()
+        self.reload()
+
+    def reload(self) -> None:
+        self.agents = self.current.agents()
+        if self.current not in self.agents:
+            self.current = self.current.agent(MAIN)
+        self._models.clear()
+        try:
+            self.config, self.config_problem = load_config(self.current), ""
+        except UserError as error:
+            self.config_problem = str(error)
+
+    def model(self, agent: Home) -> str:
+        """The agent's primary, or nothing if no model is set up. Read when it is first shown."""
+        if agent.name not in self._models:
+            self._models[agent.name] = primary_ref(self.config, describe_agent(agent))
+        return self._models[agent.name]
+
+    def note(self, activity: Activity) -> None:
+        if activity.state == "idle":
+            self.activities.pop(activity.session_id, None)
+        else:
+            self.activities[activity.session_id] = activity
+
+    def activity(self, agent: Home) -> Activity | None:
+        """Of all that the agent is doing, what matters most to the user."""
+        own = (activity for activity in self.activities.values() if activity.agent == agent.name)
+        return min(own, key=lambda it: (it.state != "approval", bool(it.job), it.since), default=None)
+
+    def unread(self, agent: Home) -> int:
+        return self.unread_replies[agent.name] + self.agenda.unread_runs.get(agent.name, 0)
+
+    def outdate_agenda(self, jobs_of: str | None = None) -> None:
+        """Have it read again, with the jobs of one agent, or of all if the name is empty."""
+        if jobs_of is not None:
+            self._stale_jobs |= {jobs_of} if jobs_of else set(self.agenda.due)
+        self._agenda_stale.set()
+
+    async def renew_agenda(self) -> None:
+        """Wait until it is out of date, then read it."""
+        await self._agenda_stale.wait()
+        self._agenda_stale.clear()
+        stale, self._stale_jobs = self._stale_jobs, set()
+        self.agenda = await asyncio.to_thread(self._read_agenda, stale)
+
+    def _read_agenda(self, stale: set[str]) -> Agenda:
+        from wildgecu_tui.tui.agenda import read_agenda
+
+        return read_agenda(self.current, self.config, self.agenda, stale)
