@@ -44,6 +44,9 @@ class Host(Protocol):
     @property
     def deny_rules(self) -> list[str]: ...
 
+    async def screen(self, tool: str, subject: str) -> None:
+        """Raise a `UserError` if the home guard or a deny rule refuses the call. Never asks."""
+
     async def permit(self, tool: str, subject: str, *, diff: str = "", reason: str = "") -> None:
         """Return if the call may go ahead, asking the user where needed. Else raise a `UserError`."""
 

@@ -6,7 +6,8 @@ from typing import Protocol
 
 from wildgecu_tui.backends.base import ModelRequest, Piece
 from wildgecu_tui.backends.chat import backend as chat
-from wildgecu_tui.home.models import Model
+from wildgecu_tui.backends.embedded import backend as embedded
+from wildgecu_tui.home.models import EMBEDDED, Model
 
 
 class _Backend(Protocol):
@@ -20,7 +21,7 @@ class _Backend(Protocol):
 
 
 # By provider type. All other types are chat models.
-_BACKENDS: dict[str, _Backend] = {}
+_BACKENDS: dict[str, _Backend] = {EMBEDDED: embedded}
 
 
 def stream(model: Model, request: ModelRequest) -> AsyncGenerator[Piece, None]:
