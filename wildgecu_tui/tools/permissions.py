@@ -71,7 +71,7 @@ class Permissions:
     async def check_path(self, tool: str, path_text: str, *, write: bool, diff: str = "") -> Path:
         """The resolved path, if the call may go ahead on it; else raise `Denied`."""
         path, zone = await self.reach(tool, path_text, write=write)
-        workdir = _resolve(self.workdir)
+        workdir = self.resolve(".")
         inside = path.is_relative_to(workdir)
         if write:
             free = inside and workdir.is_relative_to(os.path.realpath(self.home.workspace))
@@ -86,10 +86,7 @@ class Permissions:
 
     async def reach(self, tool: str, path_text: str, *, write: bool) -> tuple[Path, Zone]:
         """The resolved path and its zone, unless the home guard or a deny rule refuses it. Never asks."""
-        if "\0" in path_text:
-            raise UserError("A path cannot hold a NUL character.")
-        given = self.workdir / os.path.expanduser(path_text)  # noqa: PTH111
-        path = _resolve(given)
+        path = self.resolve(path_text)
         rule = rules.exact(tool, encodable(str(path)))
         zone = (await self.guard()).zone(path)
         if zone == "closed" or (write and zone == "skills"):
@@ -98,9 +95,19 @@ class Permissions:
                 f"Denied: {path_text} belongs to WildGecu's home folder. File tools reach only your "
                 "workspace there, and can read your skills. No approval changes that.",
             )
-        for spelling in (str(path), os.path.normpath(given)):
+        for spelling in (str(path), os.path.normpath(self._absolute(path_text))):
             self._apply_deny_rules(tool, spelling, rule)
         return path, zone
+
+    def resolve(self, path_text: str) -> Path:
+        """The absolute path, with no link left in it."""
+        if "\0" in path_text:
+            raise UserError("A path cannot hold a NUL character.")
+        path = Path(os.path.realpath(self._absolute(path_text)))
+        # `realpath` gives up at a loop, and leaves the links after it.
+        if any(os.path.islink(each) for each in (path, *path.parents)):  # noqa: PTH114
+            raise UserError(f"{path_text} goes through a loop of links.")
+        return path
 
     async def guard(self) -> Guard:
         return await asyncio.to_thread(Guard.survey, self.home, self.speaker or self.home)
@@ -109,6 +116,9 @@ class Permissions:
         if rule not in self.denied:
             self.denied.append(rule)
         return Denied(message)
+
+    def _absolute(self, path_text: str) -> Path:
+        return self.workdir / os.path.expanduser(path_text)  # noqa: PTH111
 
     def _apply_deny_rules(self, tool: str, subject: str, rule: str) -> None:
         denying = rules.denying(self.deny, tool, subject)
@@ -119,11 +129,3 @@ class Permissions:
         except UserError as error:
             raise self.refuse(rule, f"Denied until the user mends a deny rule: {error}") from error
         raise self.refuse(rule, f"Denied by the rule {denying}. Do not try another way.")
-
-
-def _resolve(path: Path) -> Path:
-    """The path with no link left in it. `realpath` alone leaves those that come after a loop."""
-    resolved = Path(os.path.realpath(path))
-    if any(os.path.islink(each) for each in (resolved, *resolved.parents)):  # noqa: PTH114
-        raise UserError(f"{path} goes through a loop of links.")
-    return resolved

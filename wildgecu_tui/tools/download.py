@@ -1,0 +1,135 @@
+"""Fetches one page, putting each address on the way to the permissions."""
+
+import asyncio
+import ipaddress
+import socket
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
+import httpx
+
+from wildgecu_tui import __version__
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.tools.tool import Context
+
+SECONDS = 30
+MAX_BYTES = 10 * 2**20
+_MAX_REDIRECTS = 10
+_NAT64 = ipaddress.ip_network("64:ff9b::/96")
+_HEADERS = {
+    "User-Agent": f"Mozilla/5.0 (compatible; WildGecu/{__version__})",
+    "Accept": "text/markdown, text/html;q=0.9, */*;q=0.8",
+    "Accept-Encoding": "gzip",
+}
+_TLS = httpx.create_ssl_context()
+
+
+@dataclass(frozen=True)
+class Page:
+    url: str
+    status: int
+    media_type: str
+    charset: str | None
+    body: bytes
+
+
+async def download(context: Context, address: str) -> Page:
+    url = _checked(address if "://" in address else f"https://{address}")
+    reason = "This is not a public address."
+    for _ in range(_MAX_REDIRECTS + 1):
+        # A denied name is not even looked up.
+        await context.permissions.check("fetch_url", str(url), free=True)
+        proxy = _proxy_for(url, context.env)
+        addresses = await resolve(url.raw_host.decode())
+        if not addresses and not proxy:
+            raise UserError(f"The host {url.host} was not found. Check the address and the network.")
+        public = bool(addresses) and all(map(is_public, addresses))
+        await context.permissions.check("fetch_url", str(url), free=public, reason=reason)
+        # It connects to the addresses that were judged: a second look-up could give a private one.
+        response, body = await _get(url, [url.host] if proxy else addresses, proxy)
+        if not response.has_redirect_location:
+            media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+            return Page(str(url), response.status_code, media_type, response.charset_encoding, body)
+        reason = f"{url} redirects here, and this is not a public address."
+        url = _checked(response.headers["location"], base=url)
+    raise UserError(f"{address} redirects more than {_MAX_REDIRECTS} times.")
+
+
+async def resolve(host: str) -> list[str]:
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        return []
+    return list(dict.fromkeys(str(entry[4][0]) for entry in found))
+
+
+def is_public(address: str) -> bool:
+    ip = ipaddress.ip_address(address)
+    if isinstance(ip, ipaddress.IPv6Address):
+        carried = ipaddress.IPv4Address(ip.packed[-4:]) if ip in _NAT64 else ip.ipv4_mapped or ip.sixtofour
+        if carried:
+            return is_public(str(carried))
+        if ip.is_site_local:
+            return False
+    return ip.is_global and not (ip.is_multicast or ip.is_reserved)
+
+
+def _checked(address: str, base: httpx.URL | None = None) -> httpx.URL:
+    """The URL in the one spelling that rules are matched against."""
+    try:
+        url = base.join(address) if base else httpx.URL(address.strip())
+        if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 1) < 2**16:
+            raise UserError(f"'{address}' is not an http or https address.")
+        if url.userinfo:
+            raise UserError("An address with a user name or a password is not fetched.")
+        return url.copy_with(host=url.raw_host.decode().rstrip("."), raw_path=url.raw_path, fragment=None)
+    except (httpx.InvalidURL, ValueError) as error:
+        raise UserError(f"'{address}' is not a valid address: {error}") from error
+
+
+def _proxy_for(url: httpx.URL, env: Mapping[str, str]) -> str | None:
+    names = {name.lower(): value for name, value in env.items() if value}
+    if proxy_bypass_environment(url.netloc.decode(), {"no": names.get("no_proxy", "")}):
+        return None
+    proxy = names.get(f"{url.scheme}_proxy")
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+async def _get(url: httpx.URL, hosts: list[str], proxy: str | None) -> tuple[httpx.Response, bytes]:
+    try:
+        async with asyncio.timeout(SECONDS), httpx.AsyncHTTPTransport(_TLS, proxy=proxy) as transport:
+            response = await _send(transport, url, hosts)
+            return response, b"" if response.has_redirect_location else await _body(response)
+    except (TimeoutError, httpx.TimeoutException) as error:
+        raise UserError(f"{url.host} took too long to answer.") from error
+    except (httpx.HTTPError, zlib.error) as error:
+        raise UserError(f"{url} could not be fetched: {str(error) or type(error).__name__}") from error
+
+
+async def _send(transport: httpx.AsyncHTTPTransport, url: httpx.URL, hosts: list[str]) -> httpx.Response:
+    request = httpx.Request(
+        "GET",
+        url.copy_with(host=hosts[0]),
+        headers={**_HEADERS, "Host": url.netloc.decode()},
+        extensions={"sni_hostname": url.raw_host.decode(), "timeout": {"connect": SECONDS / 3}},
+    )
+    try:
+        return await transport.handle_async_request(request)
+    except (httpx.ConnectError, httpx.ConnectTimeout):
+        if len(hosts) == 1:
+            raise
+    return await _send(transport, url, hosts[1:])
+
+
+async def _body(response: httpx.Response) -> bytes:
+    # httpx would unpack a chunk whole, however large that makes it.
+    packed = response.headers.get("content-encoding", "").lower() == "gzip"
+    unpacker = zlib.decompressobj(zlib.MAX_WBITS | 16)
+    body = bytearray()
+    async for chunk in response.aiter_raw():
+        body += unpacker.decompress(chunk, MAX_BYTES + 1) if packed else chunk
+        if max(len(body), response.num_bytes_downloaded) > MAX_BYTES:
+            raise UserError(f"The page is over the limit of {MAX_BYTES // 2**20} MiB.")
+    return bytes(body)

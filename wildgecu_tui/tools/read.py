@@ -1,0 +1,114 @@
+"""Reading files, folders and skills."""
+
+import asyncio
+import io
+import os
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from wildgecu_tui.errors import UserError, explain
+from wildgecu_tui.home.skills import find_skill
+from wildgecu_tui.text import encodable
+from wildgecu_tui.tools.output import MAX_CHARS, page_of_lines
+from wildgecu_tui.tools.tool import Context, basic_tool, tool
+
+_MAX_LINES = 2000
+_MAX_ENTRIES = 500
+_BLOCK_CHARS = 1 << 18
+_SEEK_SECONDS = 10
+
+
+@basic_tool
+async def read_file(
+    context: Context, path: str, offset: int = 1, limit: int = _MAX_LINES, column: int = 0
+) -> str:
+    """Read a text file: `limit` lines from line `offset`."""
+    target = await context.permissions.check_path("read_file", path, write=False)
+    lines = limit if 0 < limit < _MAX_LINES else _MAX_LINES
+    return await asyncio.to_thread(_read_page, target, max(offset, 1), lines, max(column, 0))
+
+
+@basic_tool
+async def list_dir(context: Context, path: str = ".", offset: int = 0) -> str:
+    """List a folder."""
+    folder = await context.permissions.check_path("list_dir", path, write=False)
+    names = await asyncio.to_thread(_names, folder)
+    return page_of_lines(names, offset, _MAX_ENTRIES) or ("[No more.]" if names else "[The folder is empty.]")
+
+
+@tool
+async def read_skill(context: Context, name: str) -> str:
+    """Load a skill's instructions. Do so before a task that it covers."""
+    await context.permissions.check("read_skill", name, free=True)
+    skill = await asyncio.to_thread(find_skill, context.home, name)
+    await context.permissions.check("read_skill", skill.name, free=True)
+    # A skill from elsewhere could be a link to .env.
+    await context.permissions.reach("read_skill", str(skill.folder / "SKILL.md"), write=False)
+    body = skill.body
+    if len(body) > MAX_CHARS:
+        body = body[:MAX_CHARS] + "\n[Cut. read_file pages through the whole SKILL.md.]"
+    return encodable(f"Skill {skill.name}. Its files are in {skill.folder}\n\n{body}")
+
+
+@contextmanager
+def open_regular(path: Path) -> Iterator[io.BufferedReader]:
+    """Open a plain file. A pipe or a device, which could block or never end, is refused."""
+    try:
+        mode = path.stat().st_mode
+        if stat.S_ISDIR(mode):
+            raise UserError(f"{path} is a folder. Use list_dir.")
+        if not stat.S_ISREG(mode):
+            raise UserError(f"{path} is a device, a pipe or a socket, not a regular file.")
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise UserError(explain(error)) from error
+
+
+def _read_page(path: Path, line: int, limit: int, column: int) -> str:
+    with open_regular(path) as file:
+        if b"\0" in file.peek():
+            raise UserError(f"{path} is binary, not UTF-8 text ({path.stat().st_size:,} bytes).")
+        text = _text_from(io.TextIOWrapper(file, "utf-8-sig", "replace"), line, column)
+    if not text:
+        return "[The file is empty.]" if (line, column) == (1, 0) else "[The file ends before this point.]"
+    *whole, rest = text[:MAX_CHARS].split("\n", limit)
+    if len(text) <= MAX_CHARS and (len(whole) < limit or not rest):
+        return text
+    if not whole:
+        return f"{rest}\n[Cut inside a long line. Go on with offset={line}, column={column + MAX_CHARS}.]"
+    return "\n".join([*whole, f"[Cut: there is more. Go on with offset={line + len(whole)}.]"])
+
+
+def _text_from(file: TextIO, line: int, column: int) -> str:
+    """More than a page of text from that place, if there is as much, without holding what comes before."""
+    deadline = time.monotonic() + _SEEK_SECONDS
+    while block := file.read(_BLOCK_CHARS):
+        if time.monotonic() > deadline:
+            raise UserError("That is too far into this file. Use bash with tail or sed.")
+        if (count := block.count("\n")) < line - 1:
+            line -= count
+            continue
+        block, line = block.split("\n", line - 1)[-1], 1
+        if column < len(block):
+            return block[column:] + file.read(MAX_CHARS)
+        column -= len(block)
+    return ""
+
+
+def _names(folder: Path) -> list[str]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted(entry.name + _mark(entry) for entry in entries)
+    except OSError as error:
+        raise UserError(explain(error)) from error
+
+
+def _mark(entry: os.DirEntry[str]) -> str:
+    if entry.is_symlink():
+        return " (link)"
+    return "/" if entry.is_dir() else ""
