@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import env, shell
@@ -117,6 +118,8 @@ def _allows(glob: str, tool: str, subject: str, workdir: Path | None) -> bool:
         return True
     if tool in PATH_TOOLS:
         return _allows_path(glob, subject, workdir)
+    if tool == "fetch_url" and glob.count("/") == 2 and f"{literal}/" == subject:
+        return True
     if literal is not None or (tool == "bash" and not shell.is_single(subject)):
         return False
     return fnmatchcase(subject, glob)
@@ -139,16 +142,16 @@ def _widen(text: str) -> Rule:
 
 
 def _denies_command(glob: str, command: str, parts: shell.Parts) -> bool:
-    glob = " ".join(glob.split())
+    glob = " ".join(re.sub(r":\*$", "*", glob).split())  # Claude Code's rules end in `:*`
     globs = (glob, f"*[ /=]{glob}") if parts.wrapped else (glob,)
     commands = (" ".join(command.split()), *parts.commands)
     return any(fnmatchcase(part, each) for each in globs for part in commands)
 
 
 def _denies_text(glob: str, subject: str) -> bool:
-    """A URL is also tried without its scheme and its last slash, as people often write it."""
-    whole = subject.casefold()
-    forms = (whole, whole.partition("://")[2] or whole)
+    """A URL is also tried without its escapes, its scheme and its last slash, as people write it."""
+    wholes = (subject.casefold(), unquote(subject).casefold())
+    forms = [form for whole in wholes for form in (whole, whole.partition("://")[2] or whole)]
     return any(fnmatchcase(each, glob.strip().casefold()) for f in forms for each in (f, f.rstrip("/")))
 
 

@@ -15,6 +15,7 @@ from wildgecu_tui.tools.tool import Context, Result, basic_tool
 
 _DEFAULT_SECONDS = 120
 _GRACE_SECONDS = 1
+_MAX_COMMAND_CHARS = 100_000  # Linux starts no program with an argument over 128 KiB
 _FLOOD_BYTES = 100 * 2**20
 # Nobody is there to close an editor or a pager, or to type a password.
 _UNATTENDED = {"GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0", "PAGER": "cat", "TERM": "dumb"}
@@ -25,6 +26,8 @@ async def bash(context: Context, command: str, timeout_seconds: float = _DEFAULT
     """Run a command in a new shell in the working folder, with no input. Default timeout 120."""
     if not command.strip() or "\0" in command:
         raise UserError("The command is empty, or holds a NUL character.")
+    if len(command) > _MAX_COMMAND_CHARS:
+        raise UserError("The command is too long. Put it in a file with write_file, and run that.")
     await context.permissions.check("bash", command, reason=f"Runs in {context.workdir}")
     limits = context.config.tools.bash
     seconds = min(timeout_seconds if timeout_seconds > 0 else _DEFAULT_SECONDS, limits.max_timeout_seconds)

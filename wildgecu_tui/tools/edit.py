@@ -10,9 +10,9 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.diff import diff
 from wildgecu_tui.home.files import write_bytes
 from wildgecu_tui.text import plural
-from wildgecu_tui.tools.diff import diff
 from wildgecu_tui.tools.read import open_regular
 from wildgecu_tui.tools.tool import Context, Result, basic_tool
 
@@ -59,7 +59,7 @@ async def _change_file(context: Context, tool: str, path_text: str, change: Chan
         if await permissions.check_path(tool, path_text, write=True, diff=shown) != path:
             raise _changed_meanwhile(path)
         await asyncio.to_thread(_replace, path, before, after)
-    verb = "Created" if before is None else "Changed" if shown else "Nothing changed in"
+    verb = "Created" if before is None else "Changed" if after != before else "Nothing changed in"
     return Result(f"{verb} {path_text} ({plural(len(after), 'byte')}).", diff=shown)
 
 

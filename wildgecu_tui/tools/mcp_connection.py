@@ -45,7 +45,7 @@ class Connection:
         self._scope = anyio.CancelScope()
         self._settled = asyncio.Event()
         self._wait_until = self._retry_at = 0.0
-        self._problem = self._reported = ""
+        self._problem = self._reported = self._refusal = ""
         self._stderr = b""
         self._calls = 0
 
@@ -132,6 +132,7 @@ class Connection:
             if settings.url:
                 headers = {name: needed(value) for name, value in settings.headers.items()}
                 http = await asyncio.to_thread(httpx2.AsyncClient, headers=headers, timeout=None)
+                http.event_hooks["response"].append(self._note_status)
                 await stack.enter_async_context(http)
                 transport = streamable_http_client(needed(settings.url), http_client=http)
             else:
@@ -144,6 +145,13 @@ class Connection:
                 )
                 transport = stdio_client(parameters, stack.enter_context(self._stderr_pipe()))
             yield await stack.enter_async_context(Client(transport, cache=None, validate_tool_results=False))
+
+    async def _note_status(self, response: httpx2.Response) -> None:
+        """The SDK's own error leaves the status out."""
+        if response.request.method == "POST":
+            self._refusal = (
+                f"HTTP {response.status_code} {response.reason_phrase}" if response.is_error else ""
+            )
 
     @contextmanager
     def _stderr_pipe(self) -> Iterator[TextIO]:
@@ -187,6 +195,8 @@ class Connection:
         cause = error.message if isinstance(error, MCPError) else explain(error)
         if isinstance(error, MCPError) and error.code == types.CONNECTION_CLOSED:
             cause = self._stderr.decode(errors="replace").strip().rpartition("\n")[2] or cause
+        if isinstance(error, MCPError) and self._refusal:
+            cause = f"{cause} ({self._refusal})"
         for secret in sorted(_possible_secrets(self.settings), key=len, reverse=True):
             cause = cause.replace(secret, "…")
         return one_line(cause, 300).rstrip(".")
