@@ -43,13 +43,16 @@ async def test_the_time_comes_with_its_offset(turn):
         ({"offset": 0, "limit": 3}, "a\nb\ncaf\ufffd\n"),
         ({"offset": 2, "limit": 1}, "b\n[Cut: there is more. Go on with offset=3.]"),
         ({"offset": 4}, "[The file ends before this point.]"),
-        ({"bogus": 1}, None),
     ],
 )
 async def test_a_file_is_read_as_plain_text(turn, put, arguments, expected):
     put(turn.workdir / "f", b"\xef\xbb\xbfa\r\nb\r\ncaf\xe9\r\n")
-    result = await turn.call("read_file", path="f", **arguments)
-    assert result.text == expected if expected else result.text.startswith("Bad arguments")
+    assert await turn.text("read_file", path="f", **arguments) == expected
+
+
+@pytest.mark.parametrize("arguments", [{}, {"path": ["f"]}, {"path": "f", "bogus": 1}])
+async def test_bad_arguments_are_answered_with_the_right_ones(turn, arguments):
+    assert "read_file(path, offset?" in await turn.failure("read_file", **arguments)
 
 
 async def test_following_the_notices_reads_a_long_file_whole(turn, put):

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from wildgecu_tui.errors import UserError
@@ -7,7 +7,6 @@ from wildgecu_tui.home import rules
 from wildgecu_tui.home.config import load_agent_config
 
 NO_PUSH = ["bash(git push*)"]
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 pieces = [*"*?[]()!~/\\'\"`$;&|<># \n\0é", "env(A)", "[*]", "$(", "<<", "git", "push", "sudo ", "bash("]
 texts = st.lists(st.sampled_from(pieces), max_size=12).map("".join)
 tools = st.sampled_from(["bash", "read_file", "fetch_url"])
@@ -157,7 +156,6 @@ def test_long_commands_and_many_wildcards_finish(unit):
     assert not rules.allows([rule], "bash", unit * 20_000)
 
 
-@seeded
 @given(tools, texts.filter(str.strip), texts)
 def test_an_exact_rule_allows_its_subject_and_no_other(tool, subject, other):
     if tool == "read_file":
@@ -168,7 +166,6 @@ def test_an_exact_rule_allows_its_subject_and_no_other(tool, subject, other):
     assert rules.allows([rule], tool, other) == (other == subject)
 
 
-@seeded
 @given(tools, texts, texts, st.booleans())
 def test_any_text_is_a_rule_or_a_clear_error(tool, text, subject, wrapped):
     rule = f"{tool}({text})" if wrapped else text
@@ -180,7 +177,6 @@ def test_any_text_is_a_rule_or_a_clear_error(tool, text, subject, wrapped):
         assert denied or not wrapped
 
 
-@seeded
 @given(st.text("ab =-/", max_size=8), st.sampled_from([";", "&&", "||", "|", "&", "\n"]), texts)
 def test_a_denied_command_stays_denied_in_any_chain(before, joint, after):
     command = f"echo {before}{joint}git push {after}"
