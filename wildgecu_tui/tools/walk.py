@@ -10,22 +10,24 @@ from pathlib import Path
 from typing import Any
 
 from pathspec import GitIgnoreSpec
-from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import rules
-from wildgecu_tui.home.files import FileError, read_text
+from wildgecu_tui.home.ignores import (
+    IGNORE_FILES,
+    VERSION_FOLDERS,
+    Ignores,
+    ignores_of,
+    is_ignored,
+    with_slash,
+)
 from wildgecu_tui.text import plural
 from wildgecu_tui.tools.child import OutOfTime
 from wildgecu_tui.tools.guard import Guard
 from wildgecu_tui.tools.output import page_of_lines
 
-_IGNORE_FILES = (".gitignore", ".ignore")
-_VERSION_FOLDERS = (".git", ".hg", ".svn", ".jj")
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _LINE_CHARS = 300
-# Each ignore file's patterns with its folder, slash included. The nearest comes first.
-_Ignores = list[tuple[str, GitIgnoreSpec]]
 
 
 def search(offset: int, limit: int, **settings: Any) -> str:
@@ -73,7 +75,7 @@ class _Search:
             self.out_of_time = True
 
     def _walk(self) -> Iterator[str]:
-        start = len(_with_slash(self.root))
+        start = len(with_slash(self.root))
         pending = [(str(self.root), self._inherited_ignores())]
         while pending:
             folder, ignores = pending.pop()
@@ -81,12 +83,12 @@ class _Search:
                 entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
             except OSError:
                 continue
-            if any(entry.name in (*_IGNORE_FILES, ".git") for entry in entries):
-                ignores = _ignores_of(Path(folder)) + ignores
+            if any(entry.name in (*IGNORE_FILES, ".git") for entry in entries):
+                ignores = ignores_of(Path(folder)) + ignores
             folders = []
             for entry in entries:
                 if entry.is_dir(follow_symlinks=False):
-                    if entry.name not in _VERSION_FOLDERS and self._is_open(entry, "/", ignores):
+                    if entry.name not in VERSION_FOLDERS and self._is_open(entry, "/", ignores):
                         folders.append((entry.path, ignores))
                 elif self._wanted(entry.path[start:]) and (
                     self._pattern is None or entry.is_file(follow_symlinks=False)
@@ -97,8 +99,8 @@ class _Search:
                         yield from results
             pending += reversed(folders)
 
-    def _is_open(self, entry: os.DirEntry[str], slash: str, ignores: _Ignores) -> bool:
-        if _is_ignored(entry.path + slash, ignores) or self._denied(entry.path):
+    def _is_open(self, entry: os.DirEntry[str], slash: str, ignores: Ignores) -> bool:
+        if is_ignored(entry.path + slash, ignores) or self._denied(entry.path):
             return False
         try:
             return not self.guard.closes(entry.stat(follow_symlinks=False))
@@ -125,35 +127,18 @@ class _Search:
         return ""
 
     def _shown(self, path: str) -> str:
-        return path.removeprefix(_with_slash(self.workdir))
+        return path.removeprefix(with_slash(self.workdir))
 
-    def _inherited_ignores(self) -> _Ignores:
+    def _inherited_ignores(self) -> Ignores:
         """Those of the folders above, in the same repository. None apply to a folder that they ignore."""
-        ignores: _Ignores = []
+        ignores: Ignores = []
         below = self.root
         while not (below / ".git").exists():
             if below == below.parent or self.guard.zone(below.parent) == "closed":
                 return []
             below = below.parent
-            ignores += _ignores_of(below)
-        return [] if _is_ignored(_with_slash(self.root), ignores) else ignores
-
-
-def _ignores_of(folder: Path) -> _Ignores:
-    lines: list[str] = []
-    for name in (".git/info/exclude", *_IGNORE_FILES):
-        with suppress(FileError):
-            lines += read_text(folder / name).splitlines()
-    patterns: list[GitIgnoreSpecPattern] = []
-    for line in lines:
-        with suppress(ValueError, re.error):  # git, too, passes over a pattern that makes no sense
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
-    return [(_with_slash(folder), GitIgnoreSpec(patterns))] if patterns else []
-
-
-def _is_ignored(path: str, ignores: _Ignores) -> bool:
-    verdicts = (spec.check_file(path[len(folder) :]).include for folder, spec in ignores)
-    return next((verdict for verdict in verdicts if verdict is not None), False)
+            ignores += ignores_of(below)
+        return [] if is_ignored(with_slash(self.root), ignores) else ignores
 
 
 def _glob_matcher(glob: str) -> Callable[[str], object]:
@@ -180,7 +165,3 @@ def _around(match: re.Match[str]) -> str:
     start = max(match.start() - _LINE_CHARS // 3, 0)
     end = start + _LINE_CHARS
     return ("…" if start else "") + line[start:end] + ("…" if end < len(line) else "")
-
-
-def _with_slash(folder: Path) -> str:
-    return str(folder).rstrip("/") + "/"

@@ -1,0 +1,37 @@
+"""What `.gitignore` and its kin leave out of a search."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
+from wildgecu_tui.home.files import FileError, read_text
+
+IGNORE_FILES = (".gitignore", ".ignore")
+VERSION_FOLDERS = (".git", ".hg", ".svn", ".jj")
+# Each ignore file's patterns with its folder, slash included. The nearest comes first.
+Ignores = list[tuple[str, GitIgnoreSpec]]
+
+
+def ignores_of(folder: Path) -> Ignores:
+    lines: list[str] = []
+    for name in (".git/info/exclude", *IGNORE_FILES):
+        with suppress(FileError):
+            lines += read_text(folder / name).splitlines()
+    patterns: list[GitIgnoreSpecPattern] = []
+    for line in lines:
+        with suppress(ValueError, re.error):  # git, too, passes over a pattern that makes no sense
+            patterns += GitIgnoreSpec.from_lines([line]).patterns
+    return [(with_slash(folder), GitIgnoreSpec(patterns))] if patterns else []
+
+
+def is_ignored(path: str, ignores: Ignores) -> bool:
+    """`path` is absolute, and ends in a slash if it is a folder."""
+    verdicts = (spec.check_file(path[len(folder) :]).include for folder, spec in ignores)
+    return next((verdict for verdict in verdicts if verdict is not None), False)
+
+
+def with_slash(folder: Path) -> str:
+    return str(folder).rstrip("/") + "/"
