@@ -25,6 +25,20 @@ async def pick_agent(app: "WildGecuApp") -> None:
         app.select_agent(name)
 
 
+async def palette(app: "WildGecuApp") -> None:
+    if action := await app.push_screen_wait(registry.load("screens.palette:palette")(app)):
+        action()
+
+
+async def history(app: "WildGecuApp") -> None:
+    if session := await app.push_screen_wait(registry.load("screens.history:History")()):
+        app.open_chat(session.agent, session.id)
+
+
+async def show_help(app: "WildGecuApp") -> None:
+    await app.push_screen(registry.load("screens.help:Help")())
+
+
 async def new_agent(app: "WildGecuApp") -> None:
     if name := await app.push_screen_wait(registry.load(registry.NEW_AGENT)()):
         app.open_chat(name)

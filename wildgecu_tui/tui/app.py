@@ -16,9 +16,11 @@ from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol.commands import Attached
 from wildgecu_tui.protocol.events import Activity, Changed, Event
+from wildgecu_tui.store import sessions
 from wildgecu_tui.store.db import connect
 from wildgecu_tui.text import printable
 from wildgecu_tui.tui import registry
+from wildgecu_tui.tui.chat.conversations import Conversations
 from wildgecu_tui.tui.link import EngineLink
 from wildgecu_tui.tui.look import DARK, LIGHT, stylesheet
 from wildgecu_tui.tui.screens.base import TabScreen
@@ -27,13 +29,17 @@ from wildgecu_tui.tui.team import Team
 
 class WildGecuApp(App[None]):
     TITLE = "WildGecu"
-    CSS_PATH = [stylesheet("app")]  # noqa: RUF012
+    CSS_PATH = [stylesheet("app"), stylesheet("chat")]  # noqa: RUF012
     ENABLE_COMMAND_PALETTE = False
     DEFAULT_MODE = "Chat"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+o", "do('pick_agent')", "Agents"),
         Binding("ctrl+n", "do('new_agent')", "New agent"),
+        Binding("ctrl+up", "step_agent(-1)", show=False),
+        Binding("ctrl+down", "step_agent(1)", show=False),
+        Binding("ctrl+p", "do('palette')", "Commands"),
+        Binding("f1", "do('show_help')", "Help"),
         Binding("ctrl+q", "quit", "Quit", priority=True),
     ]
 
@@ -49,8 +55,15 @@ class WildGecuApp(App[None]):
         super().__init__()
         self.animation_level = "none"
         self.db = connect(home)
-        self.team = Team(home)
         self.engine = EngineLink(home, started)
+        self.chats = Conversations(self.db, self.engine)
+        if session_id:
+            session = sessions.get(self.db, session_id)
+            home = home.agent(session.agent)
+            self.chats.open(home, session, model=model)
+        else:
+            self.chats.open_latest(home, work_dir or "", model)
+        self.team = Team(home)
         self._leaving: Worker[None] | None = None
         self.register_theme(DARK)
         self.register_theme(LIGHT)
@@ -58,7 +71,8 @@ class WildGecuApp(App[None]):
         self.stylesheet.set_variables(self.get_css_variables())
         for tab in registry.TABS:
             self.add_mode(tab.title, partial(_make_screen, tab.screen))
-            self.bind(tab.key, f"show_tab({tab.title!r})", show=False)
+            # With priority, since a text area has its own use for F6.
+            self._bindings.bind(tab.key, f"show_tab({tab.title!r})", show=False, priority=True)
 
     @property
     def home(self) -> Home:
@@ -75,14 +89,16 @@ class WildGecuApp(App[None]):
         gc.enable()
         self.run_worker(self.engine.run(self._engine_up, self._receive, self._engine_down))
         self.run_worker(self._keep_agenda())
-        if not self.team.model(self.home) and not self.team.config_problem:
+        if not (
+            self.team.model(self.home) or self.team.config_problem or self.chats.of(self.home).state.model
+        ):
             self.call_later(self.run_action, "do('first_run')")
 
     def on_unmount(self) -> None:
         self.db.close()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action not in ("do", "show_tab"):
+        if action not in ("do", "show_tab", "step_agent"):
             return True
         screens = {
             "new_agent": registry.NEW_AGENT,
@@ -95,7 +111,7 @@ class WildGecuApp(App[None]):
         """Run one of `actions`."""
         self.attempt(registry.load(f"actions:{name}")(self))
 
-    async def action_quit(self) -> None:
+    def action_quit(self) -> None:
         if self._leaving and self._leaving.is_running:  # a second Ctrl+Q, at the question about jobs
             self.exit()
         else:
@@ -109,6 +125,16 @@ class WildGecuApp(App[None]):
             await self.switch_mode(title)
             self.tab.repaint()
 
+    def action_step_agent(self, by: int) -> None:
+        agents = self.team.agents
+        with self.reporting():
+            self.select_agent(agents[(agents.index(self.home) + by) % len(agents)].name)
+
+    async def run_command(self, text: str) -> None:
+        """Go to the chat, and run a slash command there."""
+        await self.action_show_tab(self.DEFAULT_MODE)
+        self.tab.call_later(self.tab.run_action, f"command({text!r})")
+
     def select_agent(self, name: str) -> None:
         """Make it the current agent, on the tab that is showing."""
         self.team.current = self.home.agent(name)
@@ -118,6 +144,8 @@ class WildGecuApp(App[None]):
 
     def open_chat(self, agent: str, session_id: str | None = None) -> None:
         """Go to the agent's chat, on that session if one is given."""
+        if session_id:
+            self.chats.open(self.home.agent(agent), sessions.get(self.db, session_id))
         self.switch_mode(self.DEFAULT_MODE)
         self.select_agent(agent)
 
@@ -126,6 +154,7 @@ class WildGecuApp(App[None]):
         agent = self.home
         if change.what in ("agents", "config"):
             self.team.reload()
+            self.chats.keep_only(self.team.agents)
         if change.what in ("agents", "config", "jobs", "runs"):
             self.team.outdate_agenda(change.agent)
         if change.what in self.tab.WATCHES or self.home != agent:
@@ -167,21 +196,37 @@ class WildGecuApp(App[None]):
             self.team.note(activity)
         for warning in attached.warnings:
             self.notify(warning, severity="warning", timeout=10)
+        self.chats.join_all()
         self.announce(Changed("mode"))
 
-    def _engine_down(self) -> None:
+    def _engine_down(self, was_up: bool) -> None:
+        if was_up:
+            self.notify("The engine stopped. Starting it again; your drafts are kept.", severity="warning")
         self.team.activities.clear()
+        self.chats.lose_engine()
         self.announce(Changed("mode"))
 
     def _receive(self, event: Event) -> None:
         match event:
             case Activity():
-                self.team.note(event)
-                self.tab.repaint_frame()
+                self._note(event)
             case Changed(what="mode"):
                 self.attempt(self._follow_mode())
             case Changed():
                 self.announce(event)
+            case _:
+                self.chats.receive(event)
+
+    def _note(self, activity: Activity) -> None:
+        """An agent in the background gets a badge, and never the focus."""
+        before = self.team.activities.get(activity.session_id)
+        self.team.note(activity)
+        replied = activity.state == "idle" and before is not None and not before.job
+        if replied and (activity.agent != self.home.name or self.current_mode != self.DEFAULT_MODE):
+            self.team.unread_replies[activity.agent] += 1
+        if not self.app_focus and (replied or activity.state == "approval"):
+            self.bell()
+        self.tab.repaint_frame()
 
     async def _follow_mode(self) -> None:
         await self.engine.refresh_status()

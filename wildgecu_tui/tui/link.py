@@ -28,9 +28,9 @@ class EngineLink:
         self._settled = asyncio.Event()  # there is a client or a problem
 
     async def run(
-        self, on_up: Callable[[Attached], None], on_event: Emit, on_down: Callable[[], None]
+        self, on_up: Callable[[Attached], None], on_event: Emit, on_down: Callable[[bool], None]
     ) -> None:
-        """Follow the engine, and start another whenever it goes."""
+        """Follow the engine, and start another whenever it goes. `on_down` is told if one was up."""
         pause = 0.1
         while True:
             started, self._started = self._started, None
@@ -49,8 +49,8 @@ class EngineLink:
             except (UserError, OSError) as error:
                 self.problem = explain(error)
                 self._settled.set()
-            self.client, self.status = None, Status(running=False)
-            on_down()
+            was_up, self.client, self.status = self.client is not None, None, Status(running=False)
+            on_down(was_up)
             await asyncio.sleep(pause)
             pause = min(pause * 4, _LONGEST_PAUSE_SECONDS)
 

@@ -66,6 +66,11 @@ class Team:
         own = (activity for activity in self.activities.values() if activity.agent == agent.name)
         return min(own, key=lambda it: (it.state != "approval", bool(it.job), it.since), default=None)
 
+    def asking(self, agent: Home) -> set[str]:
+        """The agent's sessions that wait for an approval."""
+        waiting = (it for it in self.activities.values() if it.state == "approval")
+        return {activity.session_id for activity in waiting if activity.agent == agent.name}
+
     def unread(self, agent: Home) -> int:
         return self.unread_replies[agent.name] + self.agenda.unread_runs.get(agent.name, 0)
 

@@ -1,8 +1,9 @@
 """Styled lines, and the blocks that are drawn as such."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from rich.segment import Segment
 from textual.content import Content
@@ -20,7 +21,7 @@ class Line:
     start: int = 0  # the characters before this are decoration
     ending: str = "\n"  # a wrapped line ends in the space that it broke at, or in nothing
     stop: int | None = None  # the characters from here on are padding
-    target: object = None  # what a click on it means to its block
+    on_click: Callable[[], None] | None = None
 
 
 class Block:
@@ -115,6 +116,16 @@ def spread(left: Content, right: Content, width: int) -> Content:
 
 def clickable(text: Content, action: str) -> Content:
     return text.stylize(Style.from_meta({"@click": action}))
+
+
+def hint(key: str, what: str, action: str) -> Content:
+    """A key and what it does. A click does it too."""
+    return clickable(Content.assemble((key, "bold $primary"), " ", what), action)
+
+
+def short_path(path: str | Path) -> str:
+    path, home = Path(path), Path.home()
+    return printable(str("~" / path.relative_to(home) if path.is_relative_to(home) else path))
 
 
 def spinner() -> str:

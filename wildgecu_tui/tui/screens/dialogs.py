@@ -72,12 +72,13 @@ class Pick(Dialog[T]):
         heading: str,
         choices: Sequence[Choice[T]] = (),
         *,
+        text: str = "",
         current: T | None = None,
         placeholder: str = "Type to filter",
         other: Callable[[str], T] | None = None,
     ) -> None:
         super().__init__(heading)
-        self._choices, self._current, self._other = choices, current, other
+        self._choices, self._text, self._current, self._other = choices, text, current, other
         self._input = Input(placeholder=placeholder)
         self._list = OptionList()
         self._list.can_focus = False
@@ -85,6 +86,8 @@ class Pick(Dialog[T]):
         self._query: str | None = None
 
     def compose_body(self) -> ComposeResult:
+        if self._text:
+            yield Static(Content(printable(self._text)), classes="intro")
         yield self._input
         yield self._list
 

@@ -15,7 +15,8 @@ from wildgecu_tui.tui.drawing.lines import Block, Line, to_strip
 
 # A selection knows a line as `block * _STRIDE + row`, which holds while the heights above it settle.
 _STRIDE = 1 << 24
-_FRAME_SECONDS = 0.04
+_MARGIN = 1  # between the text and the scrollbar
+FRAME_SECONDS = 0.04
 
 
 class BlockView(ScrollView, can_focus=True):
@@ -38,6 +39,7 @@ class BlockView(ScrollView, can_focus=True):
 
     def sync(self) -> None:
         width, height = self.scrollable_content_region.size
+        width -= _MARGIN
         if width <= 0:
             return
         if width != self._width:
@@ -63,7 +65,7 @@ class BlockView(ScrollView, can_focus=True):
         """One `sync` for all that changes within a frame."""
         if not self._due:
             self._due = True
-            self.set_timer(_FRAME_SECONDS, self._sync_due)
+            self.set_timer(FRAME_SECONDS, self._sync_due)
 
     def hold(self) -> None:
         """Keep what is at the top of the view there, whatever comes or grows."""
@@ -97,7 +99,7 @@ class BlockView(ScrollView, can_focus=True):
         height = 0
         for block in self.blocks:
             if height < viewport.height:
-                block.lines(max(1, width - self.styles.scrollbar_size_vertical))
+                block.lines(max(1, width - self.styles.scrollbar_size_vertical - _MARGIN))
             height += block.height
         return height
 
@@ -110,10 +112,10 @@ class BlockView(ScrollView, can_focus=True):
             start, end = _copied(line, span)
             background = self.screen.get_component_styles("screen--selection").background
             strip = to_strip(
-                line.content.stylize(Style(background), start, end), self.visual_style, self._width
+                line.content.stylize(Style(background), start, end), self.visual_style, self._width + _MARGIN
             )
         elif (cached := self._strips.get(line)) is None:
-            strip = self._strips[line] = to_strip(line.content, self.visual_style, self._width)
+            strip = self._strips[line] = to_strip(line.content, self.visual_style, self._width + _MARGIN)
         else:
             strip = cached
         return strip.apply_offsets(0, place)

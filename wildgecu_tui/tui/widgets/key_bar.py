@@ -3,9 +3,10 @@
 from textual.content import Content
 from textual.widget import Widget
 
-from wildgecu_tui.tui.drawing.lines import clickable
+from wildgecu_tui.tui.drawing.lines import hint
 
-_GAP = "  "
+_GAP = Content("  ")
+_LAST = {"f1": 1, "ctrl+q": 2}
 
 
 class KeyBar(Widget):
@@ -19,15 +20,13 @@ class KeyBar(Widget):
 
     def render(self) -> Content:
         shown: dict[object, Content] = {}
-        for node, binding, enabled, _ in self.screen.active_bindings.values():
+        active = sorted(self.screen.active_bindings.values(), key=lambda it: _LAST.get(it.binding.key, 0))
+        for node, binding, enabled, _ in active:
             if binding.show and enabled and binding.description:
-                key = (self.app.get_key_display(binding), "bold $primary")
-                hint = Content.assemble(key, " ", binding.description)
-                shown.setdefault(
-                    (node, binding.action), clickable(hint, f"app.simulate_key({binding.key!r})")
-                )
+                key, press = self.app.get_key_display(binding), f"app.simulate_key({binding.key!r})"
+                shown.setdefault((node, binding.action), hint(key, binding.description, press))
         hints = list(shown.values())
         # The last two are Help, which lists the others, and Quit.
-        while len(hints) > 2 and sum(hint.cell_length + len(_GAP) for hint in hints) > self.size.width + 2:
+        while len(hints) > 2 and _GAP.join(hints).cell_length > self.size.width:
             del hints[-3]
-        return Content(_GAP).join(hints)
+        return _GAP.join(hints)

@@ -1,0 +1,128 @@
+"""The slash commands that the app carries out itself. The others go to the engine."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from wildgecu_tui.errors import UserError, explain
+from wildgecu_tui.home.files import write_bytes
+from wildgecu_tui.home.models import references
+from wildgecu_tui.protocol import slash
+from wildgecu_tui.protocol.events import Error, Notice
+from wildgecu_tui.store import messages, sessions
+from wildgecu_tui.tui import registry
+from wildgecu_tui.tui.drawing.lines import short_path
+from wildgecu_tui.tui.screens.dialogs import Choice, Pick
+
+if TYPE_CHECKING:
+    from wildgecu_tui.tui.widgets.chat_pane import ChatPane
+
+
+def run(pane: "ChatPane", name: str, args: str) -> None:
+    """A command that fails says why in the transcript, and goes back to the draft."""
+    typed = f"/{name} {args}".strip()
+    name = command.name if (command := slash.built_in(name)) else name
+    tab = next((tab for tab in registry.TABS if tab.command == name), None)
+    try:
+        if name in registry.SLASH_ACTIONS:
+            pane.app.attempt(_registered(pane, name, args))
+        elif tab and not args:
+            pane.app.call_later(pane.app.action_show_tab, tab.title)
+        elif name in _COMMANDS:
+            _COMMANDS[name](pane, args)
+        else:
+            pane.send(typed)
+    except (UserError, OSError) as error:
+        pane.conversation.tell(Error(explain(error), "refused"))
+        pane.prompt.take_back([typed] if args else [])
+
+
+async def _registered(pane: "ChatPane", name: str, args: str) -> None:
+    if text := await registry.load(registry.SLASH_ACTIONS[name])(pane.app, args):
+        pane.send(text)
+
+
+def _new(pane: "ChatPane", args: str) -> None:
+    pane.app.chats.open(pane.home, None, pane.conversation.work_dir)
+    pane.reload()
+    if args:
+        pane.send(args)
+
+
+def _open(pane: "ChatPane", args: str) -> None:
+    if not args:
+        pane.app.action_do("pick_agent")
+        return
+    agent = pane.home.agent(args)
+    if agent == pane.home and pane.conversation.work_dir:  # the way back from code mode
+        pane.app.chats.open_latest(agent)
+    pane.app.open_chat(agent.name)
+
+
+def _code(pane: "ChatPane", args: str) -> None:
+    folder = _path(args or ".")
+    if not folder.is_dir():
+        raise UserError(f"{folder} is not a folder. Use /code DIR.")
+    pane.app.chats.open_latest(pane.home, str(folder))
+    pane.reload()
+
+
+def _model(pane: "ChatPane", args: str) -> None:
+    def use(reference: str | None) -> None:
+        if reference:
+            pane.send(f"/model {reference}")
+
+    if args:
+        use(args)
+        return
+    config = pane.app.team.config
+    current = pane.conversation.state.model or pane.app.team.model(pane.home)
+    details = {entry.name: entry.model or entry.provider for entry in config.agents} | config.models
+    names = dict.fromkeys(name for name in (*references(config), current) if name)
+    choices = [Choice(name, name, "in use" if name == current else details.get(name, "")) for name in names]
+    hint = "Choose, or type provider/model"
+    pane.app.push_screen(
+        Pick("Model for this session", choices, current=current, placeholder=hint, other=str), use
+    )
+
+
+def _copy(pane: "ChatPane", _: str) -> None:
+    reply = messages.last(pane.app.db, pane.conversation.session_id, "assistant")
+    if reply is None:
+        raise UserError("There is no reply to copy yet.")
+    pane.app.copy_to_clipboard(reply.content)
+    pane.app.notify("Copied the last reply.", timeout=2)
+
+
+def _export(pane: "ChatPane", args: str) -> None:
+    from wildgecu_tui.store.export import as_markdown
+
+    db, session_id = pane.app.db, pane.conversation.session_id
+    if not messages.last_id(db, session_id):
+        raise UserError("There is nothing to export yet.")
+    path = _path(args or ".")
+    if path.is_dir():  # under this name, it can only replace an earlier export of the same session
+        path /= f"{pane.home.name}-{session_id}.md"
+    elif path.exists():
+        raise UserError(f"{path} already exists. Choose another name.")
+    write_bytes(path, as_markdown(db, sessions.get(db, session_id)).encode())
+    pane.conversation.tell(Notice(f"Saved this session as {short_path(path)}"))
+
+
+def _path(text: str) -> Path:
+    """As the user typed it, or as a terminal quotes a file that is dropped on it."""
+    return Path(os.path.realpath(os.path.expanduser(text.strip("'\""))))  # noqa: PTH111
+
+
+_COMMANDS: dict[str, Callable[["ChatPane", str], object]] = {
+    "new": _new,
+    "open": _open,
+    "code": _code,
+    "model": _model,
+    "copy": _copy,
+    "export": _export,
+    "sessions": lambda pane, _: pane.app.action_do("history"),
+    "help": lambda pane, _: pane.app.action_do("show_help"),
+    "quit": lambda pane, _: pane.app.action_quit(),
+}

@@ -1,0 +1,229 @@
+"""One session as the app follows it: painted from state.db at once, then joined in the engine."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.protocol.client import Client, EngineGone
+from wildgecu_tui.protocol.events import (
+    Approval,
+    ApprovalClosed,
+    Done,
+    Error,
+    Event,
+    Notice,
+    SessionCreated,
+    SessionState,
+    TodoSnapshot,
+    TurnStarted,
+)
+from wildgecu_tui.protocol.replay import replay
+from wildgecu_tui.protocol.requests import (
+    AnswerApproval,
+    CloseSession,
+    CreateSession,
+    Decision,
+    Interrupt,
+    Join,
+    Request,
+    ResumeSession,
+    SendMessage,
+)
+from wildgecu_tui.protocol.spawn import client_environment
+from wildgecu_tui.store import messages, sessions
+from wildgecu_tui.store.db import Database
+from wildgecu_tui.store.messages import Message
+from wildgecu_tui.store.sessions import Session
+from wildgecu_tui.tui.chat.timeline import Timeline
+
+
+class Offer(NamedTuple):
+    """What Enter on an empty prompt sends, after a turn that did not finish."""
+
+    label: str
+    text: str
+
+
+RETRY = Offer("Retry", "/retry")
+GO_ON = Offer("Go on", "Go on.")
+
+
+class Conversation:
+    def __init__(
+        self, db: Database, home: Home, session: Session | None = None, *, work_dir: str = "", model: str = ""
+    ) -> None:
+        self.home = home
+        self.session_id = session.id if session else ""
+        self.work_dir = session.work_dir if session and session.kind == "code" else work_dir
+        self.state = SessionState(model or (session.model if session else ""))
+        self.todos = session.todos if session else []
+        self.approvals: dict[str, Approval] = {}
+        self.queue: deque[str] = deque()  # typed, and not yet sent
+        self.returned: list[str] = []  # not sent after all, and on its way back to the draft
+        self.busy_since: float | None = None
+        self.offer: Offer | None = None
+        self.joining: Join | None = None
+        self.on_change: Callable[[], None] = lambda: None
+        self._db = db
+        self._model = model
+        self._client: Client | None = None  # once the engine has taken us in
+        self._sent: str | None = None  # until the engine says that it has it
+        self._running = False
+        self._cut_short = False
+        self._load()
+
+    @property
+    def joined(self) -> bool:
+        return self._client is not None
+
+    def submit(self, text: str) -> None:
+        """Send it as soon as the engine is up and the turns before it are over."""
+        self.queue.append(text)
+        self.offer = None
+        self._advance()
+
+    def stop(self) -> None:
+        self._give_back()
+        if self.busy_since:
+            self._send(Interrupt(self.session_id))
+        self._advance()
+
+    def answer(self, approval: Approval, decision: Decision, answers: dict[str, str] | None = None) -> None:
+        if self.approvals.pop(approval.id, None):
+            self._send(AnswerApproval(self.session_id, approval.id, decision, answers or {}))
+            self.on_change()
+
+    def put_aside(self) -> list[str]:
+        """Another session takes its place. Gives what was typed for it and not sent."""
+        self._give_back()
+        unsent, self.returned = self.returned, []
+        return unsent
+
+    def close(self) -> None:
+        self._send(CloseSession(self.session_id))
+        self._client = None
+
+    def load_older(self) -> bool:
+        """Put the page before the first in front, if there is one."""
+        older = self._page(self._oldest) if self._oldest else []
+        self._oldest = older[0].id if older else 0
+        self.timeline.blocks[:0] = Timeline(replay(older)).blocks
+        return bool(older)
+
+    def join_request(self) -> Join:
+        request: Join
+        if self.session_id and sessions.find(self._db, self.session_id):
+            request = ResumeSession(session_id=self.session_id, model=self._model)
+        else:
+            request = CreateSession(agent=self.home.name, work_dir=self.work_dir, model=self._model)
+            request.mode = "code" if self.work_dir else "chat"
+        request.env, request.approvals = client_environment(), True
+        self.joining = request
+        return request
+
+    def admitted(self, created: SessionCreated, client: Client) -> None:
+        self.session_id, self._client, self._running = created.session_id, client, created.running
+        self.joining, self._model = None, ""
+        if created.history_end != self._painted:
+            self._load(created.history_end + 1)
+        if self._cut_short and not self.offer:
+            self.receive(Error("The engine stopped during this turn, and was started again.", "error"))
+        self._cut_short = False
+        self._advance()
+
+    def turned_away(self, error: UserError) -> None:
+        self.joining = None
+        if not isinstance(error, EngineGone):
+            self._model = self.state.model = ""
+            self.receive(Error(str(error), "refused"))
+
+    def lose_engine(self) -> None:
+        if self.joined:
+            self._cut_short = self._running
+            self._give_back(sent_too=True)
+            self._client, self._running = None, False
+            self.approvals.clear()
+            self.timeline.end_turn()
+        self._advance()
+
+    def receive(self, event: Event) -> None:
+        self.timeline.apply(event)
+        match event:
+            case SessionState():
+                self.state = event
+            case TodoSnapshot():
+                self.todos = event.todos
+            case Approval():
+                self.approvals[event.id] = event
+            case ApprovalClosed():
+                self.approvals.pop(event.id, None)
+            case TurnStarted():
+                self._running, self._sent, self.offer, self._painted = True, None, None, None
+            case Done(status="command"):
+                self._sent = None
+            case Error(status="refused"):
+                self._give_back(sent_too=True)
+            case Done() | Error():
+                self._end_turn(event)
+        self._advance()
+
+    def tell(self, event: Notice | Error) -> None:
+        """Add the app's own word to the transcript. It is not stored."""
+        self.timeline.apply(event)
+        self.on_change()
+
+    def _end_turn(self, ending: Done | Error) -> None:
+        self._running, self._sent = False, None
+        self.approvals.clear()
+        if ending.status in ("success", "blocked"):
+            return
+        self._give_back()
+        self.offer = _offer(ending.status)
+
+    def _advance(self) -> None:
+        if self.joined and self.queue and not self._running and self._sent is None:
+            self._sent = self.queue.popleft()
+            self._send(SendMessage(self.session_id, self._sent, attach=True))
+        busy = self._running or self._sent is not None
+        self.busy_since = (self.busy_since or time.time()) if busy else None
+        self.on_change()
+
+    def _send(self, request: Request) -> None:
+        try:
+            if self._client:
+                self._client.send(request)
+        except EngineGone:
+            pass  # `lose_engine` comes next
+        except UserError as error:
+            self.receive(Error(str(error), "refused"))
+
+    def _give_back(self, *, sent_too: bool = False) -> None:
+        if sent_too and self._sent is not None:
+            self.queue.appendleft(self._sent)
+            self._sent = None
+        self.returned += self.queue
+        self.queue.clear()
+
+    def _load(self, before: int | None = None) -> None:
+        page = self._page(before)
+        self.timeline = Timeline(replay(page))
+        self.past_prompts = [message.content for message in page if message.kind == "user"]
+        self._oldest = page[0].id if page else 0
+        self._painted: int | None = page[-1].id if page else 0  # None once live turns are mixed in
+        self.offer = _offer(page[-1].topic) if page and page[-1].kind == "error" else None
+
+    def _page(self, before: int | None) -> list[Message]:
+        """A page that does not begin between a call and its result."""
+        page = messages.page(self._db, self.session_id, before=before)
+        while next((message.kind for message in page if message.kind != "notice"), None) == "tool":
+            if not (older := messages.page(self._db, self.session_id, before=page[0].id, limit=5)):
+                break
+            page = older + page
+        return page
+
+
+def _offer(status: str) -> Offer | None:
+    return {"max_steps": GO_ON, "interrupted": None}.get(status, RETRY)

@@ -1,0 +1,97 @@
+"""The conversation that each agent has open, all on the one connection."""
+
+import asyncio
+
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.protocol.client import Client
+from wildgecu_tui.protocol.events import Event, SessionCreated
+from wildgecu_tui.protocol.requests import CloseSession, Join
+from wildgecu_tui.store import sessions
+from wildgecu_tui.store.db import Database
+from wildgecu_tui.store.sessions import Session
+from wildgecu_tui.tui.chat.conversation import Conversation
+from wildgecu_tui.tui.link import EngineLink
+
+
+class Conversations:
+    def __init__(self, db: Database, engine: EngineLink) -> None:
+        self._db, self._engine = db, engine
+        self._by_agent: dict[str, Conversation] = {}
+        self._followed: list[Conversation] = []
+        self._joins: set[asyncio.Task[None]] = set()
+
+    def of(self, agent: Home) -> Conversation:
+        """What the agent has open, which is at first its latest chat."""
+        return self._by_agent.get(agent.name) or self.open_latest(agent)
+
+    def open_latest(self, agent: Home, work_dir: str = "", model: str = "") -> Conversation:
+        """Its latest chat or, given a folder, its latest code session there."""
+        return self.open(agent, sessions.latest(self._db, agent.name, work_dir or None), work_dir, model)
+
+    def open(self, agent: Home, session: Session | None, work_dir: str = "", model: str = "") -> Conversation:
+        """That session, or a new one, in place of what the agent had open."""
+        opened = next((it for it in self._followed if session and it.session_id == session.id), None)
+        if opened is None:
+            opened = Conversation(self._db, agent, session, work_dir=work_dir, model=model)
+            self._followed.append(opened)
+        before, self._by_agent[agent.name] = self._by_agent.get(agent.name), opened
+        if before and before is not opened:
+            opened.returned += before.put_aside()
+            self._let_go(before)
+        self.join(opened)
+        return opened
+
+    def keep_only(self, agents: list[Home]) -> None:
+        for name in self._by_agent.keys() - {agent.name for agent in agents}:
+            self._let_go(self._by_agent.pop(name))
+
+    def join(self, conversation: Conversation) -> None:
+        client = self._engine.client
+        if client and not conversation.joined and not conversation.joining:
+            task = asyncio.create_task(_join(client, conversation, conversation.join_request()))
+            self._joins.add(task)
+            task.add_done_callback(self._joins.discard)
+
+    def join_all(self) -> None:
+        for conversation in self._by_agent.values():
+            self.join(conversation)
+
+    def lose_engine(self) -> None:
+        self._followed = list(self._by_agent.values())
+        for conversation in self._followed:
+            conversation.lose_engine()
+
+    def receive(self, event: Event) -> None:
+        if isinstance(event, SessionCreated):
+            self._admit(event)
+            return
+        for conversation in self._followed:
+            if conversation.session_id == event.session_id and conversation.joined:
+                conversation.receive(event)
+                self._let_go(conversation)
+                return
+
+    def _let_go(self, conversation: Conversation) -> None:
+        """One that was put aside is followed until its turn ends, so that its approvals can wait."""
+        if self._by_agent.get(conversation.home.name) is not conversation and not conversation.busy_since:
+            self._followed.remove(conversation)
+            conversation.close()
+
+    def _admit(self, created: SessionCreated) -> None:
+        client, conversations = self._engine.client, self._followed
+        if client is None or not client.connected:
+            return
+        for conversation in conversations:
+            if conversation.joining and conversation.joining.request_id == created.request_id:
+                conversation.admitted(created, client)
+        if all(conversation.session_id != created.session_id for conversation in conversations):
+            client.send(CloseSession(created.session_id))  # the user moved on before the engine answered
+
+
+async def _join(client: Client, conversation: Conversation, request: Join) -> None:
+    """Only a refusal is handled here: the answer comes as an event too, in order with the others."""
+    try:
+        await client.join(request)
+    except UserError as error:
+        conversation.turned_away(error)

@@ -1,0 +1,125 @@
+"""A tool call: one line that opens to its detail, with delegated calls nested under it."""
+
+import json
+import time
+from functools import cached_property, partial
+from typing import Any
+
+from textual.content import Content
+
+from wildgecu_tui.protocol.events import ToolCall, ToolResult
+from wildgecu_tui.text import clip, one_line, plural, span
+from wildgecu_tui.tui.drawing.diff import diff_blocks, diff_summary
+from wildgecu_tui.tui.drawing.entries import Folding, more
+from wildgecu_tui.tui.drawing.lines import Line, fold, indent, plain, spinner, spread, wrap
+
+_SUBJECTS = ("command", "pattern", "query", "url", "path", "file_path", "name", "prompt")
+_DELEGATIONS = ("delegate_to_agent", "spawn_agent")
+_LIVE_STEPS = 6
+_FAILURE_ROWS = 8
+_MOST_CHARS = 8_000
+_RAIL = Content.styled("│ ", "$border-blurred")
+
+
+class StepBlock(Folding):
+    def __init__(self, call: ToolCall, parent: "StepBlock | None", *, gap: bool) -> None:
+        super().__init__(gap=gap)
+        self.height = 1 + gap
+        self.steps: list[StepBlock] = []
+        self.running = True
+        self._call, self._parent = call, parent
+        self._result: ToolResult | None = None
+        self._opened_itself = False
+        self._started = time.monotonic()
+
+    def finish(self, result: ToolResult | None) -> None:
+        """With no result, the turn ended before the call did."""
+        self.running, self._result = False, result
+        if result and result.failed and not self.is_open:
+            self.is_open = self._opened_itself = True
+        self.invalidate()
+
+    def set_open(self, is_open: bool) -> None:
+        self._opened_itself = False
+        super().set_open(is_open)
+
+    def invalidate(self) -> None:
+        super().invalidate()
+        if self._parent:
+            self._parent.invalidate()
+
+    def draw(self, width: int) -> list[Line]:
+        if self._call.name == "escalate" and self._result and not self._result.failed:
+            return []  # the hand-over that follows says the same
+        inner = max(width - 2, 10)
+        steps = self.steps if self.is_open else self.steps[-_LIVE_STEPS:] if self.running else []
+        body = [line for step in steps for line in step.lines(inner)]
+        if self._opened_itself:
+            body += self._output(inner)
+            if len(body) > _FAILURE_ROWS + 1:
+                body[:-_FAILURE_ROWS] = [more(len(body) - _FAILURE_ROWS, partial(self.set_open, True))]
+        elif self.is_open:
+            body = [*self._input(inner), *body, *self._output(inner)]
+        return [Line(self._title(width), on_click=self.toggle), *indent(body, _RAIL)]
+
+    @cached_property
+    def _arguments(self) -> dict[str, Any]:
+        try:
+            arguments = json.loads(self._call.args or "{}")
+        except (ValueError, RecursionError):
+            arguments = None
+        return arguments if isinstance(arguments, dict) else {"arguments": self._call.args}
+
+    @property
+    def _delegates(self) -> bool:
+        return self._call.name in _DELEGATIONS or bool(self.steps)
+
+    def _title(self, width: int) -> Content:
+        arguments, result = self._arguments, self._result
+        values = (arguments.get(key) for key in (*_SUBJECTS, *arguments))
+        subject = one_line(next((value for value in values if isinstance(value, str)), ""), 300)
+        name = Content(one_line(self._call.name, 40))
+        if self._delegates:
+            name = Content.styled(one_line(str(arguments.get("agent_name") or name), 40), "bold $secondary")
+            subject = f"“{subject}”"
+        seconds = result.seconds if result else time.monotonic() - self._started if self.running else 0
+        facts = [
+            diff_summary(result.diff if result else ""),
+            Content.styled(plural(len(self.steps), "call") if self.steps else "", "$text-muted"),
+            Content.styled(self._duration(seconds), "$text-disabled"),
+        ]
+        left = Content.assemble(self._mark(), " ", name, "  ", (subject, "$text-muted"))
+        return spread(left, Content().join(fact.pad_left(2) for fact in facts if fact), width)
+
+    def _duration(self, seconds: float) -> str:
+        if self.running or seconds >= 60:
+            return span(seconds)
+        if self._result is None:
+            return "stopped"
+        return f"{seconds:.1f}s" if seconds >= 0.1 else ""
+
+    def _mark(self) -> tuple[str, str]:
+        if self.running:
+            return spinner(), "$primary"
+        if self._result is None:
+            return "■", "$text-muted"
+        if self._result.failed:
+            return "✗", "$error"
+        return ("▾" if self.is_open else "▸", "$secondary") if self._delegates else ("✓", "$success")
+
+    def _input(self, width: int) -> list[Line]:
+        if self._result and self._result.diff:
+            return []
+        lines = []
+        for key, value in self._arguments.items():
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            lines += wrap(plain(f"{key}: ", "$text-disabled") + plain(clip(text, _MOST_CHARS)), width)
+        return lines
+
+    def _output(self, width: int) -> list[Line]:
+        if self._result is None:
+            return []
+        if self._result.diff:
+            return [line for block in diff_blocks(self._result.diff) for line in block.lines(width)]
+        text = plain(clip(self._result.content.rstrip(), _MOST_CHARS), "$text-muted")
+        return (wrap if self._delegates or self._result.failed else fold)(text, width)

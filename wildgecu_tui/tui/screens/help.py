@@ -1,0 +1,81 @@
+"""The keys and the commands, on one page."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+
+from wildgecu_tui.protocol import slash
+from wildgecu_tui.tui import registry
+from wildgecu_tui.tui.drawing.lines import Block, Line, indent, plain, wrap
+from wildgecu_tui.tui.screens.base import Dialog
+from wildgecu_tui.tui.widgets.block_view import BlockView
+
+CHAT_KEYS = [
+    ("Enter", "Send. During a turn, the message is queued"),
+    ("Ctrl+J", "Add a line, as Shift+Enter does in some terminals"),
+    ("↑ ↓", "Recall earlier prompts"),
+    ("Tab", "Complete a /command or an @file"),
+    ("Ctrl+G", "Edit the draft in $EDITOR"),
+    ("Esc", "Close the innermost thing, else stop the turn"),
+    ("Ctrl+C", "Copy the selection, else clear the draft, else stop the turn"),
+    ("PgUp PgDn", "Scroll. Ctrl+End goes to the end"),
+    ("Ctrl+T", "Open or close tool calls and reasoning. A click does one"),
+    ("Ctrl+R", "Find an earlier session"),
+]
+_KEY_WIDTH = 17
+
+
+class _Section(Block):
+    def __init__(self, title: str, rows: list[tuple[str, str]], *, gap: bool = True) -> None:
+        super().__init__(gap=gap)
+        self.height = len(rows) + 2
+        self._title, self._rows = title, rows
+
+    def draw(self, width: int) -> list[Line]:
+        lines = [Line(Content.styled(self._title, "bold"))]
+        for key, what in self._rows:
+            label, text = plain(key.ljust(_KEY_WIDTH), "$primary"), wrap(plain(what), width - _KEY_WIDTH)
+            if len(key) >= _KEY_WIDTH:
+                lines += [*wrap(label, width), *indent(text, Content(" " * _KEY_WIDTH))]
+            else:
+                lines += indent(text, Content(" " * _KEY_WIDTH), label)
+        return lines
+
+
+class Help(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,f1", "cancel", "Close")]
+
+    def __init__(self) -> None:
+        super().__init__("Help")
+
+    def compose_body(self) -> ComposeResult:
+        everywhere = [
+            (
+                f"{registry.TABS[0].key}–{registry.TABS[-1].key}".upper(),
+                ", ".join(tab.title for tab in registry.TABS),
+            ),
+            ("Ctrl+O", "Go to an agent. Ctrl+↑ and Ctrl+↓ step through them"),
+            *([("Ctrl+N", "Make a new agent")] if registry.NEW_AGENT else []),
+            ("Ctrl+P", "Find any command, and switch the theme"),
+            ("Ctrl+Q", "Quit"),
+        ]
+        commands = [
+            (f"/{it.name} {it.args}".strip(), it.description) for it in slash.available(self.app.home)
+        ]
+        view = BlockView()
+        view.blocks = [
+            _Section("Everywhere", everywhere[len(registry.TABS) == 1 :], gap=False),
+            *self._tab_keys(),
+            _Section("Chat", CHAT_KEYS),
+            _Section("Commands", commands),
+        ]
+        yield view
+
+    def _tab_keys(self) -> list[Block]:
+        """Those of the tab underneath, some of which a narrow key bar leaves out."""
+        app = self.app
+        active = [it.binding for it in app.tab.active_bindings.values() if it.node is not app]
+        keys = [(app.get_key_display(binding), binding.description) for binding in active if binding.show]
+        return [_Section(app.current_mode, keys)] if keys and app.current_mode != app.DEFAULT_MODE else []

@@ -1,0 +1,49 @@
+"""All that can be done, found by typing."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from wildgecu_tui.protocol import slash
+from wildgecu_tui.tui import registry
+from wildgecu_tui.tui.screens.dialogs import Choice, Pick
+
+if TYPE_CHECKING:
+    from wildgecu_tui.tui.app import WildGecuApp
+
+Action = Callable[[], object]
+
+
+def palette(app: "WildGecuApp") -> Pick[Action]:
+    own = [
+        ("new_agent", "New agent", "Make one, with its own soul, memory and jobs"),
+        ("interview", f"Interview {app.home.name}", "Write its soul in a short conversation"),
+        ("first_run", "Set up a model", "Choose a provider, and test it"),
+        ("switch_theme", "Light theme" if app.current_theme.dark else "Dark theme", "Switch the theme"),
+    ]
+    choices: list[Choice[Action]] = [
+        Choice(partial(app.action_do, name), label, detail)
+        for name, label, detail in own
+        if app.check_action("do", (name,))
+    ]
+    choices += [
+        Choice(
+            partial(app.call_later, app.action_show_tab, tab.title), tab.title, f"Go to the tab · {tab.key}"
+        )
+        for tab in registry.TABS
+        if tab.title != app.current_mode
+    ]
+    choices += [
+        Choice(
+            partial(app.call_later, app.run_command, f"/{command.name}"),
+            f"/{command.name}",
+            command.description,
+        )
+        for command in slash.available(app.home)
+    ]
+    choices += [
+        Choice(partial(app.open_chat, agent.name), agent.name, "Go to this agent's chat")
+        for agent in app.team.agents
+        if agent != app.home
+    ]
+    return Pick("Commands", choices)

@@ -1,0 +1,173 @@
+"""One agent's chat. It keeps its draft and its place while another is shown, and draws nothing then."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.content import Content
+from textual.message import Message
+
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.protocol import slash
+from wildgecu_tui.text import span
+from wildgecu_tui.tui import registry
+from wildgecu_tui.tui.chat.conversation import Conversation
+from wildgecu_tui.tui.drawing.lines import short_path, spinner
+from wildgecu_tui.tui.widgets.block_view import FRAME_SECONDS
+from wildgecu_tui.tui.widgets.prompt import Prompt
+from wildgecu_tui.tui.widgets.suggestions import Suggestions
+from wildgecu_tui.tui.widgets.transcript import Transcript
+from wildgecu_tui.tui.widgets.tray import Tray
+from wildgecu_tui.tui.widgets.welcome import Welcome
+
+if TYPE_CHECKING:
+    from wildgecu_tui.tui.app import WildGecuApp
+    from wildgecu_tui.tui.widgets.approval_box import ApprovalBox
+
+
+class ChatPane(Vertical):
+    app: "WildGecuApp"
+
+    class StateChanged(Message):
+        """What the status line and the keys say may be different now."""
+
+    def __init__(self, home: Home) -> None:
+        super().__init__()
+        self.home = home
+        self.transcript = Transcript()
+        self.transcript.can_focus = False
+        self._welcome, self._tray, self._suggestions = Welcome(), Tray(), Suggestions()
+        self.prompt = Prompt(home.name, self._suggestions, self._folder)
+        self._box: ApprovalBox | None = None
+        self._due = False
+        self._state: object = None
+        self._title = ""
+
+    @property
+    def conversation(self) -> Conversation:
+        return self.app.chats.of(self.home)
+
+    def compose(self) -> ComposeResult:
+        yield from (self._welcome, self.transcript, self._tray, self._suggestions, self.prompt)
+
+    def on_mount(self) -> None:
+        self.prompt.recallable = list(self.conversation.past_prompts)
+        self._show_welcome_or_transcript()
+        self.set_interval(0.25, self._title_prompt)
+
+    def reload(self) -> None:
+        """Show what the agent has open now."""
+        conversation = self.conversation
+        conversation.on_change = self._repaint_soon
+        self._welcome.present(conversation, self.app.team)
+        self.prompt.border_subtitle = (
+            Content(f"code · {short_path(conversation.work_dir)}") if conversation.work_dir else None
+        )
+        self.repaint()
+
+    def take_focus(self) -> None:
+        if self._box and self._box.display:
+            self._box.wait_for_quiet()
+            self.screen.set_focus(self._box)
+        else:
+            self.screen.set_focus(self.prompt)
+
+    def submit(self, text: str) -> None:
+        """Take a prompt or a slash command as if it were typed."""
+        if command := slash.parse(text):
+            run = registry.load("chat.commands:run")
+            run(self, *command)
+        elif text:
+            self.send(text)
+        elif offer := self.conversation.offer:
+            self.send(offer.text)
+
+    def send(self, text: str) -> None:
+        """Give it to the engine."""
+        self.conversation.submit(text)
+        self.app.chats.join(self.conversation)
+        self.transcript.follow()
+
+    def repaint(self) -> None:
+        self._due = False
+        if not self._showing():
+            return
+        conversation = self.conversation
+        self._show_welcome_or_transcript()
+        if self.transcript.timeline is not conversation.timeline:
+            self.transcript.present(conversation.timeline)
+        self.transcript.sync()
+        if conversation.returned:
+            self.prompt.take_back(conversation.returned)
+            conversation.returned = []
+        self._tray.present(
+            conversation, self.app.team, self.app.engine.problem or self.app.team.config_problem
+        )
+        self._title_prompt()
+        if conversation.approvals or self._box:
+            self.call_later(self._show_approval)
+        state = (conversation.state, bool(conversation.busy_since or conversation.queue))
+        if state != self._state:
+            self._state = state
+            self.post_message(self.StateChanged())
+
+    def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
+        self.submit(event.text)
+
+    def on_suggestions_clicked(self) -> None:
+        self.prompt.accept_suggestion()
+
+    def on_transcript_scrolled(self) -> None:
+        if self.transcript.scroll_y < self.transcript.size.height and self.conversation.load_older():
+            self.screen.clear_selection()
+            self.transcript.sync()
+        self._title_prompt()
+
+    def on_approval_box_answered(self, event: "ApprovalBox.Answered") -> None:
+        if event.approval.questions and event.decision != "no":
+            ask = registry.load("chat.questions:ask")
+            self.app.attempt(ask(self.app, self.conversation, event.approval))
+        else:
+            self.conversation.answer(event.approval, event.decision)
+
+    def _showing(self) -> bool:
+        return self.is_attached and self.home == self.app.home and self.app.tab is self.screen
+
+    def _folder(self) -> Path:
+        return Path(self.conversation.work_dir or self.home.workspace)
+
+    def _repaint_soon(self) -> None:
+        if not self._due and self._showing():
+            self._due = True
+            self.set_timer(FRAME_SECONDS, self.repaint)
+
+    def _show_welcome_or_transcript(self) -> None:
+        self.set_class(not self.conversation.timeline.blocks, "-empty")
+
+    def _title_prompt(self) -> None:
+        if not self._showing():
+            return
+        conversation, notes = self.conversation, []
+        if conversation.busy_since:
+            notes.append(f"{spinner()} Working · {span(time.time() - conversation.busy_since)}")
+        elif conversation.queue and not self.app.engine.problem:
+            notes.append(f"{spinner()} Starting the engine")
+        if not self.transcript.following:
+            notes.append("↓ More below")
+        if (title := " · ".join(notes)) != self._title:
+            self._title = self.prompt.border_title = title
+
+    async def _show_approval(self) -> None:
+        approvals = list(self.conversation.approvals.values())
+        if self._box is None:
+            self._box = cast("ApprovalBox", registry.load("widgets.approval_box:ApprovalBox")(self.prompt))
+            await self.mount(self._box)
+        if approvals:
+            self._box.present(approvals[0], len(approvals))
+        if self.prompt.display == bool(approvals):
+            self._box.display, self.prompt.display = bool(approvals), not approvals
+            self._suggestions.offer([])
+            if self._showing():
+                self.take_focus()

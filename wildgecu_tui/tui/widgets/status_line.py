@@ -1,0 +1,88 @@
+"""The line under the chat: who answers, how full the context is, what is spent, where jobs run."""
+
+from typing import TYPE_CHECKING
+
+from textual.content import Content
+from textual.widget import Widget
+
+from wildgecu_tui.home.config import describe_agent
+from wildgecu_tui.store import usage
+from wildgecu_tui.text import dollars, one_line
+from wildgecu_tui.tui.chat.conversation import Conversation
+from wildgecu_tui.tui.drawing.lines import clickable
+
+if TYPE_CHECKING:
+    from wildgecu_tui.tui.app import WildGecuApp
+
+_SEPARATOR = Content.styled(" · ", "$text-disabled")
+_NEARLY_FULL = 0.8
+
+
+class StatusLine(Widget):
+    app: "WildGecuApp"
+    ALLOW_SELECT = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.auto_links = False
+        self._spent = Content()
+
+    def read_spending(self) -> None:
+        """Today's total, or the limit that is nearest to being reached."""
+        db, home = self.app.db, self.app.home
+        limits = usage.limits(db, self.app.team.config.budget)
+        limits += usage.limits(db, describe_agent(home).budget, home.name)
+        today, unpriced = usage.spent_since(db, usage.start_of("day"))
+        self._spent = Content(f"today {dollars(today.cost_usd)}")
+        if unpriced:
+            self._spent = self._spent + " + unknown" if today.cost_usd else Content("cost unknown")
+        if limits:
+            limit = max(limits, key=_share)
+            period = "today" if limit.key.startswith("daily") else "this month"
+            used = limit.amount(limit.used).removesuffix(" tokens")
+            text = f"{period} {used} of {limit.amount(limit.allowed).removesuffix('.00')}"
+            self._spent = _gauge(text, _share(limit))
+        self.refresh()
+
+    def render(self) -> Content:
+        conversation = self.app.chats.of(self.app.home)
+        percent = conversation.state.context_percent
+        context = _gauge(f"context {percent}%", percent / 100) if percent else Content()
+        parts = [self._models(conversation), _routing(conversation), context, self._spent, self._engine()]
+        parts = [part for part in parts if part]
+        while len(parts) > 2 and _SEPARATOR.join(parts).cell_length > self.size.width:
+            parts.pop()
+        return _SEPARATOR.join(parts)
+
+    def _models(self, conversation: Conversation) -> Content:
+        state = conversation.state
+        primary = one_line(state.model or self.app.team.model(conversation.home), 32) or "no model"
+        escalation = f" ↑ {one_line(state.escalation, 24)}" if state.escalation else ""
+        return clickable(Content.assemble((primary, "$foreground"), escalation), "screen.command('/model')")
+
+    def _engine(self) -> Content:
+        engine = self.app.engine
+        if engine.problem:
+            return Content.styled("no engine", "$error")
+        if engine.status.mode == "daemon":
+            return Content("jobs run in the daemon")
+        if not engine.status.running:
+            return Content("starting the engine…")
+        return Content("jobs run while this is open" if self.app.team.agenda.active_jobs else "")
+
+
+def _routing(conversation: Conversation) -> Content:
+    state = conversation.state
+    target = one_line(state.escalation, 24) or "escalation"
+    if state.pin:
+        pinned = target if state.pin == "escalation" else "the primary"
+        return Content.styled(f"pinned to {pinned}, /auto lifts it", "$secondary")
+    return Content.styled(f"{target} awaits your answer, /auto leaves" if state.waiting else "", "$secondary")
+
+
+def _share(limit: usage.Limit) -> float:
+    return limit.used / limit.allowed if limit.allowed > 0 else 1
+
+
+def _gauge(text: str, share: float) -> Content:
+    return Content.styled(f"! {text}", "$warning") if share >= _NEARLY_FULL else Content(text)

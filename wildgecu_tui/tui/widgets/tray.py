@@ -1,0 +1,57 @@
+"""What sits between the transcript and the prompt: todos, queued prompts, and what to do next."""
+
+from textual.content import Content
+from textual.widgets import Static
+
+from wildgecu_tui.store.sessions import Todo
+from wildgecu_tui.text import one_line
+from wildgecu_tui.tui.chat.conversation import Conversation
+from wildgecu_tui.tui.drawing.lines import clickable, hint
+from wildgecu_tui.tui.team import Team
+
+_TODO_ROWS = 4
+_QUEUE_ROWS = 3
+_TODO_LOOKS = {
+    "completed": ("✓", "$success", "$text-muted"),
+    "in_progress": ("▸", "$primary", "bold"),
+    "pending": ("○", "$text-muted", "$text-muted"),
+}
+
+
+class Tray(Static):
+    _rows: list[Content] | None = None
+
+    def present(self, conversation: Conversation, team: Team, problem: str) -> None:
+        rows = [] if conversation.approvals else _todos(conversation.todos)
+        rows += _queue(list(conversation.queue))
+        if conversation.offer and not conversation.busy_since:
+            rows.append(hint("enter", conversation.offer.label, "screen.take_offer"))
+        if team.asking(conversation.home) - {conversation.session_id}:
+            text = Content.styled("! Another session of this agent needs approval · ^r finds it", "$warning")
+            rows.append(clickable(text, "screen.command('/sessions')"))
+        if problem:
+            rows.append(Content.styled(f"✗ {one_line(problem, 400)}", "$error"))
+        self.set_class(bool(problem), "-wrapping")
+        if rows != self._rows:
+            self._rows, self.display, self.auto_links = rows, bool(rows), False
+            self.update(Content("\n").join(rows))
+
+
+def _todos(todos: list[Todo]) -> list[Content]:
+    """The few around the one in hand, until all are done."""
+    open_at = [index for index, todo in enumerate(todos) if todo.status != "completed"]
+    if not open_at:
+        return []
+    start = max(0, min(open_at[0] - 1, len(todos) - _TODO_ROWS))
+    rows = [Content.styled(f"Todos · {len(todos) - len(open_at)} of {len(todos)} done", "$text-disabled")]
+    for todo in todos[start : start + _TODO_ROWS]:
+        mark, mark_style, style = _TODO_LOOKS[todo.status]
+        rows.append(Content.assemble((mark, mark_style), " ", (one_line(todo.content, 200), style)))
+    return rows
+
+
+def _queue(texts: list[str]) -> list[Content]:
+    rows = [Content.assemble(("↳ queued  ", "$secondary"), one_line(text, 200)) for text in texts]
+    if len(rows) > _QUEUE_ROWS:
+        rows[_QUEUE_ROWS - 1 :] = [Content.styled(f"↳ and {len(rows) - _QUEUE_ROWS + 1} more", "$secondary")]
+    return rows
