@@ -63,3 +63,12 @@ class RemoveAgent(Command, tag="agent-remove"):
 
 class RemoveSession(Command, tag="session-remove"):
     session_id: str
+
+
+class Delegate(Command, tag="delegate"):
+    """One task for an agent, outside any session. Gives its final text."""
+
+    agent: str
+    prompt: str
+    work_dir: str = ""  # default: the agent's workspace
+    env: dict[str, str] | None = None

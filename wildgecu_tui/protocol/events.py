@@ -12,6 +12,7 @@ from wildgecu_tui.store.usage import Usage
 # `blocked`: it finished, but a call was denied. `stuck`: the same call kept failing.
 TurnStatus = Literal["success", "blocked", "interrupted", "max_steps", "stuck", "budget", "error"]
 Topic = Literal["info", "warning", "retry", "fallback", "handover", "compaction", "budget", "memory", "stop"]
+Changeable = Literal["agents", "config", "skills", "memory", "jobs", "runs", "usage", "mode"]
 
 
 class Event(Struct, tag_field="type", kw_only=True, omit_defaults=True):
@@ -158,7 +159,7 @@ class Activity(Event, tag="activity"):
 class Changed(Event, tag="changed"):
     """For attached apps: something that they paint from files or from state.db is different now."""
 
-    what: Literal["agents", "config", "skills", "memory", "jobs", "runs", "usage", "mode"]
+    what: Changeable
     agent: str = ""
 
 

@@ -17,9 +17,10 @@ class Request(Struct, tag_field="type", kw_only=True, omit_defaults=True):
 
 
 class Join(Request, kw_only=True):
-    """How this client's turns are to run. None of it is stored."""
+    """How this client's turns are to run. Only the model is stored."""
 
     request_id: int = 0  # comes back on the answer
+    model: str = ""
     env: dict[str, str] | None = None  # for shell commands and `env()`; default: the engine's own
     approvals: bool = False  # the client answers `approval` events
     one_off: bool = False  # the turn stops when the client goes
@@ -33,12 +34,10 @@ class CreateSession(Join, tag="session.create", kw_only=True):
     agent: str = ""
     mode: Literal["chat", "code", ""] = "chat"
     work_dir: str = ""
-    model: str = ""
 
 
 class ResumeSession(Join, tag="session.resume", kw_only=True):
     session_id: str
-    model: str = ""
 
 
 class SendMessage(Request, tag="message"):

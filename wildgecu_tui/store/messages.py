@@ -42,6 +42,7 @@ class Message(Struct, omit_defaults=True):
     calls: list[Call] = []
     origin: str = ""  # the only provider that may be sent `opaque`, here and in the calls
     opaque: dict[str, Any] = {}
+    context_tokens: int = 0  # the size of the conversation with this reply, as the provider counted it
 
     call_id: str = ""  # tool
     failed: bool = False

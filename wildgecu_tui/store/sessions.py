@@ -105,6 +105,15 @@ def delete(db: Database, session_id: str) -> None:
     db.execute("DELETE FROM sessions WHERE id = ?", (session_id,))
 
 
+def delete_empty(db: Database) -> None:
+    """Sessions in which nothing was said. A recent one may be open in an app that is reconnecting."""
+    db.execute(
+        "DELETE FROM sessions WHERE title = '' AND kind != 'run' AND updated_at < ?"
+        " AND NOT EXISTS (SELECT 1 FROM messages WHERE session_id = sessions.id)",
+        (time.time() - 30 * 86400,),
+    )
+
+
 def _values(session: Session, columns: tuple[str, ...]) -> list[object]:
     values = ((name, getattr(session, name)) for name in columns)
     return [msgspec.json.encode(value).decode() if name in _JSON_COLUMNS else value for name, value in values]

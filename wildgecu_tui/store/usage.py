@@ -51,6 +51,14 @@ class Limit(Struct):
     def in_usd(self) -> bool:
         return self.key.endswith("usd")
 
+    @property
+    def whose(self) -> str:
+        return self.agent or "all agents"
+
+    @property
+    def progress(self) -> str:
+        return f"{self.amount(self.used)} of {self.amount(self.allowed)}"
+
     def amount(self, value: float) -> str:
         return dollars(value) if self.in_usd else f"{value:,.0f} tokens"
 

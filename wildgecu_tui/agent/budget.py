@@ -1,0 +1,86 @@
+"""Stops model calls once a budget is spent."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.config import Budget
+from wildgecu_tui.store import usage
+from wildgecu_tui.store.db import Database
+from wildgecu_tui.store.usage import Charge, Limit, Usage
+
+Budgets = dict[str | None, Budget]  # by agent; None is all agents together
+WARN_AT = 0.8
+
+
+class BudgetError(UserError):
+    pass
+
+
+@dataclass(frozen=True)
+class BudgetReached:
+    """Published each time that a limit stops a call."""
+
+    limit: Limit
+    message: str
+
+
+class Meter:
+    """One for the engine, so that it knows every call in flight."""
+
+    def __init__(self, db: Database, publish: Callable[[object], None]) -> None:
+        self._db = db
+        self._publish = publish
+        self._in_flight: dict[object, tuple[Charge, Usage]] = {}
+        self._warned: set[tuple[object, ...]] = set()
+
+    @contextmanager
+    def reserve(self, budgets: Budgets, charge: Charge, estimate: Usage) -> Iterator[float | None]:
+        """Hold the estimate while a call runs. Gives the USD that are left, if any limit is in USD."""
+        left = []
+        for limit in self._limits(budgets):
+            running = self._running(limit)
+            if limit.used + running >= limit.allowed:
+                raise self._reached(limit, running)
+            if limit.in_usd:
+                left.append(limit.allowed - limit.used - running)
+        call = object()
+        self._in_flight[call] = (charge, estimate)
+        try:
+            yield min(left, default=None)
+        finally:
+            del self._in_flight[call]
+
+    def warnings(self, budgets: Budgets, session_id: str) -> Iterator[str]:
+        """Each limit that is nearly spent, once a day in each session."""
+        for limit in self._limits(budgets):
+            occasion = (session_id, limit.agent, limit.key, limit.allowed, usage.start_of("day"))
+            if limit.allowed and limit.used >= WARN_AT * limit.allowed and occasion not in self._warned:
+                self._warned.add(occasion)
+                share = limit.used / limit.allowed
+                yield f"{share:.0%} of {_name(limit)} is spent: {limit.progress}."
+
+    def _limits(self, budgets: Budgets) -> Iterator[Limit]:
+        for agent, budget in budgets.items():
+            yield from usage.limits(self._db, budget, agent)
+
+    def _running(self, limit: Limit) -> float:
+        calls = self._in_flight.values()
+        estimates = [estimate for charge, estimate in calls if limit.agent in (None, *charge.payers)]
+        return sum((estimate.cost_usd or 0) if limit.in_usd else estimate.tokens for estimate in estimates)
+
+    def _reached(self, limit: Limit, running: float) -> BudgetError:
+        file = f"the config.yaml of {limit.agent}" if limit.agent else "wildgecu.yaml"
+        counting = f", with about {limit.amount(running)} in running calls" if running else ""
+        renewal = "tomorrow" if limit.key.startswith("daily") else "next month"
+        message = (
+            f"Stopped by {_name(limit)}: {limit.progress} spent{counting}. "
+            f"Raise budget.{limit.key} in {file}, or wait until {renewal}."
+        )
+        self._publish(BudgetReached(limit, message))
+        return BudgetError(message)
+
+
+def _name(limit: Limit) -> str:
+    return f"the {limit.key.partition('_')[0]} budget of {limit.whose}"

@@ -1,0 +1,202 @@
+"""Every model call goes through here: it is checked against the budgets, retried and recorded."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from contextlib import aclosing
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from wildgecu_tui.agent import history
+from wildgecu_tui.agent.budget import BudgetError, Budgets
+from wildgecu_tui.agent.loop import Heard
+from wildgecu_tui.agent.runtime import Runtime
+from wildgecu_tui.backends import prices, registry
+from wildgecu_tui.backends.base import BackendError, ModelRequest, Spent
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.config import Config
+from wildgecu_tui.home.env import read_dotenv
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.models import Model, resolve
+from wildgecu_tui.protocol.events import Changed, Chunk, Notice, Reasoning
+from wildgecu_tui.store import usage
+from wildgecu_tui.store.messages import Message
+from wildgecu_tui.store.usage import Charge, Usage
+
+log = logging.getLogger(__name__)
+
+# The seconds before each retry. A server that is not there at all is given up on sooner.
+BACKOFF = {"busy": (0.5, 1.0, 2.0, 4.0), "unreachable": (0.5, 1.0)}
+_MAX_RETRY_AFTER = 60
+_EXPECTED_OUTPUT_TOKENS = 1_000
+
+
+@dataclass
+class Tally:
+    """What one piece of work has met so far, shared by all the callers that it uses."""
+
+    usage: Usage = field(default_factory=Usage)
+    down: set[str] = field(default_factory=set)  # models that were fallen back from
+    # Asked when nothing can be reached. It waits, then says whether to try again.
+    wait_for_network: Callable[[], Awaitable[bool]] | None = None
+
+
+@dataclass
+class Caller:
+    runtime: Runtime
+    home: Home
+    config: Config
+    charge: Charge
+    environ: Mapping[str, str] | None = None  # the client's; default: the engine's own
+    debug: bool = False
+    fallback: bool = True
+    tally: Tally = field(default_factory=Tally)
+
+    @cached_property
+    def env(self) -> dict[str, str]:
+        """The user's environment for child processes, without the values of `.env`."""
+        secrets = read_dotenv(self.home)
+        telling = {value for value in secrets.values() if len(value) >= 8}
+        environ = os.environ if self.environ is None else self.environ
+        return {k: v for k, v in environ.items() if secrets.get(k) != v and v not in telling}
+
+    def charging(self, **changes: Any) -> "Caller":
+        """The same caller with another purpose, role or payers."""
+        return replace(self, charge=msgspec.structs.replace(self.charge, **changes))
+
+    def request(self, system: str, messages: list[Message], **options: Any) -> ModelRequest:
+        return ModelRequest(self.home, self.config, self.env, system, messages, **options)
+
+    async def complete(
+        self, model: Model, request: ModelRequest, note: Callable[[Notice], object] | None = None
+    ) -> str:
+        """The whole text of a reply that nobody watches. `note` hears of retries and fallbacks."""
+        texts = []
+        async with aclosing(self.stream(model, request)) as stream:
+            async for piece in stream:
+                if isinstance(piece, Message) and piece.kind == "assistant":
+                    texts.append(piece.content)
+                elif isinstance(piece, Notice) and note:
+                    note(piece)
+        return "\n\n".join(texts).strip()
+
+    async def stream(self, model: Model, request: ModelRequest) -> AsyncGenerator[Heard, None]:
+        """The reply of the model, or of the first fallback that is up."""
+        candidates, tries = self._candidates(model), 0
+        while True:
+            begun = False
+            try:
+                async with aclosing(self._attempt(candidates[0], request)) as attempt:
+                    async for piece in attempt:
+                        begun = begun or isinstance(piece, Chunk | Message)
+                        yield piece
+                return
+            except BackendError as error:
+                if begun or error.failure not in BACKOFF:  # text that was shown cannot be taken back
+                    raise
+                log.warning("%s failed: %s", candidates[0].id, error)
+                patient = self.tally.wait_for_network if error.failure == "unreachable" else None
+                delay = (
+                    None if patient or candidates[0].is_cli else _delay(error, tries)
+                )  # a CLI retries itself
+                if delay is not None:
+                    tries += 1
+                    trouble = "is busy" if error.failure == "busy" else "cannot be reached"
+                    yield Notice(f"{candidates[0].ref} {trouble}. Trying again in {delay:g}s.", "retry")
+                    await asyncio.sleep(delay)
+                elif len(candidates) > 1:
+                    down, tries = candidates.pop(0), 0
+                    self.tally.down.add(down.id)
+                    yield Notice(f"{down.ref} is down, so {candidates[0].ref} answers instead.", "fallback")
+                elif patient and await patient():
+                    self.tally.down.clear()
+                    candidates, tries = self._candidates(model), 0
+                else:
+                    raise
+
+    def _candidates(self, model: Model) -> list[Model]:
+        found = {model.id: model}
+        for ref in self.config.fallback_models if self.fallback else ():
+            try:
+                other = resolve(self.config, ref)
+            except UserError as error:
+                log.warning("fallback_models: %s", error)
+            else:
+                found.setdefault(other.id, other)
+        return [found[name] for name in found if name not in self.tally.down] or [model]
+
+    async def _attempt(self, model: Model, request: ModelRequest) -> AsyncGenerator[Heard, None]:
+        facts, budgets = await prices.facts(model), self._budgets()
+        if not facts.known and not model.is_cli and any(_limits_usd(budgets)):
+            raise BudgetError(
+                f"The price of {model.id} is not known, so a USD budget cannot hold it. "
+                f"Give it an input_price and an output_price under model_info in wildgecu.yaml."
+            )
+        if self.debug:
+            sent = {"system": request.system, "messages": request.messages, "tools": request.tools}
+            log.info("Request to %s: %s", model.id, msgspec.json.encode(sent).decode())
+        prompt_tokens = history.tokens(request.messages, request.system, tool_text(request))
+        expected = Spent(prompt_tokens, request.max_tokens or _EXPECTED_OUTPUT_TOKENS)
+        estimate = Usage(expected.input_tokens, expected.output_tokens, facts.cost(expected))
+
+        with self.runtime.meter.reserve(budgets, self.charge, estimate) as left:
+            reported: list[Spent] = []
+            output, billed = 0, True
+            try:
+                async with aclosing(registry.stream(model, replace(request, max_cost_usd=left))) as stream:
+                    async for piece in stream:
+                        if isinstance(piece, Spent):
+                            reported.append(piece)
+                            continue
+                        if isinstance(piece, Chunk | Reasoning):
+                            output += len(piece.content)
+                        elif isinstance(piece, Message) and piece.kind == "assistant":
+                            output += sum(len(call.arguments) for call in piece.calls)
+                            piece.agent, piece.model = self.home.name, model.ref
+                            if reported and not model.is_cli:
+                                piece.context_tokens = reported[-1].input_tokens + reported[-1].output_tokens
+                        yield piece
+            except UserError:
+                billed = output > 0
+                raise
+            finally:
+                # A call that was stopped, or whose server does not count, still costs something.
+                for spent in reported or ([Spent(prompt_tokens, output // 4)] if billed else []):
+                    self._record(model, spent, facts.cost(spent))
+        if self.charge.purpose in ("turn", "delegation"):
+            for warning in self.runtime.meter.warnings(budgets, self.charge.session_id):
+                yield Notice(warning, "budget")
+
+    def _budgets(self) -> Budgets:
+        """Read anew for each call, so that a limit that is lowered stops work in progress."""
+        settings = self.runtime.settings
+        budgets: Budgets = {None: settings.config(self.environ).budget}
+        for payer in self.charge.payers:
+            budgets[payer] = settings.agent_config(self.home.agent(payer), self.environ).budget
+        return budgets
+
+    def _record(self, model: Model, spent: Spent, cost: float | None) -> None:
+        used = Usage(spent.input_tokens, spent.output_tokens, cost)
+        self.tally.usage += used
+        usage.record(self.runtime.db, self.charge, model.id, used, spent.cached_tokens)
+        self.runtime.publish(Changed("usage", self.home.name))
+
+
+def tool_text(request: ModelRequest) -> str:
+    return msgspec.json.encode(request.tools).decode()
+
+
+def _limits_usd(budgets: Budgets) -> list[bool]:
+    return [budget.daily_usd is not None or budget.monthly_usd is not None for budget in budgets.values()]
+
+
+def _delay(error: BackendError, tries: int) -> float | None:
+    """How long to wait before the next try, or None if there is to be none."""
+    delays = BACKOFF[error.failure]
+    if tries >= len(delays) or (error.retry_after or 0) > _MAX_RETRY_AFTER:
+        return None
+    return max(delays[tries], error.retry_after or 0)

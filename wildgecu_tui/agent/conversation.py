@@ -1,0 +1,222 @@
+"""A turn of a stored session, from the prompt to its `done` or `error`."""
+
+import asyncio
+import logging
+import os
+import sqlite3
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeVar
+
+from wildgecu_tui.agent import compaction, routing, toolset
+from wildgecu_tui.agent.budget import BudgetError
+from wildgecu_tui.agent.caller import Caller, Tally
+from wildgecu_tui.agent.delegation import as_guest, work
+from wildgecu_tui.agent.loop import MAX_SAME_FAILURES
+from wildgecu_tui.agent.prompt import agent_prompt
+from wildgecu_tui.agent.routing import NoTarget, Route, Target
+from wildgecu_tui.agent.runtime import Runtime
+from wildgecu_tui.agent.transcript import Transcript
+from wildgecu_tui.agent.turn import Handover, Turn
+from wildgecu_tui.errors import UserError, explain
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.models import primary_ref, resolve
+from wildgecu_tui.protocol.events import Done, Emit, Error, Notice, TurnStatus
+from wildgecu_tui.store import messages, sessions
+from wildgecu_tui.store.messages import Message, Role
+from wildgecu_tui.store.sessions import Session
+from wildgecu_tui.store.usage import Charge
+from wildgecu_tui.tools.permissions import Approver, Denied, Permissions
+
+log = logging.getLogger(__name__)
+E = TypeVar("E", Done, Error)
+
+
+@dataclass
+class TurnOptions:
+    """All that sets a chat turn, a one-off command and a job's run apart."""
+
+    environ: Mapping[str, str] | None = None  # default: the engine's own
+    model: str = ""  # for this turn, over the session's
+    role: Role | None = None
+    allow: list[str] = field(default_factory=list)
+    granted: list[str] = field(default_factory=list)  # grows as the user allows calls for the session
+    yes: bool = False
+    approver: Approver | None = None
+    debug: bool = False
+    job: str = ""  # the job's name, in a run
+    memory: bool = True
+    escalate: bool = True
+    wait_for_network: Callable[[], Awaitable[bool]] | None = None  # see `Tally`
+
+
+class Conversation:
+    """Made anew for each turn. Making it stores nothing, and raises if the turn cannot begin."""
+
+    def __init__(
+        self, runtime: Runtime, home: Home, session: Session, options: TurnOptions, emit: Emit
+    ) -> None:
+        self._session, self._options = session, options
+        config = runtime.settings.config(options.environ)
+        own = runtime.settings.agent_config(home, options.environ)
+        charge = Charge((home.name,), session_id=session.id, turn=sessions.new_id(), job=options.job)
+        tally = Tally(wait_for_network=options.wait_for_network)
+        self._turn = Turn(
+            Caller(runtime, home, config, charge, options.environ, options.debug, tally=tally),
+            resolve(config, primary_ref(config, own, options.model, session.model)),
+            "",
+            Transcript(
+                messages.context(runtime.db, session.id),
+                emit,
+                lambda message: messages.append(runtime.db, session.id, message),
+            ),
+            Permissions(
+                home,
+                Path(session.work_dir) if session.work_dir else home.workspace,
+                allow=[*config.permissions.allow, *own.permissions.allow, *options.allow],
+                deny=[*config.permissions.deny, *own.permissions.deny],
+                yes=options.yes,
+                approver=options.approver,
+                granted=options.granted,
+            ),
+            toolset.offers(),
+            session,
+        )
+
+    def target(self) -> Target:
+        if not self._options.escalate:
+            raise NoTarget("This job does not escalate. Give it `escalate: true`.")
+        turn, environ = self._turn, self._options.environ
+        settings = turn.caller.runtime.settings
+        return routing.find_target(settings, turn.home, turn.config, turn.model, environ or os.environ)
+
+    async def take(self, prompt: Message) -> Done | Error:
+        """Raises only while the prompt is not yet stored. Cancelling it gives an interrupted `Done`."""
+        target = None
+        with suppress(NoTarget):
+            target = self.target()
+        transcript = self._turn.transcript
+        route = routing.route(
+            self._session, transcript.messages, prompt.content, self._options.role, bool(target)
+        )
+        if route.role == "escalation":
+            target = self.target()
+        self._prepare(["primary"] if target else [])
+        transcript.role = route.role
+        transcript.add(prompt)
+        try:
+            return self._finish(await self._answer(route, target))
+        except asyncio.CancelledError:
+            return self._finish("interrupted")
+        except Exception as error:
+            return self._fail(error)
+
+    async def take_unstored(self, prompt: str) -> str:
+        """A task delegated from outside, which leaves nothing in the agent's memory or sessions."""
+        self._prepare(["delegate"])
+        await self._connect_mcp()
+        caller = self._turn.caller.charging(purpose="delegation", session_id="")
+        transcript = Transcript([], self._turn.transcript.emit)
+        result = await work(
+            replace(self._turn, caller=caller, transcript=transcript, session=None, guest=True), prompt
+        )
+        if result.failed:
+            raise UserError(result.text)
+        return result.text
+
+    async def compact(self) -> bool:
+        return await compaction.compact(self._turn.caller, self._turn.model, self._turn.transcript)
+
+    def _prepare(self, situations: list[str]) -> None:
+        turn = self._turn
+        if not self._session.work_dir:
+            turn.workdir.mkdir(exist_ok=True)
+        if not turn.workdir.is_dir():
+            raise UserError(
+                f"The working folder {turn.workdir} does not exist. Create it, or start a new session."
+            )
+        turn.system = self._system(situations)
+
+    def _system(self, situations: list[str]) -> str:
+        mode = ["run"] if self._options.job else ["code"] if self._session.kind == "code" else []
+        return agent_prompt(
+            self._turn.home, self._turn.workdir, mode + situations, memory=self._options.memory
+        )
+
+    async def _connect_mcp(self) -> None:
+        def report(problem: str) -> None:
+            turn.transcript.note(Notice(problem, "warning"))
+
+        turn = self._turn
+        turn.offers = toolset.offers(await turn.caller.runtime.mcp.tools(turn.config, turn.env, report))
+
+    async def _answer(self, route: Route, target: Target | None) -> TurnStatus:
+        await self._connect_mcp()
+        turn = self._turn
+        if target is None:
+            return await turn.run()
+        handover = Handover(target.name, asks_first=target.by_default)
+        if route.repeat:
+            try:
+                await routing.ask_to_hand_over(turn, handover, route.reason)
+                turn.transcript.messages = routing.without_earlier_copy(turn.transcript.messages)
+            except Denied:
+                turn.permissions.denied.clear()  # the primary answers, so nothing was blocked
+                route, turn.transcript.role = Route("primary", fixed=True), "primary"
+        if route.role == "escalation":
+            return await self._hand_over(target, route.reason)
+        if route.fixed:
+            turn.system = self._system([])
+        else:
+            turn.handover = handover
+        end = await turn.run()
+        return await self._hand_over(target, handover.reason) if handover.reason else end
+
+    async def _hand_over(self, target: Target, reason: str) -> TurnStatus:
+        turn = replace(self._turn, caller=self._turn.caller.charging(role="escalation"), handover=None)
+        if target.agent:
+            self._turn = as_guest(turn, target.agent, "target")
+        else:
+            self._turn = replace(turn, model=target.model, system=self._system(["target"]))
+        turn.transcript.role = "escalation"
+        turn.transcript.note(Notice(f"{target.name} takes over: {reason}", "handover"))
+        return await self._turn.run()
+
+    def _finish(self, status: TurnStatus) -> Done:
+        turn = self._turn
+        stops = {
+            "interrupted": "Stopped.",
+            "max_steps": f"Paused after {turn.config.max_steps} steps (max_steps). Say 'continue' to go on.",
+            "stuck": f"Stopped: the same call failed the same way {MAX_SAME_FAILURES} times in a row.",
+        }
+        reply = turn.transcript.reply
+        if status in stops:
+            turn.transcript.note(Notice(stops[status], "stop"))
+        asked = (
+            status == "success" and turn.transcript.role == "escalation" and routing.ends_in_question(reply)
+        )
+        if asked != self._session.waiting:
+            sessions.update(turn.db, self._session, waiting=asked)
+        blocked = status == "success" and turn.permissions.denied
+        return self._sign(Done(reply, "blocked" if blocked else status))
+
+    def _fail(self, error: Exception) -> Error:
+        if not isinstance(error, UserError):
+            log.error("A turn failed", exc_info=error)
+        status: TurnStatus = "budget" if isinstance(error, BudgetError) else "error"
+        with suppress(sqlite3.Error):  # a full disk may be the very error, and it is still to be shown
+            self._turn.transcript.add(Message("error", explain(error), topic=status))
+        return self._sign(Error(explain(error), status))
+
+    def _sign(self, ending: E) -> E:
+        turn = self._turn
+        ending.role, ending.denied, ending.usage = (
+            turn.transcript.role,
+            turn.permissions.denied,
+            turn.caller.tally.usage,
+        )
+        last = next((m for m in reversed(turn.transcript.messages) if m.model or m.kind == "user"), None)
+        ending.model = last.model if last and last.model and last.role == ending.role else turn.model.ref
+        return ending

@@ -1,0 +1,108 @@
+"""From what happened in a session, however it broke off, to what the strictest provider accepts."""
+
+from collections.abc import Iterable
+
+import msgspec
+from msgspec.structs import replace
+
+from wildgecu_tui.store.messages import Call, Message
+from wildgecu_tui.text import clip
+
+NO_RESULT = "The call was interrupted. It may or may not have taken effect."
+_NO_REPLY = "(This turn ended without a reply.)"
+_IMAGE_TOKENS = 1_500
+
+
+def current(messages: list[Message]) -> list[Message]:
+    """What a model goes on from: the latest summary, and the conversation that it does not cover."""
+    summary = [message for message in messages if message.kind == "summary"][-1:]
+    covered = summary[0].covers if summary else 0
+    return summary + [m for m in messages if m.kind in ("user", "assistant", "tool") and m.id > covered]
+
+
+def for_model(messages: list[Message]) -> list[Message]:
+    """Roles alternate, every call has its result right behind it, and no message is empty."""
+    valid: list[Message] = []
+    for message, results in _exchanges(current(messages)):
+        last = valid[-1] if valid else None
+        if message.kind == "summary":
+            valid.append(Message("user", f"A summary of our conversation so far:\n\n{message.content}"))
+        elif message.kind == "user":
+            _add_prompt(valid, message)
+        elif last and (message.content.strip() or message.calls):
+            reply = replace(message, calls=[_sendable(call) for call in message.calls])
+            if last.kind == "assistant":
+                reply.content = f"{valid.pop().content}\n\n{reply.content}".strip()
+            valid += [reply, *(_result(call, results) for call in message.calls)]
+    return valid
+
+
+def tokens(messages: Iterable[Message], *texts: str) -> int:
+    """A rough count. Bytes and not characters, since other scripts take more tokens."""
+    parts, images = list(texts), 0
+    for message in messages:
+        parts += [message.content, *(call.arguments for call in message.calls)]
+        parts += [file.text for file in message.attachments]
+        images += sum(bool(file.image_url) for file in message.attachments)
+    return sum(len(part.encode(errors="replace")) // 4 + 2 for part in parts) + images * _IMAGE_TOKENS
+
+
+def size(messages: list[Message], overhead: int = 0) -> int:
+    """The tokens of the next request: by the provider's last count where that still holds, else rough."""
+    context = current(messages)
+    summarised = context[0].id if context and context[0].kind == "summary" else 0
+    rough = overhead + tokens(context)
+    for index in reversed(range(len(context))):
+        if context[index].context_tokens and context[index].id > summarised:
+            return max(rough, context[index].context_tokens + tokens(context[index + 1 :]))
+    return rough
+
+
+def as_text(message: Message, limit: int) -> str:
+    """One message, for a model that reads about a conversation and takes no part in it."""
+    calls = (f"[calls {call.name} {clip(call.arguments, 500)}]" for call in message.calls)
+    files = (f"[attached {file.name}]\n{file.text}" for file in message.attachments)
+    return f"{message.kind}: " + clip("\n".join([message.content, *calls, *files]).strip(), limit)
+
+
+def _exchanges(messages: list[Message]) -> list[tuple[Message, list[Message]]]:
+    """Each message that is no tool result, with the results that came before the next prompt."""
+    exchanges: list[tuple[Message, list[Message]]] = []
+    for message in messages:
+        if message.kind != "tool":
+            exchanges.append((message, []))
+            continue
+        for earlier, results in reversed(exchanges):
+            if earlier.kind != "assistant":
+                break
+            if any(call.id == message.call_id for call in earlier.calls):
+                results.append(message)
+                break
+    return exchanges
+
+
+def _add_prompt(valid: list[Message], prompt: Message) -> None:
+    if not prompt.content.strip():
+        return
+    if valid and valid[-1].kind == "user" and valid[-1].content == prompt.content:
+        valid.pop()  # a retry
+    elif valid and valid[-1].kind != "assistant":
+        valid.append(Message("assistant", _NO_REPLY if valid[-1].id else "Noted."))
+    valid.append(prompt)
+
+
+def _sendable(call: Call) -> Call:
+    try:
+        msgspec.json.decode(call.arguments, type=dict)
+    except (msgspec.DecodeError, RecursionError):
+        call = replace(call, arguments="{}")
+    name = "".join(c if c.isascii() and (c.isalnum() or c == "-") else "_" for c in call.name[:64])
+    return replace(call, name=name or "unnamed")
+
+
+def _result(call: Call, results: list[Message]) -> Message:
+    found = next((result for result in results if result.call_id == call.id), None)
+    if found is None:
+        return Message("tool", NO_RESULT, call_id=call.id, failed=True)
+    results.remove(found)  # two calls can share an id
+    return found if found.content.strip() else replace(found, content="(no output)")

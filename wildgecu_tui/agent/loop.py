@@ -1,0 +1,91 @@
+"""The one loop: ask the model, run its calls, and ask again until it answers."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
+from typing import Literal
+
+from wildgecu_tui.agent.history import NO_RESULT
+from wildgecu_tui.agent.transcript import Transcript
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.protocol.events import Chunk, Notice, Reasoning
+from wildgecu_tui.store.messages import Call, Message
+
+Heard = Chunk | Reasoning | Notice | Message
+LoopEnd = Literal["success", "max_steps", "stuck"]
+RunCall = Callable[[Call, Message], Awaitable[None]]  # fills in the result that it is given
+MAX_SAME_FAILURES = 3
+
+
+async def run_loop(
+    ask: Callable[[], AsyncGenerator[Heard, None]],
+    run_call: RunCall,
+    transcript: Transcript,
+    max_steps: int,
+    handed_over: Callable[[], bool],
+) -> LoopEnd:
+    """However it ends, cancelled too, the text so far is kept and every call has a result."""
+    failures: Counter[tuple[str, str, str]] = Counter()
+    for step in range(max_steps):
+        heard = await _listen(ask(), transcript, handed_over)
+        if not heard and step == 0:
+            raise UserError("The model sent an empty reply. Try again, or try another model.")
+        answered = {message.call_id for message in heard}
+        calls = [call for message in heard for call in message.calls if call.id not in answered]
+        if not calls or handed_over():
+            return "success"
+        results = await _run_all(calls, run_call, transcript)
+        if handed_over():
+            return "success"
+        failed = {(c.name, c.arguments, r.content) for c, r in zip(calls, results, strict=True) if r.failed}
+        failures = Counter({failure: failures[failure] + 1 for failure in failed})
+        if MAX_SAME_FAILURES in failures.values():
+            return "stuck"
+    return "max_steps"
+
+
+async def _listen(
+    stream: AsyncGenerator[Heard, None], transcript: Transcript, handed_over: Callable[[], bool]
+) -> list[Message]:
+    heard: list[Message] = []
+    text: list[str] = []
+    try:
+        async with aclosing(stream):
+            async for piece in stream:
+                if isinstance(piece, Notice):
+                    transcript.note(piece)
+                elif not isinstance(piece, Message):
+                    if isinstance(piece, Chunk):
+                        text.append(piece.content)
+                    transcript.stream(piece)
+                elif piece.kind == "tool" or piece.content.strip() or piece.calls:
+                    if piece.kind == "assistant":
+                        text.clear()
+                    transcript.add(piece)
+                    heard.append(piece)
+                    if piece.kind == "tool" and handed_over():  # a backend with its own loop would go on
+                        break
+    finally:
+        if partial := "".join(text).strip():
+            transcript.add(Message("assistant", partial))
+    return heard
+
+
+async def _run_all(calls: list[Call], run_call: RunCall, transcript: Transcript) -> list[Message]:
+    async def run(call: Call) -> Message:
+        result, started = Message("tool", NO_RESULT, call_id=call.id, failed=True), time.monotonic()
+        try:
+            await run_call(call, result)
+        finally:
+            result.seconds, result.created_at = round(time.monotonic() - started, 2), time.time()
+            transcript.add(result)
+        return result
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(run(call)) for call in calls]
+    except ExceptionGroup as errors:  # a result could not be stored
+        raise errors.exceptions[0] from None
+    return [task.result() for task in tasks]

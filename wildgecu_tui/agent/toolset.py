@@ -1,0 +1,44 @@
+"""Which turn is offered which tool. A tool that needs the whole turn is registered here."""
+
+from collections.abc import Iterable
+
+from wildgecu_tui.agent.delegation import create_agent, delegate_to_agent, spawn_agent
+from wildgecu_tui.agent.routing import escalate
+from wildgecu_tui.agent.session_tools import search_history, update_todos
+from wildgecu_tui.agent.turn import Offer, Turn
+from wildgecu_tui.home.home import MAIN
+from wildgecu_tui.tools import jobs
+from wildgecu_tui.tools.registry import TOOLS
+from wildgecu_tui.tools.tool import Context, Tool
+
+
+def _anyone(_turn: Turn) -> bool:
+    return True
+
+
+def _agents(turn: Turn) -> bool:
+    return not turn.spawned
+
+
+def _own_chat(turn: Turn) -> bool:
+    return not turn.guest and not turn.in_job
+
+
+def _outside_jobs(turn: Turn) -> bool:
+    return _agents(turn) and not turn.in_job
+
+
+_BUILT_IN = [
+    *(Offer(tool, _anyone) for tool in TOOLS),
+    *(Offer(tool, _agents if tool in jobs.READ_ONLY_TOOLS else _outside_jobs) for tool in jobs.TOOLS),
+    Offer(update_todos, lambda turn: turn.session is not None),
+    Offer(search_history, _agents),
+    Offer(delegate_to_agent, _agents),
+    Offer(spawn_agent, _agents),
+    Offer(create_agent, lambda turn: _own_chat(turn) and turn.home.name == MAIN),
+    Offer(escalate, lambda turn: turn.handover is not None),
+]
+
+
+def offers(mcp_tools: Iterable[Tool[Context]] = ()) -> list[Offer]:
+    return [*_BUILT_IN, *(Offer(tool, _anyone) for tool in mcp_tools)]

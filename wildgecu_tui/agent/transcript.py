@@ -1,0 +1,48 @@
+"""The messages that one loop reads and adds to."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from wildgecu_tui.protocol.events import Chunk, Emit, Notice, Reasoning
+from wildgecu_tui.protocol.replay import announce
+from wildgecu_tui.store.messages import Message, Role
+
+
+@dataclass
+class Transcript:
+    messages: list[Message]
+    emit: Emit
+    save: Callable[[Message], None] | None = None  # delegated work is kept in memory only
+    parent: str = ""  # the call that delegated this work
+    role: Role = "primary"
+
+    def add(self, message: Message) -> None:
+        """Nobody hears of a message before it is stored."""
+        message.role = self.role
+        if self.save:
+            self.save(message)
+        else:
+            message.id = len(self.messages) + 1
+        self.messages.append(message)
+        for event in announce(message, self.parent):
+            self.emit(event)
+
+    def stream(self, piece: Chunk | Reasoning) -> None:
+        if not self.parent:  # a delegate's text is its call's result, and no part of the answer
+            self.emit(piece)
+
+    def note(self, notice: Notice) -> None:
+        if notice.topic == "retry":  # of no interest once it is over
+            self.emit(notice)
+        else:
+            self.add(Message("notice", notice.content, topic=notice.topic))
+
+    @property
+    def reply(self) -> str:
+        """The last text of an assistant since the last prompt."""
+        for message in reversed(self.messages):
+            if message.kind == "user":
+                break
+            if message.kind == "assistant" and message.content.strip():
+                return message.content
+        return ""

@@ -1,0 +1,169 @@
+"""One agent at work on one prompt. It is the context of every tool."""
+
+import logging
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import aclosing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from wildgecu_tui.agent import compaction, history
+from wildgecu_tui.agent.budget import BudgetError
+from wildgecu_tui.agent.caller import Caller, tool_text
+from wildgecu_tui.agent.host import TurnHost
+from wildgecu_tui.agent.loop import Heard, LoopEnd, run_loop
+from wildgecu_tui.agent.transcript import Transcript
+from wildgecu_tui.backends import prices
+from wildgecu_tui.backends.base import BackendError, LimitReached, ModelRequest
+from wildgecu_tui.errors import UserError, explain
+from wildgecu_tui.home.config import Config
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.models import Model, resolve
+from wildgecu_tui.protocol.events import Notice
+from wildgecu_tui.protocol.replay import call_id
+from wildgecu_tui.store.db import Database
+from wildgecu_tui.store.messages import Call, Message
+from wildgecu_tui.store.sessions import Session
+from wildgecu_tui.text import did_you_mean, encodable
+from wildgecu_tui.tools.permissions import Permissions
+from wildgecu_tui.tools.tool import Result, Tool
+
+log = logging.getLogger(__name__)
+
+_OVERFLOW_TRIES = 2
+
+
+class Offer(NamedTuple):
+    """A tool, and which turns may use it."""
+
+    tool: "Tool[Turn]"
+    to: Callable[["Turn"], bool]
+
+
+@dataclass
+class Handover:
+    """The way from the primary to the escalation target."""
+
+    target: str
+    asks_first: bool
+    reason: str = ""  # set once the primary has escalated
+
+
+@dataclass
+class Turn:
+    caller: Caller
+    model: Model
+    system: str
+    transcript: Transcript
+    permissions: Permissions
+    offers: list[Offer]
+    session: Session | None = None  # None in delegated work
+    guest: bool = False  # works for another agent, so it changes nothing of its own
+    spawned: bool = False
+    handover: Handover | None = None
+    result: Message = field(default_factory=lambda: Message("tool"))  # of the call that a tool is running
+
+    @property
+    def home(self) -> Home:
+        return self.caller.home
+
+    @property
+    def config(self) -> Config:
+        return self.caller.config
+
+    @property
+    def db(self) -> Database:
+        return self.caller.runtime.db
+
+    @property
+    def env(self) -> Mapping[str, str]:
+        return self.caller.env
+
+    @property
+    def workdir(self) -> Path:
+        return self.permissions.workdir
+
+    @property
+    def in_job(self) -> bool:
+        return bool(self.caller.charge.job)
+
+    @property
+    def tools(self) -> dict[str, "Tool[Turn]"]:
+        return {offer.tool.spec.name: offer.tool for offer in self.offers if offer.to(self)}
+
+    def nested_transcript(self) -> Transcript:
+        """For work that the running call delegates. It is kept as the steps of that call's result."""
+        parent = call_id(self.transcript.parent, self.result.call_id)
+        return Transcript(self.result.steps, self.transcript.emit, parent=parent, role=self.transcript.role)
+
+    async def run(self) -> LoopEnd:
+        def handed_over() -> bool:
+            return bool(self.handover and self.handover.reason)
+
+        try:
+            return await run_loop(self._ask, self._fill, self.transcript, self.config.max_steps, handed_over)
+        except LimitReached as limit:
+            if limit.status == "budget":
+                raise BudgetError(str(limit)) from limit
+            return limit.status
+
+    async def grounded_search(self, query: str) -> str | None:
+        provider = next((name for name, p in self.config.providers.items() if p.google_search), None)
+        if provider is None:
+            return None
+        own = self.model.id.startswith(f"{provider}/")
+        model = self.model if own else resolve(self.config, f"{provider}/gemini-flash-latest")
+        caller = replace(self.caller.charging(purpose="search"), fallback=False)
+        system = "Search the web, then answer briefly and name your sources."
+        return await caller.complete(model, caller.request(system, [Message("user", query)], grounded=True))
+
+    def _request(self) -> ModelRequest:
+        specs = [tool.spec for name, tool in self.tools.items() if name not in self.permissions.deny]
+        return self.caller.request(
+            self.system,
+            history.for_model(self.transcript.messages),
+            tools=specs,
+            host=TurnHost(self.permissions, self._fill),
+        )
+
+    async def _ask(self) -> AsyncGenerator[Heard, None]:
+        await self._make_room()
+        for tries_left in range(_OVERFLOW_TRIES, -1, -1):
+            try:
+                async with aclosing(self.caller.stream(self.model, self._request())) as stream:
+                    async for piece in stream:
+                        yield piece
+                return
+            except BackendError as error:
+                overflowed = error.failure == "overflow" and tries_left
+                if not (overflowed and await compaction.compact(self.caller, self.model, self.transcript)):
+                    raise
+
+    async def _make_room(self) -> None:
+        if self.model.is_cli:  # it manages its own context
+            return
+        window = (await prices.facts(self.model)).context_window
+        overhead = history.tokens([], self.system, tool_text(self._request()))
+        size = history.size(self.transcript.messages, overhead)
+        # Where the system prompt fills the window, a summary on every step would gain nothing.
+        if size > compaction.COMPACT_AT * window and size - overhead > compaction.KEEP * window:
+            try:
+                await compaction.compact(self.caller, self.model, self.transcript)
+            except BackendError as error:
+                self.transcript.note(Notice(f"Older turns could not be summarised. {error}", "warning"))
+
+    async def _fill(self, call: Call, result: Message) -> None:
+        """Every way in which a call can fail becomes a result that the model can act on."""
+        self.caller.tally.wait_for_network = None
+        tools = self.tools
+        try:
+            if call.name not in tools:
+                raise UserError(f"There is no tool '{call.name}' here.{did_you_mean(call.name, tools)}")
+            given = await tools[call.name].run(replace(self, result=result), call.arguments)
+            outcome = Result(given) if isinstance(given, str) else given
+        except Exception as error:
+            if not isinstance(error, UserError | OSError):
+                log.exception("The tool %s failed", call.name)
+            outcome = Result(f"Error: {explain(error)}", failed=True)
+        result.content, result.diff = encodable(outcome.text), encodable(outcome.diff)
+        result.failed = outcome.failed
