@@ -1,0 +1,50 @@
+"""The approvals that a session's turn is waiting for."""
+
+import asyncio
+from collections.abc import Callable
+
+from wildgecu_tui.protocol.events import Approval, ApprovalClosed, Emit
+from wildgecu_tui.protocol.requests import AnswerApproval
+from wildgecu_tui.store.sessions import new_id
+
+
+class Approvals:
+    def __init__(self, emit: Emit, answerable: Callable[[], bool], changed: Callable[[], None]) -> None:
+        self._emit, self._answerable, self._changed = emit, answerable, changed
+        self._open: dict[str, tuple[Approval, asyncio.Future[AnswerApproval | None]]] = {}
+
+    @property
+    def waiting(self) -> bool:
+        return bool(self._open)
+
+    async def ask(self, approval: Approval) -> AnswerApproval | None:
+        if not self._answerable():
+            return None
+        approval.id = new_id()
+        answer: asyncio.Future[AnswerApproval | None] = asyncio.get_running_loop().create_future()
+        self._open[approval.id] = (approval, answer)
+        self._emit(approval)
+        self._changed()
+        try:
+            return await answer
+        finally:
+            del self._open[approval.id]
+            self._emit(ApprovalClosed(approval.id))
+            self._changed()
+
+    def answer(self, given: AnswerApproval) -> None:
+        """The first answer wins. One that lasts also settles its twins among parallel calls."""
+        if given.id not in self._open or self._open[given.id][1].done():
+            return
+        asked, answer = self._open[given.id]
+        answer.set_result(given)
+        if asked.rule and given.decision in ("session", "always"):
+            for twin, other in self._open.values():
+                if twin.rule == asked.rule and not other.done():
+                    other.set_result(AnswerApproval(given.session_id, twin.id, "once"))
+
+    def drop_unanswerable(self) -> None:
+        if not self._answerable():
+            for _, answer in self._open.values():
+                if not answer.done():
+                    answer.set_result(None)

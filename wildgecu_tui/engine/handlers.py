@@ -1,0 +1,93 @@
+"""The commands that concern the engine itself."""
+
+import asyncio
+from pathlib import Path
+
+from wildgecu_tui.agent.conversation import Conversation, TurnOptions
+from wildgecu_tui.engine.engine import Engine, Handlers
+from wildgecu_tui.engine.warm_up import WarmUp
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.protocol.commands import (
+    Attach,
+    Attached,
+    Command,
+    Delegate,
+    GetStatus,
+    Hello,
+    Ping,
+    Promote,
+    RemoveAgent,
+    RemoveSession,
+    Status,
+    Stop,
+)
+from wildgecu_tui.protocol.events import Changed, Emit
+from wildgecu_tui.store import sessions
+from wildgecu_tui.store.db import forget_agent
+from wildgecu_tui.store.sessions import Session
+
+
+async def _ping(_engine: Engine, _command: Ping, _emit: Emit) -> str:
+    return "pong"
+
+
+async def _status(engine: Engine, _command: Command, _emit: Emit) -> Status:
+    return engine.status()
+
+
+async def _attach(engine: Engine, command: Attach, _emit: Emit) -> Attached:
+    settings = engine.runtime.settings
+    try:
+        settings.config(command.env)
+        warnings = settings.problems(engine.home)
+    except UserError as error:
+        warnings = [str(error)]
+    engine.service(WarmUp).begin(command.env)
+    return Attached(engine.sessions.activities, warnings)
+
+
+async def _promote(engine: Engine, _command: Promote, _emit: Emit) -> Status:
+    engine.promote()
+    return engine.status()
+
+
+async def _stop(engine: Engine, _command: Stop, _emit: Emit) -> str:
+    engine.stop()
+    return "stopping"
+
+
+async def _remove_agent(engine: Engine, command: RemoveAgent, _emit: Emit) -> None:
+    home = engine.home.agent(command.name)
+    home.check_removable()
+    await asyncio.gather(*(service.stop_agent(home.name) for service in engine.services))
+    await engine.sessions.stop(lambda session: session.agent == home.name)
+    forget_agent(engine.db, home.name)
+    home.delete_folder()
+    engine.runtime.settings.forget(home)
+    engine.publish(Changed("agents", home.name))
+
+
+async def _remove_session(engine: Engine, command: RemoveSession, _emit: Emit) -> None:
+    doomed = sessions.get(engine.db, command.session_id)
+    await engine.sessions.stop(lambda session: session.id == doomed.id)
+    sessions.delete(engine.db, doomed.id)
+
+
+async def _delegate(engine: Engine, command: Delegate, emit: Emit) -> str:
+    home = engine.home.agent(command.agent)
+    session = Session(home.name, work_dir=command.work_dir and str(Path(command.work_dir).resolve()))
+    conversation = Conversation(engine.runtime, home, session, TurnOptions(command.env), emit)
+    return await conversation.take_unstored(command.prompt)
+
+
+HANDLERS: Handlers = {
+    Ping: _ping,
+    GetStatus: _status,
+    Hello: _status,
+    Attach: _attach,
+    Promote: _promote,
+    Stop: _stop,
+    RemoveAgent: _remove_agent,
+    RemoveSession: _remove_session,
+    Delegate: _delegate,
+}

@@ -1,0 +1,243 @@
+"""A session in use: its turns, one at a time, and the clients that follow it."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from wildgecu_tui.agent.conversation import Conversation, TurnOptions
+from wildgecu_tui.agent.runtime import Runtime
+from wildgecu_tui.agent.state import session_state
+from wildgecu_tui.engine.approvals import Approvals
+from wildgecu_tui.errors import UserError, explain
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.protocol.events import (
+    Activity,
+    Done,
+    Emit,
+    Error,
+    Event,
+    Notice,
+    SessionCreated,
+    TurnStarted,
+)
+from wildgecu_tui.protocol.requests import Join
+from wildgecu_tui.store import messages
+from wildgecu_tui.store.messages import Message
+from wildgecu_tui.store.sessions import Session
+
+log = logging.getLogger(__name__)
+
+
+class Follower(Protocol):
+    greeted: bool  # it said hello, so it expects events between turns too
+
+    def send(self, event: Event) -> None: ...
+
+
+@dataclass(frozen=True)
+class TurnBegan:
+    """Published once the prompt is stored."""
+
+    session: Session
+    message_id: int
+    curate: bool  # false for a run, and under --no-memory
+
+
+@dataclass(frozen=True)
+class SessionEnded:
+    """Published when nobody follows the session any more, and no turn is left in it."""
+
+    session: Session
+
+
+class LiveSession:
+    def __init__(
+        self, home: Home, session: Session, runtime: Runtime, outlives_clients: Callable[[], bool]
+    ) -> None:
+        self.home, self.session, self.runtime = home, session, runtime
+        self.followers: dict[Follower, Join] = {}
+        self.approvals = Approvals(self._emit, self._answerable, self._report)
+        self._outlives_clients = outlives_clients
+        self._granted: list[str] = []
+        self._warned: set[str] = set()
+        self._seq = 0
+        self._tasks: dict[asyncio.Task[Done | Error], Follower | None] = {}
+        self._one_at_a_time = asyncio.Lock()
+        self._turn: list[Event] = []  # the running turn's events, for those who join late
+        self._history_end = 0
+        self._since = 0.0
+        self._job = ""
+        self._background: set[asyncio.Task[None]] = set()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._tasks)
+
+    @property
+    def activity(self) -> Activity:
+        activity = Activity(self.home.name, "idle", self._since, self._job, session_id=self.session.id)
+        if self._turn:
+            activity.state = "approval" if self.approvals.waiting else "working"
+        return activity
+
+    def join(self, follower: Follower, request: Join) -> None:
+        self.followers[follower] = request
+        end = self._history_end if self._turn else messages.last_id(self.runtime.db, self.session.id)
+        welcome = f"You are talking to {self.home.name}. /help lists the commands."
+        created = SessionCreated(welcome, self.home.name, end, running=bool(self._turn))
+        created.session_id, created.request_id = self.session.id, request.request_id
+        follower.send(created)
+        for event in self._turn:
+            follower.send(event)
+        self.announce_state()
+
+    def leave(self, follower: Follower) -> None:
+        request = self.followers.pop(follower, None)
+        if request is None:
+            return
+        for task, sender in self._tasks.items():
+            if sender is follower and request.one_off:
+                task.cancel()
+        self.approvals.drop_unanswerable()
+        self._end_if_unused()
+
+    def options(self, follower: Follower) -> TurnOptions:
+        request = self.followers[follower]
+        approver = self.approvals.ask if request.approvals else None
+        model = request.model if request.one_off else ""  # otherwise it became the session's
+        return TurnOptions(
+            request.env, model, allow=request.allow, yes=request.yes, approver=approver, debug=request.debug
+        )
+
+    def start(
+        self,
+        prompt: Message,
+        options: TurnOptions,
+        sender: Follower | None = None,
+        listen: Emit | None = None,
+    ) -> asyncio.Task[Done | Error]:
+        """Take a turn, after those that are waiting. `listen` hears its events, up to the last.
+
+        Cancelling the task stops the turn, and the task still gives its `Done`, unless it had not begun.
+        A turn that cannot begin gives an `Error` with the status `refused`, and stores nothing.
+        """
+        curate = not options.job and (sender is None or self.followers[sender].curate)
+
+        def emit(event: Event) -> None:
+            if isinstance(event, TurnStarted):
+                self._history_end, self._since, self._job = event.message_id - 1, time.time(), options.job
+            self._emit(event)
+            if listen:
+                listen(event)
+            if isinstance(event, TurnStarted):
+                self._report()
+                self.runtime.publish(TurnBegan(self.session, event.message_id, curate))
+                self._warn_of_config()
+
+        async def take() -> Done | Error:
+            settled = replace(options, granted=self._granted)
+            ending = await Conversation(self.runtime, self.home, self.session, settled, emit).take(prompt)
+            emit(ending)
+            self._turn = []
+            self._report()
+            return ending
+
+        return self._enqueue(take, sender)
+
+    def compact(self, sender: Follower) -> None:
+        """It waits for its place among the turns, and is stopped like one."""
+        options = self.options(sender)
+
+        async def compact() -> Done:
+            done = await Conversation(self.runtime, self.home, self.session, options, self.tell).compact()
+            answer = Done(
+                "Older turns are summarised." if done else "There is nothing to summarise yet.", "command"
+            )
+            self.answer(sender, answer)
+            return answer
+
+        self._enqueue(compact, sender)
+
+    def interrupt(self) -> list[asyncio.Task[Done | Error]]:
+        for task in self._tasks:
+            if not task.cancelling():  # a second stop must not cut the first one's tidying short
+                task.cancel()
+        return list(self._tasks)
+
+    def answer(self, follower: Follower, event: Event) -> None:
+        """Send an event to one client alone."""
+        self._seq += 1
+        event.session_id, event.seq = self.session.id, self._seq
+        follower.send(event)
+
+    def tell(self, event: Event) -> None:
+        """Send an event that is no part of a turn to the clients that expect such."""
+        event.session_id = self.session.id
+        for follower in self.followers:
+            if follower.greeted:
+                follower.send(event)
+
+    def announce_state(self) -> None:
+        async def announce(request: Join) -> None:
+            self.tell(await session_state(self.runtime, self.home, self.session, request.env))
+
+        watchers = [
+            request
+            for follower, request in self.followers.items()
+            if follower.greeted and not request.one_off
+        ]
+        if watchers:
+            task = asyncio.create_task(announce(watchers[-1]))
+            self._background.add(task)
+            task.add_done_callback(self._background.discard)
+
+    def _enqueue(
+        self, work: Callable[[], Awaitable[Done | Error]], sender: Follower | None
+    ) -> asyncio.Task[Done | Error]:
+        async def run() -> Done | Error:
+            try:
+                async with self._one_at_a_time:
+                    return await work()
+            except Exception as error:
+                if not isinstance(error, UserError):
+                    log.exception("A turn could not begin")
+                return Error(explain(error), "refused")
+
+        def finished(task: asyncio.Task[Done | Error]) -> None:
+            del self._tasks[task]
+            ending = Error("Stopped before it began.", "refused") if task.cancelled() else task.result()
+            if sender and ending.status == "refused":
+                self.answer(sender, ending)
+            self.announce_state()
+            self._end_if_unused()
+
+        task = asyncio.create_task(run())
+        self._tasks[task] = sender
+        task.add_done_callback(finished)
+        return task
+
+    def _emit(self, event: Event) -> None:
+        self._seq += 1
+        event.session_id, event.seq = self.session.id, self._seq
+        self._turn.append(event)
+        for follower in self.followers:
+            follower.send(event)
+
+    def _warn_of_config(self) -> None:
+        for problem in self.runtime.settings.problems(self.home):
+            if problem not in self._warned:
+                self._warned.add(problem)
+                self._emit(Notice(problem, "warning"))
+
+    def _answerable(self) -> bool:
+        return self._outlives_clients() or any(request.approvals for request in self.followers.values())
+
+    def _report(self) -> None:
+        self.runtime.publish(self.activity)
+
+    def _end_if_unused(self) -> None:
+        if not self.followers and not self._tasks:
+            self.runtime.publish(SessionEnded(self.session))

@@ -1,0 +1,223 @@
+"""The engine's side of the slash commands. Each answers in Markdown, or starts a turn."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from wildgecu_tui.agent.attachments import mentioned_files
+from wildgecu_tui.agent.conversation import Conversation
+from wildgecu_tui.agent.state import session_state
+from wildgecu_tui.engine import agent_command
+from wildgecu_tui.engine.engine import Engine
+from wildgecu_tui.engine.live import Follower, LiveSession
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.config import Config
+from wildgecu_tui.home.files import read_text
+from wildgecu_tui.home.models import references, resolve
+from wildgecu_tui.home.skills import load_skills
+from wildgecu_tui.protocol import slash
+from wildgecu_tui.protocol.events import Done
+from wildgecu_tui.protocol.requests import SendMessage
+from wildgecu_tui.store import messages, sessions, usage
+from wildgecu_tui.store.messages import Attachment, Message, Role
+from wildgecu_tui.store.sessions import Session
+from wildgecu_tui.text import did_you_mean, dollars, span
+
+
+@dataclass
+class Asked:
+    """A client's message, and where it was sent."""
+
+    engine: Engine
+    live: LiveSession
+    client: Follower
+    request: SendMessage
+
+    @property
+    def environ(self) -> dict[str, str] | None:
+        return self.live.followers[self.client].env
+
+    @property
+    def config(self) -> Config:
+        return self.engine.runtime.settings.config(self.environ)
+
+    async def send(
+        self, text: str, role: Role | None = None, attachments: list[Attachment] | None = None
+    ) -> None:
+        """Start a turn."""
+        prompt = Message("user", text, attachments=attachments or [])
+        if self.request.attach and "@" in text:
+            workdir = Path(self.live.session.work_dir or self.live.home.workspace)
+            prompt.attachments += await asyncio.to_thread(mentioned_files, text, workdir)
+        options = replace(self.live.options(self.client), role=role or self.request.role)
+        self.live.start(prompt, options, self.client)
+
+    def change(self, **changes: object) -> None:
+        sessions.update(self.engine.db, self.live.session, **changes)
+        self.live.announce_state()
+
+
+async def run(asked: Asked, name: str, args: str) -> None:
+    command = slash.built_in(name)
+    if command and command.app_only:
+        raise UserError(f"/{name} works in the app only.")
+    if command:
+        answer = await _ANSWERS[command.name](asked, args)
+    elif skill := next((skill for skill in load_skills(asked.live.home) if skill.name == name), None):
+        body = f"Follow this skill. Its files are in {skill.folder}.\n\n{skill.body}"
+        await asked.send(f"/{name} {args}".strip(), attachments=[Attachment(f"skill {name}", body)])
+        return
+    elif name == "local":
+        answer = "`/local` is now `/primary`."
+    else:
+        hint = did_you_mean(f"/{name}", (f"/{known.name}" for known in slash.available(asked.live.home)))
+        raise UserError(f"There is no command /{name}.{hint} /help lists them.")
+    if answer is not None:
+        asked.live.answer(asked.client, Done(answer, "command"))
+
+
+async def _new(asked: Asked, _args: str) -> str:
+    old = asked.live
+    code = old.session.kind == "code"
+    new = (
+        Session(old.session.agent, "code", work_dir=old.session.work_dir)
+        if code
+        else Session(old.session.agent)
+    )
+    asked.live = asked.engine.sessions.add(new)  # so the answer carries the new id, as old clients expect
+    asked.live.followers[asked.client] = old.followers[asked.client]
+    old.leave(asked.client)
+    return f"New session: {new.id}"
+
+
+async def _model(asked: Asked, ref: str) -> str:
+    if not ref:
+        state = await session_state(asked.engine.runtime, asked.live.home, asked.live.session, asked.environ)
+        choices = ", ".join(f"`{name}`" for name in references(asked.config))
+        return f"This session uses `{state.model or 'no model'}`. `/model NAME` picks another: {choices}."
+    resolve(asked.config, ref)
+    asked.change(model=ref)
+    return f"This session now uses `{ref}`."
+
+
+async def _agent(asked: Asked, args: str) -> str:
+    return agent_command.run(asked.engine, asked.live, asked.environ or os.environ, args)
+
+
+async def _escalate(asked: Asked, text: str) -> str | None:
+    if text:
+        await asked.send(text, "escalation")
+        return None
+    live = asked.live
+    target = Conversation(
+        live.runtime, live.home, live.session, live.options(asked.client), live.tell
+    ).target()
+    asked.change(pin="escalation")
+    return f"`{target.name}` takes every turn from now on. `/auto` lifts the pin."
+
+
+async def _primary(asked: Asked, text: str) -> str | None:
+    if text:
+        await asked.send(text, "primary")
+        return None
+    asked.change(pin="primary", waiting=False)
+    return "The primary takes every turn from now on. `/auto` lifts the pin."
+
+
+async def _auto(asked: Asked, _args: str) -> str:
+    asked.change(pin="", waiting=False)
+    return "The primary answers, and escalates when it needs to."
+
+
+async def _retry(asked: Asked, _args: str) -> None:
+    db, session = asked.engine.db, asked.live.session
+    last = messages.last(db, session.id, "user")
+    if last is None:
+        raise UserError("There is no prompt to send again yet.")
+    failed = any(message.kind == "error" for message in messages.after(db, session.id, last.id))
+    asked.request.attach = False
+    await asked.send(
+        last.content, "escalation" if failed and last.role == "escalation" else None, last.attachments
+    )
+
+
+async def _compact(asked: Asked, _args: str) -> None:
+    asked.live.compact(asked.client)
+
+
+async def _todos(asked: Asked, _args: str) -> str:
+    marks = {"pending": "○", "in_progress": "◐", "completed": "✓"}
+    todos = asked.live.session.todos
+    return "\n".join(f"- {marks[todo.status]} {todo.content}" for todo in todos) or "There are no todos."
+
+
+async def _memory(asked: Asked, _args: str) -> str:
+    home = asked.live.home
+    return read_text(home.memory_file).strip() or f"{home.name} remembers nothing yet."
+
+
+async def _jobs(asked: Asked, _args: str) -> str:
+    from wildgecu_tui.engine.jobs.slash import jobs_text
+
+    return jobs_text(asked.engine.db, asked.live.home, asked.config)
+
+
+async def _inbox(asked: Asked, _args: str) -> str:
+    from wildgecu_tui.engine.jobs.slash import inbox_text
+
+    return inbox_text(asked.engine.db)
+
+
+async def _usage(asked: Asked, _args: str) -> str:
+    db, home, lines = asked.engine.db, asked.live.home, []
+    for label, start in (("Today", usage.start_of("day")), ("This month", usage.start_of("month"))):
+        spent, unpriced = usage.spent_since(db, start)
+        more = " and calls of unknown price" if unpriced else ""
+        lines.append(f"- {label}: {spent.tokens:,} tokens, {dollars(spent.cost_usd)}{more}")
+    own = asked.engine.runtime.settings.agent_config(home, asked.environ)
+    for limit in usage.limits(db, asked.config.budget) + usage.limits(db, own.budget, home.name):
+        lines.append(f"- `{limit.key}` of {limit.whose}: {limit.progress}")
+    return "\n".join(lines)
+
+
+async def _status(asked: Asked, _args: str) -> str:
+    engine, live = asked.engine, asked.live
+    status, state = (
+        engine.status(),
+        await session_state(engine.runtime, live.home, live.session, asked.environ),
+    )
+    facts = {
+        "Agent": f"{live.home.name}, session `{live.session.id}`",
+        "Folder": f"`{live.session.work_dir or live.home.workspace}`",
+        "Primary": f"`{state.model or 'none'}`, context {state.context_percent}% full",
+        "Escalation": f"`{state.escalation or 'none'}`",
+        "Engine": f"{status.mode} {status.version}, pid {status.pid}, up {span(status.uptime or 0)}",
+        **{f"MCP {name}": words for name, words in engine.runtime.mcp.status(asked.config)},
+    }
+    return "\n".join(f"- **{name}**: {value}" for name, value in facts.items())
+
+
+async def _help(asked: Asked, _args: str) -> str:
+    commands = (command for command in slash.available(asked.live.home) if not command.app_only)
+    return "\n".join(f"- `{f'/{c.name} {c.args}'.strip()}`: {c.description}" for c in commands)
+
+
+_ANSWERS: dict[str, Callable[[Asked, str], Awaitable[str | None]]] = {
+    "new": _new,
+    "model": _model,
+    "agent": _agent,
+    "escalate": _escalate,
+    "primary": _primary,
+    "auto": _auto,
+    "retry": _retry,
+    "compact": _compact,
+    "todos": _todos,
+    "memory": _memory,
+    "jobs": _jobs,
+    "inbox": _inbox,
+    "usage": _usage,
+    "status": _status,
+    "help": _help,
+}
