@@ -1,0 +1,135 @@
+import asyncio
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pytest
+import yaml
+from click.testing import CliRunner
+from hypothesis import HealthCheck, settings
+
+from tests.support.chat import Wire
+from tests.support.engine import running_engine
+from tests.support.model_server import ModelServer
+from tests.support.waiting import PATIENCE
+from wildgecu_tui.agent import caller
+from wildgecu_tui.cli.daemon import stop_engine
+from wildgecu_tui.cli.main import main
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.store.db import connect
+
+SAMPLES = Path(__file__).parent / "samples"
+_KEPT_VARIABLES = ("WILDGECU_TEST_", "PYTEST_", "LANG", "LC_", "TMPDIR", "LD_LIBRARY_PATH", "COVERAGE_")
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path_factory, monkeypatch):
+    """No test sees the real home, the user's keys, or a `claude` that happens to be installed."""
+    for name in list(os.environ):
+        if not name.startswith(_KEPT_VARIABLES):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("user")))
+    folders = [folder for folder in ("/usr/bin", "/bin") if not Path(folder, "claude").exists()]
+    monkeypatch.setenv("PATH", os.pathsep.join([str(Path(sys.executable).parent), *folders]))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setattr(
+        caller, "BACKOFF", {kind: (0.01,) * len(waits) for kind, waits in caller.BACKOFF.items()}
+    )
+
+
+@pytest.fixture
+def server():
+    with closing(ModelServer()) as scripted:
+        yield scripted
+    assert not scripted.rejected, "a strict provider would have refused a request"
+
+
+@pytest.fixture
+def empty_home(tmp_path, monkeypatch):
+    """A home that does not exist yet. An engine process that a test leaves in it is stopped."""
+    home = Home.locate(tmp_path / "home")
+    monkeypatch.setenv("WILDGECU_HOME", str(home.root))
+    yield home
+    if home.pid_file.exists():
+        asyncio.run(stop_engine(home))
+
+
+@pytest.fixture
+def configure(empty_home, server):
+    """Write a config in which `lab/small` and `lab/big` are on the scripted server, with more keys."""
+
+    def write(**keys):
+        empty_home.create()
+        config = {
+            "providers": {"lab": {"type": "openai", "base_url": server.url}},
+            "default_model": "lab/small",
+        }
+        empty_home.config_file.write_text(yaml.safe_dump(config | keys, sort_keys=False))
+
+    return write
+
+
+@pytest.fixture
+def home(empty_home, configure):
+    configure()
+    return empty_home
+
+
+@pytest.fixture
+def go_home(empty_home):
+    shutil.copytree(SAMPLES / "go-home", empty_home.root)
+    return empty_home
+
+
+@pytest.fixture
+def db(empty_home):
+    with closing(connect(empty_home)) as opened:
+        yield opened
+
+
+@pytest.fixture
+def engine(home):
+    with running_engine(home) as running:
+        yield running
+
+
+@pytest.fixture
+def wire(empty_home):
+    """Opens connections to whichever engine is up."""
+    with ExitStack() as stack:
+        yield lambda: stack.enter_context(closing(Wire(empty_home)))
+
+
+@pytest.fixture
+def chat(engine, wire):
+    """`chat(agent="x", approvals=True).say("hello")` takes a turn in a new session."""
+    return lambda session_id=None, **options: wire().join(session_id, **options)
+
+
+@pytest.fixture
+def cli(empty_home):
+    """Runs a command in this process. With the `engine` fixture, it starts no worker."""
+    return lambda *arguments, input=None: CliRunner().invoke(
+        main, list(map(str, arguments)), input=input, prog_name="wildgecu"
+    )
+
+
+@pytest.fixture
+def wildgecu(empty_home):
+    """Runs a command as a process of its own."""
+
+    def run(*arguments, input="", **options):
+        command = [sys.executable, "-m", "wildgecu_tui", *map(str, arguments)]
+        return subprocess.run(
+            command, input=input, capture_output=True, text=True, timeout=PATIENCE, **options
+        )
+
+    return run

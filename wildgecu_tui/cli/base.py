@@ -1,0 +1,102 @@
+"""What every command shares: the four global options, the synonyms, and how it fails."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import click
+
+from wildgecu_tui.cli.output import warn
+from wildgecu_tui.home.config import Config, load_config
+from wildgecu_tui.home.home import Home
+
+_SYNONYMS = {"ls": "list", "list": "ls", "rm": "remove", "remove": "rm"}
+
+
+@dataclass
+class Given:
+    """The global options, wherever on the line they stood. A command gets it with `@pass_given`."""
+
+    folder: str | None = None
+    agent: str | None = None
+    model: str = ""
+    debug: bool = False
+
+    @property
+    def root(self) -> Home:
+        return Home.locate(self.folder)
+
+    @cached_property
+    def home(self) -> Home:
+        """The agent that `--agent` names."""
+        return self.root.agent(self.agent)
+
+    @cached_property
+    def config(self) -> Config:
+        return load_config(self.root, warn=warn)
+
+
+pass_given = click.make_pass_decorator(Given, ensure=True)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def given_of(context: click.Context) -> Given:
+    return context.find_root().ensure_object(Given)
+
+
+def complete_agent(context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
+    return [home.name for home in given_of(context).root.agents() if home.name.startswith(start)]
+
+
+def _remember(field: str) -> Callable[[click.Context, click.Parameter, object], None]:
+    def store(context: click.Context, _parameter: click.Parameter, value: object) -> None:
+        if value:
+            setattr(given_of(context), field, value)
+
+    return store
+
+
+class Command(click.Command):
+    """Declare commands with `cls=Command`, and groups with `cls=Group`."""
+
+    def __init__(self, *args: Any, **settings: Any) -> None:
+        super().__init__(*args, **settings)
+        options: dict[str, tuple[str, dict[str, Any]]] = {
+            "--home": ("folder", {"type": click.Path(), "metavar": "DIR", "help": "The home folder."}),
+            "--agent": (
+                "agent",
+                {"metavar": "NAME", "shell_complete": complete_agent, "help": "Default: main."},
+            ),
+            "--model": ("model", {"metavar": "MODEL", "help": "An alias, a backend or provider/model."}),
+            "--debug": ("debug", {"is_flag": True, "help": "Show tracebacks, and log model requests."}),
+        }
+        taken = {flag for parameter in self.params for flag in parameter.opts}
+        self.params += [
+            click.Option([flag, f"global_{field}"], expose_value=False, callback=_remember(field), **more)
+            for flag, (field, more) in options.items()
+            if flag not in taken
+        ]
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        given_of(ctx)  # made on the root, before any child could make its own
+        ctx.obj = ctx.find_root().obj
+        return super().parse_args(ctx, args)
+
+
+class Group(Command, click.Group):
+    command_class = Command
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return super().get_command(ctx, cmd_name) or super().get_command(ctx, _SYNONYMS.get(cmd_name, ""))
+
+
+def has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def need_terminal(flag: str) -> None:
+    """Call it before any prompt, with the flag that would answer that prompt."""
+    if not has_terminal():
+        raise click.UsageError(f"There is no terminal to ask in. Give {flag}.")

@@ -1,0 +1,93 @@
+"""`chat` and `code`: the app, or one turn."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from wildgecu_tui.cli.base import Command, Given, json_option, pass_given
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.models import resolve
+from wildgecu_tui.protocol.spawn import spawn_engine
+
+_OPTIONS = (
+    click.option("-p", "--prompt", metavar="TEXT", help="Take one turn and print the reply. - reads stdin."),
+    click.option("--continue", "resume", is_flag=True, help="Go on with the latest session."),
+    click.option("--session", metavar="ID", help="Go on with that session."),
+    click.option("--escalate", is_flag=True, help="Send the turn to the escalation role."),
+    click.option("--primary", is_flag=True, help="Keep the turn with the primary."),
+    click.option("--allow", multiple=True, metavar="RULE", help="Allow calls such as 'bash(git log*)'."),
+    click.option("--yes", is_flag=True, help="Allow every call that no rule denies."),
+    click.option("--no-memory", is_flag=True, help="Keep the turn out of the agent's memory."),
+    json_option,
+    pass_given,
+)
+
+
+def _with_options(function: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_OPTIONS):
+        function = option(function)
+    return function
+
+
+@click.command(cls=Command)
+@_with_options
+def chat(given: Given, **options: Any) -> None:
+    """Talk to an agent, in the app or with -p."""
+    _talk(given, None, **options)
+
+
+@click.command(cls=Command)
+@_with_options
+def code(given: Given, **options: Any) -> None:
+    """Work on the code in the current folder."""
+    _talk(given, str(Path.cwd()), **options)
+
+
+def open_app(given: Given, folder: str | None = None, session_id: str | None = None) -> None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise click.UsageError('The app needs a terminal. For one turn, use `wildgecu chat -p "TEXT"`.')
+    home = given.home
+    if given.model:
+        resolve(given.config, given.model)
+    # The engine starts on another core while Textual loads.
+    started = None if home.socket_file.exists() else spawn_engine(home)
+    from wildgecu_tui.tui.run import run_app
+
+    sys.exit(run_app(home, model=given.model, work_dir=folder, session_id=session_id, started=started))
+
+
+def _talk(
+    given: Given, folder: str | None, *, prompt: str | None, resume: bool, session: str | None, **flags: Any
+) -> None:
+    if resume and session:
+        raise click.UsageError("Give --continue or --session, not both.")
+    if flags["escalate"] and flags["primary"]:
+        raise click.UsageError("Give --escalate or --primary, not both.")
+    if prompt is None:
+        if extra := next((name for name, value in flags.items() if value), None):
+            raise click.UsageError(f"--{extra.removeprefix('as_').replace('_', '-')} needs -p.")
+        open_app(given, folder, session and _stored_session(given, folder, session))
+        return
+    from wildgecu_tui.cli.one_turn import OneTurn
+
+    session_id = _stored_session(given, folder, session) if resume or session else None
+    OneTurn(given, folder, session_id, **flags).take(prompt)
+
+
+def _stored_session(given: Given, folder: str | None, session_id: str | None) -> str | None:
+    """The session that was named, else the latest one."""
+    from wildgecu_tui.store import sessions
+    from wildgecu_tui.store.db import connect
+
+    db = connect(given.root)
+    if not session_id:
+        latest = sessions.latest(db, given.home.name, folder)
+        return latest.id if latest else None
+    session = sessions.get(db, session_id)
+    if given.agent and session.agent != given.home.name:
+        raise UserError(f"That session belongs to {session.agent}. Leave --agent out.")
+    given.home = given.root.agent(session.agent)
+    return session.id

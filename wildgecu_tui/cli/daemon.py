@@ -1,0 +1,137 @@
+"""`start`, `stop`, `restart`, `status` and `health`."""
+
+import asyncio
+import os
+import sys
+import time
+from contextlib import suppress
+
+import click
+
+from wildgecu_tui.cli.base import Command, Given, json_option, pass_given
+from wildgecu_tui.cli.output import say, show, show_json, warn
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home import env
+from wildgecu_tui.home.config import config_text
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.protocol import launch
+from wildgecu_tui.protocol.client import EngineGone
+from wildgecu_tui.protocol.commands import Promote, Status, Stop
+from wildgecu_tui.text import span
+
+_STOP_SECONDS = 30
+
+
+@click.command(cls=Command)
+@click.option("--foreground", is_flag=True, help="Be the daemon, until Ctrl+C or SIGTERM.")
+@pass_given
+def start(given: Given, foreground: bool) -> None:
+    """Start the daemon, so that jobs run while the app is closed."""
+    home = given.root
+    _check_config(given)
+    if not foreground:
+        say(asyncio.run(_start(home)))
+        return
+    from wildgecu_tui.engine.process import run_engine
+
+    running = asyncio.run(launch.status(home))
+    if running.mode == "daemon":
+        raise UserError(f"The daemon is already running (pid {running.pid}). `wildgecu stop` ends it.")
+    asyncio.run(stop_engine(home))
+    say(f"Running as the daemon (pid {os.getpid()}). Its log is {home.log_file}.")
+    run_engine(home, "daemon", foreground=True)
+
+
+@click.command(cls=Command)
+@pass_given
+def stop(given: Given) -> None:
+    """Stop the engine. Running work gets ten seconds."""
+    say("Stopped." if asyncio.run(stop_engine(given.root)) else "The engine is not running.")
+
+
+@click.command(cls=Command)
+@pass_given
+def restart(given: Given) -> None:
+    """Stop the engine, then start the daemon."""
+    _check_config(given)
+    asyncio.run(stop_engine(given.root))
+    say(asyncio.run(_start(given.root)))
+
+
+@click.command(cls=Command)
+@json_option
+@pass_given
+def status(given: Given, as_json: bool) -> None:
+    """Say whether the engine is running, and how."""
+    engine = asyncio.run(launch.status(given.root))
+    if warning := launch.version_warning(engine):
+        warn(warning)
+    if as_json:
+        show_json(engine)
+    elif engine.running:
+        jobs = "Jobs run." if engine.scheduling else "Jobs do not run; `wildgecu start` makes them."
+        facts = f"pid {engine.pid}, up {span(engine.uptime or 0)}, version {engine.version}"
+        show(f"Running as the {engine.mode}: {facts}. {jobs}")
+    else:
+        show("Not running. `wildgecu start` starts the daemon.")
+
+
+@click.command(cls=Command)
+@pass_given
+def health(given: Given) -> None:
+    """Exit 0 if the engine answers, else 1."""
+    running = asyncio.run(launch.status(given.root)).running
+    show("ok" if running else "not running")
+    sys.exit(0 if running else 1)
+
+
+def warn_of_shell_keys(home: Home) -> None:
+    """A daemon that starts at login, or from another shell, will not have them."""
+    lines = (
+        line.partition(" #")[0]
+        for line in config_text(home).splitlines()
+        if not line.lstrip().startswith("#")
+    )
+    saved = env.read_dotenv(home)
+    for name in dict.fromkeys(env.REFERENCE.findall("\n".join(lines))):
+        if os.environ.get(name) and name not in saved:
+            warn(f"{name} is set in this shell only. Add it to {home.env_file}, so the daemon always has it.")
+
+
+def _check_config(given: Given) -> None:
+    """A broken config is worth a warning, but the daemon can wait for it to be mended."""
+    try:
+        _ = given.config
+        warn_of_shell_keys(given.root)
+    except UserError as error:
+        warn(str(error))
+
+
+async def _start(home: Home) -> str:
+    before = await launch.status(home)
+    async with await launch.connect(home, daemon=True) as client:
+        engine = await client.call(Promote(), Status)
+    if warning := launch.version_warning(engine):
+        warn(warning)
+    return f"The daemon is {'already ' if before.mode == 'daemon' else ''}running (pid {engine.pid})."
+
+
+async def stop_engine(home: Home) -> bool:
+    """Returns once the engine is gone. Only the socket is trusted: no process is signalled."""
+    client = await launch.find(home)
+    if client is None:
+        return False
+    try:
+        async with client, asyncio.timeout(_STOP_SECONDS):
+            with suppress(EngineGone):
+                await client.call(Stop())
+                async for _ in client.events():
+                    pass
+    except TimeoutError:
+        raise UserError(
+            f"The engine (pid {client.status.pid}) has not stopped. See `wildgecu logs`."
+        ) from None
+    deadline = time.monotonic() + 2
+    while home.pid_file.exists() and time.monotonic() < deadline:
+        await asyncio.sleep(0.01)
+    return True

@@ -1,0 +1,71 @@
+"""The `wildgecu` command. A subcommand's module loads only when that subcommand runs."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from wildgecu_tui import __version__
+from wildgecu_tui.cli.base import Given, Group, given_of, pass_given
+from wildgecu_tui.cli.output import complain
+from wildgecu_tui.errors import UserError, explain
+
+# Each subcommand, in the order of --help, and the module in which it has that name.
+COMMANDS = {
+    "chat": "chat",
+    "code": "chat",
+    "agent": "agent",
+    "session": "session",
+    "skill": "skill",
+    "usage": "usage",
+    "start": "daemon",
+    "stop": "daemon",
+    "restart": "daemon",
+    "status": "daemon",
+    "health": "daemon",
+    "logs": "logs",
+}
+
+
+class _Main(Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"wildgecu_tui.cli.{COMMANDS[cmd_name]}"), cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (KeyboardInterrupt, click.Abort):
+            sys.exit(130)
+        except BrokenPipeError:  # `| head` has what it wanted
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(1)
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except Exception as error:
+            if given_of(ctx).debug:
+                raise
+            expected = isinstance(error, UserError | OSError)
+            complain(explain(error) + ("" if expected else "\nRun it again with --debug to see where."))
+            sys.exit(1)
+
+
+@click.group(cls=_Main, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="wildgecu %(version)s")
+@pass_given
+def main(given: Given) -> None:
+    """A team of persistent AI agents. With no command, it opens the app.
+
+    The home folder is --home, else $WILDGECU_HOME, else ~/.wildgecu.
+    """
+    if click.get_current_context().invoked_subcommand is None:
+        from wildgecu_tui.cli.chat import open_app
+
+        open_app(given)

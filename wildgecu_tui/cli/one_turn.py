@@ -1,0 +1,126 @@
+"""`-p`: one turn, streamed."""
+
+import asyncio
+import sys
+from dataclasses import dataclass
+
+import click
+
+from wildgecu_tui.cli.base import Given, has_terminal
+from wildgecu_tui.cli.output import complain, say, show, show_json, warn
+from wildgecu_tui.cli.stream import Printer
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.protocol import launch
+from wildgecu_tui.protocol.client import Client
+from wildgecu_tui.protocol.events import Approval, Done, Error, TurnStarted
+from wildgecu_tui.protocol.requests import (
+    MAX_PROMPT_BYTES,
+    CreateSession,
+    Join,
+    ResumeSession,
+    SendMessage,
+)
+from wildgecu_tui.protocol.spawn import client_environment
+from wildgecu_tui.text import encodable
+
+
+@dataclass
+class OneTurn:
+    given: Given
+    folder: str | None
+    session_id: str | None
+    escalate: bool
+    primary: bool
+    allow: tuple[str, ...]
+    yes: bool
+    no_memory: bool
+    as_json: bool
+
+    def take(self, prompt: str) -> None:
+        piped = prompt == "-"
+        text = _read_stdin() if piped else encodable(prompt)
+        if not text.strip():
+            raise click.UsageError("The prompt is empty. Give -p some text.")
+        # Piped text may come from anywhere, so it neither attaches files nor runs a command.
+        message = SendMessage("", text, attach=not piped, literal=piped)
+        message.role = "escalation" if self.escalate else "primary" if self.primary else None
+        ending = asyncio.run(self._talk(self._join_request(), message))
+        self._report(ending)
+        sys.exit(0 if ending.status in ("success", "command") else 1)
+
+    def _join_request(self) -> Join:
+        request: Join
+        if self.session_id:
+            request = ResumeSession(session_id=self.session_id, model=self.given.model)
+        else:
+            request = CreateSession(agent=self.given.home.name, model=self.given.model)
+            if self.folder:
+                request.mode, request.work_dir = "code", self.folder
+        request.env, request.approvals, request.one_off = client_environment(), has_terminal(), True
+        request.allow, request.yes = list(self.allow), self.yes
+        request.curate, request.debug = not self.no_memory, self.given.debug
+        return request
+
+    async def _talk(self, join: Join, message: SendMessage) -> Done | Error:
+        printer = Printer(reply=not self.as_json)
+        async with await launch.connect(self.given.root) as client:
+            if warning := launch.version_warning(client.status):
+                warn(warning)
+            joined = await client.join(join)
+            if joined.running:
+                say("Another turn is running in that session. This one waits for it.")
+            message.session_id = joined.session_id
+            client.send(message)
+            try:
+                return await _follow(client, printer, message, waits=joined.running)
+            finally:
+                printer.end_line()
+
+    def _report(self, ending: Done | Error) -> None:
+        text = ending.content if isinstance(ending, Done) else ""
+        if self.as_json:
+            who = {"session_id": ending.session_id, "agent": self.given.home.name}
+            how = {"role": ending.role, "model": ending.model, "status": ending.status}
+            failure = {"error": ending.message} if isinstance(ending, Error) else {}
+            show_json({**who, **how, "text": text, "denied": ending.denied, "usage": ending.usage, **failure})
+        elif ending.status == "command":
+            show(text)
+        if isinstance(ending, Error):
+            complain(ending.message)
+        for rule in ending.denied:
+            say(f"Denied: {rule}")
+        if ending.denied and not self.yes and not has_terminal():
+            say("To allow a call that needs approval, give --allow with its rule, or --yes.")
+
+
+async def _follow(client: Client, printer: Printer, message: SendMessage, *, waits: bool) -> Done | Error:
+    """Print our own turn. While `waits`, the events are those of someone else's."""
+    ours = False
+    async for event in client.events():
+        match event:
+            case Done(status="command") | Error(status="refused"):
+                return event
+            case Done() | Error():
+                if ours:
+                    return event
+                waits = False
+            case TurnStarted():
+                ours = not waits and (event.prompt == message.content or message.content.startswith("/"))
+            case Approval() if ours:
+                from wildgecu_tui.cli.approval import ask
+
+                printer.end_line()
+                client.send(await ask(event))
+            case _ if ours:
+                printer(event)
+    raise AssertionError("the events end only with EngineGone")
+
+
+def _read_stdin() -> str:
+    data = sys.stdin.buffer.read(MAX_PROMPT_BYTES + 1)
+    if len(data) > MAX_PROMPT_BYTES:
+        raise UserError("That prompt is over the limit of 2 MiB. Put it in a file, and name the file.")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UserError("The prompt on stdin is not UTF-8 text. Convert it first.") from error

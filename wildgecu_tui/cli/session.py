@@ -1,0 +1,111 @@
+"""`session`: list, search, export, import and remove conversations."""
+
+from pathlib import Path
+
+import click
+
+from wildgecu_tui.cli.base import Given, Group, json_option, pass_given
+from wildgecu_tui.cli.output import iso_time, local_time, say, show, show_json, show_table
+from wildgecu_tui.store import sessions
+from wildgecu_tui.store.db import connect
+from wildgecu_tui.text import encodable
+
+_all_option = click.option("--all", "everyone", is_flag=True, help="Of every agent.")
+
+
+@click.group(cls=Group)
+def session() -> None:
+    """List, search, export, import and remove conversations."""
+
+
+@session.command()
+@_all_option
+@click.option("--runs", is_flag=True, help="The sessions of jobs' runs too.")
+@json_option
+@pass_given
+def ls(given: Given, everyone: bool, runs: bool, as_json: bool) -> None:
+    """List sessions, the last used first."""
+    agent = None if everyone else given.home.name
+    found = sessions.recent(
+        connect(given.root), agent, kinds=("chat", "code", "run") if runs else ("chat", "code")
+    )
+    if as_json:
+        keys = ("id", "agent", "kind", "title", "work_dir")
+        times = ("created_at", "updated_at")
+        show_json(
+            [{k: getattr(s, k) for k in keys} | {k: iso_time(getattr(s, k)) for k in times} for s in found]
+        )
+        return
+    rows = ((s.id, s.agent, s.kind, local_time(s.updated_at), s.title) for s in found)
+    show_table(
+        ("id", "agent", "kind", "last used", "title"), rows, empty="No sessions yet. `wildgecu` starts one."
+    )
+
+
+@session.command("search", context_settings={"ignore_unknown_options": True})
+@click.argument("words", nargs=-1, required=True)
+@_all_option
+@click.option(
+    "--limit", type=click.IntRange(1, 10_000), default=50, show_default=True, help="At most this many."
+)
+@json_option
+@pass_given
+def search_sessions(given: Given, words: tuple[str, ...], everyone: bool, limit: int, as_json: bool) -> None:
+    """Find messages that hold all the words, newest first."""
+    from wildgecu_tui.store.search import search
+
+    hits = search(
+        connect(given.root), encodable(" ".join(words)), None if everyone else given.home.name, limit=limit
+    )
+    if as_json:
+        rows = (
+            (h.session.id, h.session.agent, h.session.title, iso_time(h.created_at), h.snippet) for h in hits
+        )
+        show_json(
+            [dict(zip(("session_id", "agent", "title", "time", "snippet"), row, strict=True)) for row in rows]
+        )
+        return
+    cells = ((hit.session.id, hit.session.agent, local_time(hit.created_at), hit.snippet) for hit in hits)
+    show_table(("session", "agent", "time", "text"), cells, empty="Nothing found.")
+
+
+@session.command()
+@click.argument("session_id", metavar="ID")
+@json_option
+@pass_given
+def export(given: Given, session_id: str, as_json: bool) -> None:
+    """Print a session as Markdown, or as JSON that `import` reads."""
+    from wildgecu_tui.store.export import as_markdown
+    from wildgecu_tui.store.session_file import export_session
+
+    db = connect(given.root)
+    found = sessions.get(db, session_id)
+    if as_json:
+        show_json(export_session(db, found))
+    else:
+        show(as_markdown(db, found).rstrip("\n"))
+
+
+@session.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@pass_given
+def import_file(given: Given, file: Path) -> None:
+    """Make a session file resumable, and print its id."""
+    from wildgecu_tui.store.session_file import import_session
+
+    show(import_session(connect(given.root), given.home.name, file).id)
+
+
+@session.command()
+@click.argument("session_id", metavar="ID")
+@pass_given
+def rm(given: Given, session_id: str) -> None:
+    """Delete a session."""
+    from wildgecu_tui.cli.engine import call_if_running
+    from wildgecu_tui.protocol.commands import RemoveSession
+
+    db = connect(given.root)
+    found = sessions.get(db, session_id)
+    if not call_if_running(given.root, RemoveSession(found.id)):
+        sessions.delete(db, found.id)
+    say(f"Removed {found.id}.")
