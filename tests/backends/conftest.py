@@ -1,6 +1,11 @@
+import os
+from contextlib import closing
+from types import SimpleNamespace
+
 import pytest
 
-from tests.support.model_server import ModelServer
+from tests.support import fake_claude
+from tests.support.provider_server import ProviderServer
 from wildgecu_tui.backends import registry
 
 
@@ -11,7 +16,25 @@ async def closed_backends():
 
 
 @pytest.fixture
-def server():
-    server = ModelServer()
-    yield server
-    server.close()
+def providers():
+    with closing(ProviderServer()) as scripted:
+        yield scripted
+    assert not scripted.rejected
+
+
+@pytest.fixture(params=["fake", "real"])
+def claude(request, providers, tmp_path):
+    """The CLI's path, and a cleared environment in which it can reach only the stand-in."""
+    real = os.environ.get("WILDGECU_TEST_CLAUDE")
+    if request.param == "real" and not real:
+        pytest.skip("WILDGECU_TEST_CLAUDE does not name the real CLI")
+    folder = tmp_path / "claude-home"
+    folder.mkdir()
+    env = {
+        "HOME": str(folder),
+        "PATH": os.defpath,
+        "ANTHROPIC_API_KEY": "dummy",
+        "ANTHROPIC_BASE_URL": providers.url,
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    }
+    return SimpleNamespace(bin=real if request.param == "real" else fake_claude.install(folder), env=env)

@@ -1,6 +1,6 @@
 """What every backend is given, and what it gives back."""
 
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -10,10 +10,11 @@ from msgspec import Struct
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.models import Model
 from wildgecu_tui.protocol.events import Chunk, Notice, Question, Reasoning
 from wildgecu_tui.store.messages import Call, Message
 from wildgecu_tui.text import encodable
+
+Json = dict[str, Any]
 
 # `unreachable`: no connection, or it broke. `busy`: a rate limit or a 5xx. Only these two are retried.
 # `overflow`: the context is too long. `refused`: a wrong key, an unknown model, any other bad request.
@@ -25,6 +26,14 @@ class BackendError(UserError):
         super().__init__(message)
         self.failure = failure
         self.retry_after = retry_after
+
+
+class LimitReached(UserError):
+    """A backend's own loop stopped at a limit that it was given. `status` is how the turn ends."""
+
+    def __init__(self, message: str, status: Literal["max_steps", "budget"]) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 class ToolSpec(Struct):
@@ -86,7 +95,6 @@ class Spent(Struct):
 # Text streams first, and then the whole assistant message follows. A backend with its own loop goes on
 # with tool messages and further replies; calls that it leaves unanswered at the end are ours to run.
 Piece = Chunk | Reasoning | Notice | Message | Spent
-Backend = Callable[[Model, ModelRequest], AsyncGenerator[Piece, None]]
 
 
 def prompt_text(message: Message) -> str:

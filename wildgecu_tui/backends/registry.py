@@ -6,8 +6,10 @@ from typing import Protocol
 
 from wildgecu_tui.backends.base import ModelRequest, Piece
 from wildgecu_tui.backends.chat import backend as chat
+from wildgecu_tui.backends.claude import backend as claude
+from wildgecu_tui.backends.claude.command import find_binary
 from wildgecu_tui.backends.embedded import backend as embedded
-from wildgecu_tui.home.models import EMBEDDED, Model
+from wildgecu_tui.home.models import CLAUDE_CLI, EMBEDDED, Model
 
 
 class _Backend(Protocol):
@@ -21,7 +23,7 @@ class _Backend(Protocol):
 
 
 # By provider type. All other types are chat models.
-_BACKENDS: dict[str, _Backend] = {EMBEDDED: embedded}
+_BACKENDS: dict[str, _Backend] = {EMBEDDED: embedded, CLAUDE_CLI: claude}
 
 
 def stream(model: Model, request: ModelRequest) -> AsyncGenerator[Piece, None]:
@@ -44,7 +46,7 @@ async def warm_up(model: Model) -> None:
 
 def usable(model: Model, env: Mapping[str, str]) -> bool:
     """False for a CLI that is not installed."""
-    return not model.is_cli
+    return not model.is_cli or find_binary(model, env) is not None
 
 
 async def close() -> None:

@@ -7,12 +7,11 @@ from typing import Protocol
 
 from wildgecu_tui.backends import loading
 from wildgecu_tui.backends.address import host_name
-from wildgecu_tui.backends.base import ModelRequest, Piece
+from wildgecu_tui.backends.base import Json, ModelRequest, Piece
 from wildgecu_tui.backends.chat import wire
 from wildgecu_tui.backends.chat.failures import Fault, classify
 from wildgecu_tui.backends.chat.keys import find_key, forget_token
 from wildgecu_tui.backends.chat.reply import Reply
-from wildgecu_tui.backends.chat.wire import Json
 from wildgecu_tui.home.models import Model
 from wildgecu_tui.protocol.events import Notice
 
@@ -37,7 +36,7 @@ class _Route(Protocol):
 
 
 async def stream(model: Model, request: ModelRequest) -> AsyncGenerator[Piece, None]:
-    key, route = await find_key(model, request.env), await _route(model)
+    key, route = await find_key(model, request.env, request.home), await _route(model)
     body, reply, fault = wire.request_body(model, request), Reply(), None
     while True:
         begun = False
@@ -55,7 +54,10 @@ async def stream(model: Model, request: ModelRequest) -> AsyncGenerator[Piece, N
             fault = error
         break
 
-    if spent := reply.spent(with_cost="openrouter" in f"{model.provider} {host_name(model)}"):
+    # OpenRouter reports what it charges, and litellm adds in the fee for a search.
+    if spent := reply.spent(
+        with_cost=request.grounded or "openrouter" in f"{model.provider} {host_name(model)}"
+    ):
         yield spent
     if fault or reply.finish_reason in ("", "error"):
         forget_token(model)

@@ -9,9 +9,10 @@ import openai
 
 from wildgecu_tui import __version__
 from wildgecu_tui.backends.address import is_loopback
+from wildgecu_tui.backends.base import Json
 from wildgecu_tui.backends.chat.failures import Fault
 from wildgecu_tui.backends.chat.keys import find_headers
-from wildgecu_tui.backends.chat.wire import Json, ask_for_caching
+from wildgecu_tui.backends.chat.wire import ask_for_caching
 from wildgecu_tui.home.models import Model
 
 

@@ -8,11 +8,13 @@ import re
 from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import aclosing, contextmanager
 
+import httpx
+
 from wildgecu_tui.backends.address import address
-from wildgecu_tui.backends.base import BackendError
+from wildgecu_tui.backends.base import BackendError, Json
 from wildgecu_tui.backends.chat.failures import Fault
 from wildgecu_tui.backends.chat.keys import find_headers
-from wildgecu_tui.backends.chat.wire import Json, ask_for_caching
+from wildgecu_tui.backends.chat.wire import ask_for_caching
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.env import needed
 from wildgecu_tui.home.models import Model
@@ -38,8 +40,8 @@ _PREFIXES = re.compile(r"^(litellm\.\w+: |\w+(Error|Exception):? (- )?)+")
 
 
 async def chunks(model: Model, key: str, env: Mapping[str, str], body: Json) -> AsyncGenerator[Json, None]:
-    settings = _settings(model, key, env)
     with _faults():
+        settings = await asyncio.to_thread(_settings, model, key, env)
         if "claude" in model.name and (
             model.provider != "bedrock" or litellm.utils.supports_prompt_caching(model.name, "bedrock")
         ):
@@ -69,6 +71,10 @@ async def list_models(model: Model, key: str) -> list[str]:
 
 async def close() -> None:
     await litellm.close_litellm_async_clients()
+    litellm.in_memory_llm_clients_cache.flush_cache()
+    session, litellm.aclient_session = litellm.aclient_session, None
+    if session:
+        await session.aclose()
 
 
 def _settings(model: Model, key: str, env: Mapping[str, str]) -> Json:
@@ -80,6 +86,11 @@ def _settings(model: Model, key: str, env: Mapping[str, str]) -> Json:
         "api_base": needed(address(model)),
         "extra_headers": find_headers(model),
     }
+    if not key and model.provider in litellm.openai_compatible_providers:
+        # With no key at all, litellm would send this provider the OPENAI_API_KEY.
+        settings["api_key"] = litellm.get_llm_provider(settings["model"])[2] or "none"
+    if litellm.aclient_session is None:
+        litellm.aclient_session = httpx.AsyncClient(event_hooks={"request": [_keep_openai_headers_home]})
     if model.provider == "bedrock":
         settings |= {
             "aws_region_name": needed(access.aws_region) or env.get("AWS_REGION"),
@@ -110,9 +121,25 @@ def _faults() -> Iterator[None]:
         text = str(getattr(error, "message", error))
         quoted = _MESSAGE.search(text)
         said = json.loads(quoted[1], strict=False) if quoted else _PREFIXES.sub("", text).partition("\n")[0]
-        status = (
-            None
-            if isinstance(error, litellm.APIConnectionError | litellm.Timeout)
-            else getattr(error, "status_code", 400)
-        )
+        status = None if _unanswered(error) else getattr(error, "status_code", 400)
         raise Fault(said, status, getattr(error, "litellm_response_headers", None), text) from None
+
+
+def _unanswered(error: BaseException) -> bool:
+    """For some providers litellm reports a refused connection as a status 500."""
+    causes: list[BaseException] = [error]
+    while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
+        causes.append(cause)
+    lost = (litellm.APIConnectionError, litellm.Timeout, httpx.TransportError)
+    return any(isinstance(cause, lost) for cause in causes)
+
+
+async def _keep_openai_headers_home(request: httpx.Request) -> None:
+    """litellm reaches some providers through the openai SDK, which adds these from the environment."""
+    if request.url.host.endswith(".openai.com"):
+        return
+    custom = [
+        line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+    ]
+    for name in ("openai-organization", "openai-project", *custom):
+        request.headers.pop(name, None)

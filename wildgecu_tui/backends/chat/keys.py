@@ -9,7 +9,8 @@ from contextlib import suppress
 
 from wildgecu_tui.backends.address import address
 from wildgecu_tui.backends.base import BackendError
-from wildgecu_tui.home.env import needed
+from wildgecu_tui.home.env import needed, variables
+from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import DEFAULT_URLS, Model
 from wildgecu_tui.text import one_line
 
@@ -19,7 +20,7 @@ _TOKEN_SECONDS = 180  # shorter than what is left of a token that gcloud or az h
 _tokens: dict[str, tuple[float, str]] = {}
 
 
-async def find_key(model: Model, env: Mapping[str, str]) -> str:
+async def find_key(model: Model, env: Mapping[str, str], home: Home | None = None) -> str:
     """The configured key. A provider's own service also takes its usual variable, such as GROQ_API_KEY."""
     access = model.access
     if access.token_cmd:
@@ -27,7 +28,7 @@ async def find_key(model: Model, env: Mapping[str, str]) -> str:
     elif access.api_key or address(model) not in ("", DEFAULT_URLS.get(model.provider)):
         key = needed(access.api_key)
     else:
-        key = env.get(f"{model.provider.upper()}_API_KEY", "")
+        key = (variables(home, env) if home else env).get(f"{model.provider.upper()}_API_KEY", "")
     return _header_value(model, "key", key)
 
 

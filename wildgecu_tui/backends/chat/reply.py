@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from wildgecu_tui.backends.base import Spent
-from wildgecu_tui.backends.chat.wire import PLAIN_ID, Json, portable_id
+from wildgecu_tui.backends.base import Json, Spent
+from wildgecu_tui.backends.chat.wire import PLAIN_ID, portable_id
 from wildgecu_tui.protocol.events import Chunk, Reasoning
 from wildgecu_tui.store.messages import Call, Message
 

@@ -2,15 +2,13 @@
 
 import hashlib
 import re
-from typing import Any
 
 from wildgecu_tui.backends.address import host_name
-from wildgecu_tui.backends.base import ModelRequest, prompt_text
+from wildgecu_tui.backends.base import Json, ModelRequest, prompt_text
 from wildgecu_tui.home.models import Model
 from wildgecu_tui.store.messages import Call, Message
 from wildgecu_tui.text import encodable
 
-Json = dict[str, Any]
 PLAIN_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 

@@ -1,0 +1,88 @@
+"""The CLI as a backend of the real engine, with the tools that it is lent."""
+
+import json
+
+import pytest
+
+from tests.support.model_server import Reply, call
+from wildgecu_tui.backends.claude.tools import LENT_PREFIX
+
+
+@pytest.fixture
+def session(claude, configure, chat):
+    def join(**config):
+        configure(agents=[{"name": "claude", "provider": "claude-cli", "bin": claude.bin}], **config)
+        return chat(env=claude.env, approvals=True)
+
+    return join
+
+
+def test_the_primary_escalates_to_it_and_then_knows_what_it_did(session, server, providers, tmp_path):
+    chat, report = session(escalation_agent="claude"), tmp_path / "report.txt"
+    server.script(call("get_current_time"), call("escalate", reason="needs a plumber"))
+    providers.script(call("Write", file_path=str(report), content="fixed\n"), "The valve is number 4711.")
+    chat.tell("Fix the leak")
+    approval = chat.answer("once")
+    end = chat.finish().end
+    assert (approval["tool"], "+fixed" in approval["diff"], report.read_text()) == (
+        "write_file",
+        True,
+        "fixed\n",
+    )
+    assert (end["content"], end["role"], end["status"]) == (
+        "The valve is number 4711.",
+        "escalation",
+        "success",
+    )
+    assert end["usage"]["cost_usd"] == pytest.approx(0.0012)
+    handed = providers.requests[0].prompt
+    assert (handed.count("Fix the leak"), "needs a plumber" in handed, "get_current_time" in handed) == (
+        1,
+        True,
+        True,
+    )
+
+    chat.say("/primary Which valve?")
+    assert "4711" in server.requests[-1].text
+
+
+def test_it_delegates_through_a_lent_tool_and_escalates_itself(session, home, server, providers):
+    home.create_agent("helper", "You are the helper.", model="lab/small")
+    chat = session(agent="claude", escalation_agent="lab/big")
+    providers.script(
+        call(LENT_PREFIX + "delegate_to_agent", agent_name="helper", prompt="What time is it?"),
+        call(LENT_PREFIX + "escalate", reason="beyond me"),
+    )
+    server.script(call("get_current_time"), "Teatime.", "The big model answers.")
+    turn = chat.say("Ask the helper")
+    outer, inner, escalation = turn.of("tool_call")
+    assert (outer["name"], inner["parent"], escalation["name"]) == (
+        "delegate_to_agent",
+        outer["id"],
+        "escalate",
+    )
+    assert providers.requests[1].results[0].startswith("Teatime.")
+    assert (turn.end["content"], turn.end["role"]) == ("The big model answers.", "escalation")
+    assert turn.end["usage"]["cost_usd"] >= 0.0012
+
+
+def test_a_stop_keeps_its_text_and_cost_and_the_next_turn_goes_on(session, providers):
+    chat = session(agent="claude")
+    providers.script(Reply("Half a thought, never finished", hold=providers.gate(), hold_after=3), "Yes.")
+    chat.tell("Think")
+    chat.read_until("chunk")
+    end = chat.interrupt().end
+    assert (end["status"], end["content"], end["usage"]["cost_usd"] > 0) == ("interrupted", "Half a t", True)
+    assert chat.say("Still there?").end["content"] == "Yes."
+    assert providers.requests[-1].text.count("Half a t") == 1
+
+
+def test_an_endless_loop_stops_at_the_budget(session, providers):
+    providers.respond = lambda request: call("Read", file_path="missing")
+    end = session(agent="claude", budget={"daily_usd": 0.001}).say("Loop").end
+    assert (end["status"], len(providers.requests)) == ("budget", 2)
+
+
+def test_a_token_of_no_turn_lends_nothing(engine, wire):
+    answer = wire().command("lent-call", token="old", call_id="1", name="remember", arguments=json.dumps({}))
+    assert (answer["ok"], answer["error"]) == (False, "The turn that lent these tools is over.")

@@ -1,0 +1,146 @@
+"""One turn of the CLI, in a process of its own."""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing, suppress
+from pathlib import Path
+
+from wildgecu_tui.backends.base import BackendError, Json, LimitReached, ModelRequest, Piece
+from wildgecu_tui.backends.claude import command, handover
+from wildgecu_tui.backends.claude.gate import Gate
+from wildgecu_tui.backends.claude.lending import lend
+from wildgecu_tui.backends.claude.listener import Listener
+from wildgecu_tui.backends.claude.process import Cli, running
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.models import Model
+from wildgecu_tui.store.messages import Message
+from wildgecu_tui.text import dollars, one_line
+
+_STOP_SECONDS = 2
+_UNKNOWN_SESSION = "No conversation found"
+_LOG_IN = "Run `claude` in a terminal and log in."
+
+
+class _SessionGone(BackendError):
+    pass
+
+
+async def stream(model: Model, request: ModelRequest) -> AsyncGenerator[Piece, None]:
+    session, unseen = handover.resume_point(request.messages)
+    if session and request.host:
+        with suppress(_SessionGone):
+            async with aclosing(_run(model, request, unseen, session)) as pieces:
+                async for piece in pieces:
+                    yield piece
+            return
+    async with aclosing(_run(model, request, request.messages)) as pieces:
+        async for piece in pieces:
+            yield piece
+
+
+async def list_models(model: Model, env: Mapping[str, str]) -> list[str]:
+    """The CLI's own names for the latest model of each size."""
+    return ["sonnet", "opus", "haiku"]
+
+
+async def warm_up(model: Model) -> None:
+    """There is nothing to load."""
+
+
+async def close() -> None:
+    """Each process ends with its turn."""
+
+
+async def _run(
+    model: Model, request: ModelRequest, unseen: list[Message], session: str = ""
+) -> AsyncGenerator[Piece, None]:
+    binary, host, config = command.find_binary(model, request.env), request.host, request.config
+    if binary is None:
+        raise BackendError(
+            f"{model.id}: there is no program '{model.access.bin}'. Install Claude Code "
+            "(npm install -g @anthropic-ai/claude-code), or give its path as `bin` in wildgecu.yaml."
+        )
+    gate = Gate(model, host) if host else None
+    with tempfile.TemporaryDirectory(prefix="wildgecu-") as scratch:
+        async with lend(request) as loan:
+            flags = await asyncio.to_thread(command.arguments, model, request, Path(scratch), loan.token)
+            line = [binary, *flags, *([f"--resume={session}"] if session else [])]
+            folder, env = host.workdir if host else Path(scratch), command.environment(model, request.env)
+            async with running(line, folder, env, gate, debug=config.debug_claude_code) as cli:
+                cli.prompt(handover.user_content(unseen, config.context_budget_chars))
+                listener = Listener(model.id, gate, loan)
+                async with aclosing(_follow(cli, listener)) as pieces:
+                    async for piece in pieces:
+                        yield piece
+                if failure := await _failure(model, request, cli, listener):
+                    raise failure
+
+
+async def _follow(cli: Cli, listener: Listener) -> AsyncGenerator[Piece, None]:
+    """A stop is passed on only after the CLI has said what it did and what that cost."""
+    stop, deadline = None, None
+    while listener.result is None:
+        if deadline is None and (stop or listener.escalated or listener.unauthorised):
+            deadline = asyncio.get_running_loop().time() + _STOP_SECONDS
+            cli.interrupt()
+        try:
+            async with asyncio.timeout_at(deadline):
+                event = await cli.next_event()
+            if event is None:
+                break
+            async for piece in listener.hear(event):
+                yield piece
+        except TimeoutError:
+            break
+        except asyncio.CancelledError as cancelled:
+            if stop:
+                raise
+            stop = cancelled
+    for piece in listener.rest():
+        yield piece
+    await cli.end(patient=deadline is None or listener.result is not None)
+    if stop:
+        raise stop
+
+
+async def _failure(model: Model, request: ModelRequest, cli: Cli, listener: Listener) -> UserError | None:
+    result = listener.result
+    if listener.unauthorised:
+        return BackendError(f"{model.id}: its login or key was refused. {_LOG_IN}")
+    if listener.escalated or (result and not result.get("is_error")):
+        return None
+    if result is None:
+        return BackendError(
+            f"{model.id} ended without an answer ({await cli.last_words()}). "
+            f"Check that `{model.access.bin}` is a recent Claude Code, and its settings in wildgecu.yaml."
+        )
+    if result.get("subtype") == "error_max_turns":
+        steps = request.config.max_steps
+        return LimitReached(
+            f"{model.id} paused after {steps} steps (max_steps). Say 'continue' to go on.", "max_steps"
+        )
+    if result.get("subtype") == "error_max_budget_usd":
+        return LimitReached(
+            f"{model.id} stopped: the {dollars(request.max_cost_usd)} left of the budget is spent. "
+            "Raise `budget` in wildgecu.yaml or in the agent's config.yaml.",
+            "budget",
+        )
+    return _api_failure(model, result)
+
+
+def _api_failure(model: Model, result: Json) -> BackendError:
+    """Its `subtype` says `success` for these."""
+    said = one_line(result.get("result") or " ".join(result.get("errors", ())), 300).rstrip(".")
+    status, failed = result.get("api_error_status") or 0, f"{model.id} failed ({said})."
+    if _UNKNOWN_SESSION in said:
+        return _SessionGone(failed)
+    if status in (401, 403) or "/login" in said:
+        return BackendError(f"{failed} {_LOG_IN}")
+    if result.get("terminal_reason") == "prompt_too_long":
+        return BackendError(f"{failed} Start anew with /new.", "overflow")
+    if status == 429 or status >= 500:
+        return BackendError(f"{failed} Try again in a while.", "busy")
+    if not status and "connect" in said.lower():
+        return BackendError(f"{failed} Check the network.", "unreachable")
+    return BackendError(f"{failed} `debug_claude_code: true` in wildgecu.yaml logs all that it says.")

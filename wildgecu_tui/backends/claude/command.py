@@ -1,0 +1,104 @@
+"""The command line and the environment that the CLI is started with."""
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from wildgecu_tui.backends.base import Host, ModelRequest
+from wildgecu_tui.backends.claude.deny import deny_rules
+from wildgecu_tui.backends.claude.tools import ASK_USER, COUNTERPARTS, LENDER
+from wildgecu_tui.home.env import needed
+from wildgecu_tui.home.models import Model
+from wildgecu_tui.protocol.lent_tools import TOKEN_VARIABLE
+from wildgecu_tui.text import encodable
+
+# Every value is joined with `=`, since some flags swallow all the arguments after them.
+_HEADLESS = (
+    "-p",
+    "--verbose",
+    "--input-format=stream-json",
+    "--output-format=stream-json",
+    "--include-partial-messages",
+    "--permission-prompt-tool=stdio",
+    "--setting-sources=user",  # else the hooks of the working folder run unasked
+    "--system-prompt-snapshot=off",  # else a changed soul or memory is ignored on resume
+)
+_ENVIRONMENT = {
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # it is kept by folder, so agents would share it
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # the process ends with the turn
+    "MCP_TOOL_TIMEOUT": str(7 * 24 * 3600 * 1000),  # a lent tool may wait for the user
+}
+
+
+def find_binary(model: Model, env: Mapping[str, str]) -> str | None:
+    found = shutil.which(os.path.expanduser(model.access.bin), path=env.get("PATH", os.defpath))  # noqa: PTH111
+    return found and str(Path(found).absolute())
+
+
+def environment(model: Model, env: Mapping[str, str]) -> dict[str, str]:
+    own = {"ANTHROPIC_BASE_URL": model.access.base_url, "ANTHROPIC_API_KEY": model.access.api_key}
+    # With CLAUDECODE, left by a shell that it started, it takes itself for a nested copy.
+    inherited = {name: value for name, value in env.items() if name != "CLAUDECODE"}
+    return inherited | _ENVIRONMENT | {name: needed(value) for name, value in own.items() if value}
+
+
+def arguments(model: Model, request: ModelRequest, folder: Path, token: str) -> list[str]:
+    """What is long or private goes into files in `folder`."""
+    system = _write(folder / "system.md", encodable(request.system))
+    flags = [*_HEADLESS, f"--max-turns={request.config.max_steps}"]
+    if model.name:
+        flags.append(f"--model={model.name}")
+    # The CLI counts list prices, which a subscription does not pay.
+    if request.max_cost_usd is not None and (model.info.input_price, model.info.output_price) != (0, 0):
+        flags.append(f"--max-budget-usd={max(request.max_cost_usd, 1e-6):.6f}")
+    if request.host is None:
+        return [
+            *flags,
+            "--tools=",
+            "--strict-mcp-config",
+            "--no-session-persistence",
+            f"--system-prompt-file={system}",
+        ]
+    flags += [f"--append-system-prompt-file={system}", *_tool_flags(model, request, request.host, folder)]
+    if any(not spec.basic for spec in request.tools):
+        server = {
+            "command": sys.executable,
+            "args": ["-P", "-m", "wildgecu_tui", "--home", str(request.home.root), "mcp"],
+            "env": {TOKEN_VARIABLE: token},
+            "alwaysLoad": True,  # the first model call waits for the tools
+        }
+        flags.append(
+            f"--mcp-config={_write(folder / 'mcp.json', json.dumps({'mcpServers': {LENDER: server}}))}"
+        )
+    return flags
+
+
+def named_tools(model: Model) -> set[str]:
+    """The tools that `allowed_tools` speaks of, with or without a pattern."""
+    return {rule.partition("(")[0].strip() for rule in model.access.allowed_tools}
+
+
+def _tool_flags(model: Model, request: ModelRequest, host: Host, folder: Path) -> list[str]:
+    access, offered = model.access, {spec.name for spec in request.tools}
+    # Left out are those that would work behind our back, such as its own schedules and subagents.
+    tools = {theirs for theirs, (ours, _) in COUNTERPARTS.items() if ours in offered} | {ASK_USER}
+    extra = named_tools(model) - COUNTERPARTS.keys()
+    settings = {"permissions": {"deny": deny_rules(request.home, host.workdir, host.deny_rules)}}
+    return [
+        "--dangerously-skip-permissions"
+        if access.dangerously_skip_permissions
+        else "--permission-mode=default",
+        f"--tools={','.join(sorted(tools | extra))}",
+        f"--settings={_write(folder / 'settings.json', json.dumps(settings))}",
+        *([] if any(name.startswith("mcp__") for name in extra) else ["--strict-mcp-config"]),
+        *(f"--allowedTools={needed(rule)}" for rule in (f"mcp__{LENDER}", *access.allowed_tools)),
+        *(f"--add-dir={os.path.expanduser(needed(path))}" for path in access.add_dirs),  # noqa: PTH111
+    ]
+
+
+def _write(path: Path, text: str) -> Path:
+    path.write_text(text, encoding="utf-8")
+    return path

@@ -1,0 +1,63 @@
+"""Telling the CLI what it has not seen of the conversation."""
+
+from collections.abc import Iterator
+
+from wildgecu_tui.backends.base import Json, prompt_text
+from wildgecu_tui.home.models import CLAUDE_CLI
+from wildgecu_tui.store.messages import Message
+from wildgecu_tui.text import clip, encodable
+
+ESCALATE = "escalate"  # the one lent tool that is run after the CLI has ended
+_MIN_CHARS = 200
+
+
+def resume_point(messages: list[Message]) -> tuple[str, list[Message]]:
+    """The CLI's own session, if it has one, and the messages that are not in it."""
+    for index in reversed(range(len(messages))):
+        last = messages[index]
+        if last.origin == CLAUDE_CLI and last.opaque.get("session"):
+            seen = {call.id for call in last.calls if call.name != ESCALATE}
+            return last.opaque["session"], [m for m in messages[index + 1 :] if m.call_id not in seen]
+    return "", messages
+
+
+def user_content(unseen: list[Message], budget: int) -> list[Json]:
+    """The user's prompt, whole and once, with as much of what came before and after as the budget holds."""
+    at = max((index for index, message in enumerate(unseen) if message.kind == "user"), default=-1)
+    since = _latest(unseen[at + 1 :], budget)
+    before = _latest(unseen[: max(at, 0)], budget - len(since))
+    parts = [
+        before
+        and f"The conversation so far, as far as you have not seen it:\n<earlier>\n{before}\n</earlier>",
+        prompt_text(unseen[at]) if at >= 0 else "",
+        since and f"The work on this request so far:\n<work>\n{since}\n</work>\nGo on from there.",
+    ]
+    text = encodable("\n\n".join(filter(None, parts))) or "Go on."
+    return [*(_images(unseen[at]) if at >= 0 else ()), {"type": "text", "text": text}]
+
+
+def _latest(messages: list[Message], budget: int) -> str:
+    """The newest that fit. Where not all do, no one message takes more than a third."""
+    lines = [_line(message) for message in messages]
+    if sum(map(len, lines)) > budget:
+        lines = [clip(line, max(budget // 3, _MIN_CHARS)) for line in lines]
+    kept: list[str] = []
+    while lines and (budget := budget - len(lines[-1]) - 1) >= -1:
+        kept.append(lines.pop())
+    if lines:
+        kept.append("[Earlier messages are left out.]")
+    return "\n".join(reversed(kept))
+
+
+def _line(message: Message) -> str:
+    if message.kind == "tool":
+        return f"{'failed call' if message.failed else 'result'}: {message.content}"
+    calls = (f"[calls {call.name} {call.arguments}]" for call in message.calls)
+    return f"{message.kind}: " + "\n".join(filter(None, [prompt_text(message), *calls]))
+
+
+def _images(prompt: Message) -> Iterator[Json]:
+    for item in prompt.attachments:
+        kind, _, data = item.image_url.removeprefix("data:").partition(";base64,")
+        if data:
+            yield {"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}}

@@ -1,0 +1,142 @@
+"""One run of the CLI, and the lines of JSON that go in and out."""
+
+import asyncio
+import json
+import logging
+import os
+import signal
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+from wildgecu_tui.backends.base import Json
+from wildgecu_tui.backends.claude.gate import Gate
+from wildgecu_tui.text import one_line
+
+log = logging.getLogger(__name__)
+
+_MAX_LINE_BYTES = 64 * 1024 * 1024  # a line can hold a whole image
+_EXIT_SECONDS = 3
+
+
+@dataclass
+class Cli:
+    process: asyncio.subprocess.Process
+    errors: IO[bytes]
+    gate: Gate | None
+    debug: bool
+    _stray: str = ""  # the last line that was no JSON
+    _answering: dict[str, asyncio.Task[None]] = field(default_factory=dict)
+
+    def prompt(self, content: list[Json]) -> None:
+        if self.gate:
+            self._request("initialize", hooks={"PreToolUse": [{"hookCallbackIds": ["gate"]}]})
+        # Unless it is `client_composed`, an @path in it is read unasked, and a leading /command runs.
+        self._send({"type": "user", "message": {"role": "user", "content": content}, "client_composed": True})
+
+    def interrupt(self) -> None:
+        self.stop_answering()
+        self._request("interrupt")
+
+    def stop_answering(self) -> None:
+        self.gate = None
+        for task in self._answering.values():
+            task.cancel()
+
+    async def next_event(self) -> Json | None:
+        """None once it has ended. Its questions are answered on the side, since several can be open."""
+        assert self.process.stdout
+        while line := (await self.process.stdout.readline()).decode(errors="replace"):
+            if self.debug:
+                log.info("claude > %s", line.rstrip())
+            match _parse(line):
+                case {"type": "control_request", "request_id": request_id, "request": asked}:
+                    if self.gate:
+                        answer = self._answer(self.gate, request_id, asked)
+                        self._answering[request_id] = asyncio.create_task(answer)
+                case {"type": "control_cancel_request", "request_id": request_id}:
+                    if request_id in self._answering:
+                        self._answering[request_id].cancel()
+                case {"type": str()} as event:
+                    return event
+                case _:
+                    self._stray = line.strip() or self._stray
+        return None
+
+    async def last_words(self) -> str:
+        """Why it ended without a result."""
+        await self.end()
+        self.errors.seek(0)
+        said = self.errors.read(10_000).decode(errors="replace").strip()
+        return (
+            one_line(said or (self._stray and f"it printed '{self._stray}'"), 300)
+            or f"exit code {self.process.returncode}"
+        )
+
+    async def end(self, *, patient: bool = False) -> None:
+        """`patient` lets it finish saving its session. SIGTERM ends its shell commands; SIGKILL does not."""
+        assert self.process.stdin
+        self.stop_answering()
+        self.process.stdin.close()
+        try:
+            for number in (0, signal.SIGTERM) if patient else (signal.SIGTERM,):
+                self._signal(number)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self.process.wait(), _EXIT_SECONDS)
+        finally:
+            self._signal(signal.SIGKILL)
+
+    def _signal(self, number: int) -> None:
+        if self.process.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):  # macOS says the latter of a zombie
+                os.killpg(self.process.pid, number)
+
+    async def _answer(self, gate: Gate, request_id: str, asked: Json) -> None:
+        response = {"subtype": "success", "request_id": request_id, "response": await gate.answer(asked)}
+        self._send({"type": "control_response", "response": response})
+
+    def _request(self, subtype: str, **fields: object) -> None:
+        self._send(
+            {"type": "control_request", "request_id": subtype, "request": {"subtype": subtype, **fields}}
+        )
+
+    def _send(self, message: Json) -> None:
+        assert self.process.stdin
+        line = json.dumps(message)
+        if self.debug:
+            log.info("claude < %s", line)
+        if not self.process.stdin.is_closing():
+            self.process.stdin.write(f"{line}\n".encode())
+
+
+@asynccontextmanager
+async def running(
+    command: list[str], folder: Path, env: dict[str, str], gate: Gate | None, *, debug: bool
+) -> AsyncIterator[Cli]:
+    with tempfile.TemporaryFile() as errors:
+        process = await asyncio.create_subprocess_exec(
+            *command,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=errors,
+            cwd=folder,
+            env=env,
+            limit=_MAX_LINE_BYTES,
+            start_new_session=True,
+        )
+        cli = Cli(process, errors, gate, debug)
+        try:
+            yield cli
+        finally:
+            await cli.end()
+
+
+def _parse(line: str) -> Json:
+    try:
+        parsed = json.loads(line)
+    except ValueError:
+        return {}
+    return parsed if isinstance(parsed, dict) else {}

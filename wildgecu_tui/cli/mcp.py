@@ -1,0 +1,115 @@
+"""`wildgecu mcp`: our agents as tools for any MCP client, or a turn's tools for the Claude CLI."""
+
+import asyncio
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from wildgecu_tui import __version__
+from wildgecu_tui.cli.base import Command, Given, pass_given
+from wildgecu_tui.errors import UserError, explain
+from wildgecu_tui.home.config import describe_agent
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.protocol import launch
+from wildgecu_tui.protocol.client import Client, EngineGone
+from wildgecu_tui.protocol.commands import Delegate
+from wildgecu_tui.protocol.lent_tools import TOKEN_VARIABLE, CallLentTool, LentTool, ListLentTools
+from wildgecu_tui.protocol.spawn import client_environment
+
+_LIST_AGENTS = LentTool(
+    "list_agents", "The user's WildGecu agents, and what each is for.", {"type": "object", "properties": {}}
+)
+_DELEGATE = LentTool(
+    "delegate_to_agent",
+    "Give a task to one of the user's WildGecu agents, and get its answer. It works with its own soul, "
+    "memory and model, and does not see this conversation, so say all that it needs.",
+    {
+        "type": "object",
+        "properties": {"agent_name": {"type": "string"}, "prompt": {"type": "string"}},
+        "required": ["agent_name", "prompt"],
+    },
+)
+
+
+@click.command(cls=Command)
+@pass_given
+def mcp(given: Given) -> None:
+    """Serve the agents to an MCP client, over stdio.
+
+    It offers list_agents and delegate_to_agent. An agent works in the current folder, and is refused
+    whatever would need approval.
+    """
+    token = os.environ.get(TOKEN_VARIABLE)
+    asyncio.run(_serve(_Lent(given.root, token) if token else _Agents(given.root)))
+
+
+class _Agents:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+
+    async def tools(self) -> list[LentTool]:
+        return [_LIST_AGENTS, _DELEGATE]
+
+    async def call(self, name: str, arguments: dict[str, Any], _call_id: str) -> str:
+        if name == _LIST_AGENTS.name:
+            agents = [
+                {"name": a.name, "description": describe_agent(a).description} for a in self._home.agents()
+            ]
+            return json.dumps(agents, ensure_ascii=False)
+        if name != _DELEGATE.name:
+            raise UserError(f"There is no tool '{name}' here.")
+        agent, prompt = arguments.get("agent_name"), arguments.get("prompt")
+        if not (isinstance(agent, str) and isinstance(prompt, str) and prompt.strip()):
+            raise UserError("Give agent_name and prompt, both as text.")
+        task = Delegate(self._home.agent(agent).name, prompt, str(Path.cwd()), client_environment())
+        async with await launch.connect(self._home) as client:
+            return await client.call(task, str)
+
+
+class _Lent:
+    def __init__(self, home: Home, token: str) -> None:
+        self._home, self._token = home, token
+
+    async def tools(self) -> list[LentTool]:
+        async with await self._engine() as client:
+            return await client.call(ListLentTools(self._token), list[LentTool])
+
+    async def call(self, name: str, arguments: dict[str, Any], call_id: str) -> str:
+        async with await self._engine() as client:
+            return await client.call(CallLentTool(self._token, call_id, name, json.dumps(arguments)), str)
+
+    async def _engine(self) -> Client:
+        """A new engine would not know the token, so none is started."""
+        if client := await launch.find(self._home):
+            return client
+        raise EngineGone
+
+
+async def _serve(offer: _Agents | _Lent) -> None:
+    from mcp import types
+    from mcp.server.lowlevel import Server
+    from mcp.server.stdio import stdio_server
+
+    async def list_tools(_context: object, _params: object) -> types.ListToolsResult:
+        tools = await offer.tools()
+        return types.ListToolsResult(
+            tools=[
+                types.Tool(name=t.name, description=t.description, input_schema=t.parameters) for t in tools
+            ]
+        )
+
+    async def call_tool(_context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
+        # With the CLI's id for the call, delegated work shows under it in the transcript.
+        call_id = str(dict(params.meta or {}).get("claudecode/toolUseId") or os.urandom(8).hex())
+        try:
+            text, failed = await offer.call(params.name, params.arguments or {}, call_id), False
+        except (UserError, OSError) as error:
+            text, failed = explain(error), True
+        return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
+
+    server = Server("wildgecu", version=__version__, on_list_tools=list_tools, on_call_tool=call_tool)
+    async with stdio_server() as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())

@@ -1,0 +1,30 @@
+"""How `wildgecu mcp` reaches the tools that a turn has lent to the Claude CLI."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from wildgecu_tui.protocol.commands import Command
+
+TOKEN_VARIABLE = "WILDGECU_TURN"
+
+
+class LentTool(Struct):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+class ListLentTools(Command, tag="lent-list"):
+    """Gives a list of `LentTool`."""
+
+    token: str
+
+
+class CallLentTool(Command, tag="lent-call"):
+    """Gives the result's text. A failed call is an error."""
+
+    token: str
+    call_id: str
+    name: str
+    arguments: str  # JSON text
