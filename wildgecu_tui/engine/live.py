@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -44,6 +44,7 @@ class TurnBegan:
     session: Session
     message_id: int
     curate: bool  # false for a run, and under --no-memory
+    environ: Mapping[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -134,7 +135,7 @@ class LiveSession:
                 listen(event)
             if isinstance(event, TurnStarted):
                 self._report()
-                self.runtime.publish(TurnBegan(self.session, event.message_id, curate))
+                self.runtime.publish(TurnBegan(self.session, event.message_id, curate, options.environ))
                 self._warn_of_config()
 
         async def take() -> Done | Error:
