@@ -37,8 +37,7 @@ def add_entry(home: Home, values: dict[str, str]) -> str:
     for key in _SECRETS:
         if key in entry and not env.REFERENCE.search(entry[key]):
             variable = re.sub(r"\W", "_", f"WILDGECU_{name}_{key}").upper()
-            while known.get(variable, entry[key]) != entry[key]:  # another backend's key stays
-                variable += "_2"
+            variable = env.free_variable(known, variable, entry[key])
             env.save_secret(home, variable, entry[key])
             entry[key] = f"env({variable})"
     edit_config(home, lambda data: section(data, "agents", []).append(entry))

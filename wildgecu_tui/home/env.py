@@ -42,6 +42,13 @@ def needed(value: str) -> str:
     return value
 
 
+def free_variable(known: Mapping[str, str], name: str, value: str) -> str:
+    """A name under which to save the value, which takes no other key's place."""
+    while known.get(name, value) != value:
+        name += "_2"
+    return name
+
+
 def save_secret(home: Home, name: str, value: str) -> None:
     """Set one variable in `.env`, leaving its other lines as they are."""
     from dotenv.parser import parse_stream

@@ -61,15 +61,14 @@ def resolve(config: Config, ref: str) -> Model:
     """Resolve an alias, the name of an `agents` entry, or `provider/model`."""
     if not ref:
         raise UserError(NO_MODEL)
-    chain = [needed(ref)]
-    while (target := config.models.get(chain[-1])) and target != chain[-1]:
-        if target in chain:
-            raise UserError(f"The aliases {' → '.join([*chain, target])} go in a circle. Fix `models`.")
-        chain.append(needed(target))
-    name = chain[-1]
+    chain = _follow(config, ref)
+    name = needed(chain[-1])
+    if config.models.get(name, name) != name:
+        raise UserError(f"The aliases {' → '.join(chain)} go in a circle. Fix `models` in wildgecu.yaml.")
 
     def info(*more: str) -> ModelInfo:
-        keys = (key for key in (*chain, *more) if key in config.model_info)
+        aliases = (key for key in config.model_info if _follow(config, key)[-1] == name)
+        keys = (key for key in (*chain, *aliases, *more) if key in config.model_info)
         return config.model_info.get(next(keys, ""), ModelInfo())
 
     if entry := next((entry for entry in entries(config) if entry.name == name), None):
@@ -95,6 +94,14 @@ def resolve(config: Config, ref: str) -> Model:
         f"There is no model named '{name}'.{did_you_mean(name, set(references(config)) - {name})} "
         "Use an alias, the name of an `agents` entry, or provider/model."
     )
+
+
+def _follow(config: Config, ref: str) -> list[str]:
+    """The reference, and each alias that it leads to."""
+    chain = [ref]
+    while (target := config.models.get(chain[-1])) and target not in chain:
+        chain.append(target)
+    return chain
 
 
 def _entry_type(entry: Entry) -> str:

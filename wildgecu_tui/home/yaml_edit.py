@@ -1,6 +1,7 @@
 """Changing YAML so that only the changed lines differ."""
 
 import io
+import re
 from collections.abc import Callable
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -16,6 +17,7 @@ from wildgecu_tui.home.yaml_read import compose
 
 Change = Callable[[Any], object]
 _Hunk = tuple[int, int, list[str]]
+_NESTED_KEY = re.compile(r"^\w+:[ \t]*(?:#.*)?\n( +)\w", re.MULTILINE)
 
 
 def edit_file(path: Path, change: Change) -> None:
@@ -56,7 +58,8 @@ def edited(text: str, change: Change, path: Path, first_line: int = 1) -> str:
     if data is not None and not isinstance(data, CommentedMap):
         raise FileError(path, "this must hold 'key: value' lines.", first_line)
     offset = 2 if offset is None else offset
-    yaml.indent(mapping=2, sequence=max(indent or 0, offset + 2), offset=offset)
+    nested = _NESTED_KEY.search(text)
+    yaml.indent(mapping=len(nested[1]) if nested else 2, sequence=max(indent or 0, offset + 2), offset=offset)
 
     if data is None:  # nothing but comments, which ruamel would drop
         data = CommentedMap()
@@ -84,19 +87,22 @@ def _merge(base: str, original: str, changed: str) -> str:
         for hunk in _hunks(lines, original)
         if not any(hunk[0] < end and start < hunk[1] for start, end, _ in wanted)
     ]
-    for start, end, replacement in reversed(sorted(layout + wanted, key=lambda hunk: hunk[:2])):  # noqa: C413
+    for start, end, replacement in sorted(layout + wanted, key=lambda hunk: hunk[:2])[::-1]:
         lines[start:end] = replacement
     return "".join(lines)
 
 
 def _hunks(lines: list[str], text: str) -> list[_Hunk]:
+    """How `lines` become `text`. Lines pair up by their key, so that neighbours are told apart."""
     other = text.splitlines(keepends=True)
+    keys = [[line.partition(":")[0].strip() for line in side] for side in (lines, other)]
     hunks: list[_Hunk] = []
-    for tag, start, end, other_start, other_end in SequenceMatcher(None, lines, other).get_opcodes():
-        if tag == "replace" and end - start == other_end - other_start:
-            hunks += [(start + n, start + n + 1, [other[other_start + n]]) for n in range(end - start)]
-        elif tag != "equal":
+    for tag, start, end, other_start, other_end in SequenceMatcher(None, keys[0], keys[1]).get_opcodes():
+        if tag != "equal":
             hunks.append((start, end, other[other_start:other_end]))
+            continue
+        pairs = enumerate(zip(lines[start:end], other[other_start:other_end], strict=True), start)
+        hunks += [(number, number + 1, [new]) for number, (old, new) in pairs if old != new]
     return hunks
 
 

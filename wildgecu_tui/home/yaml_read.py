@@ -127,6 +127,8 @@ class _Reader:
             name = name_node.value
             if not isinstance(name, str) or self.values > _MAX_VALUES:
                 raise self.error(name_node, "a key must be plain text.")
+            if node.flow_style and child.tag == _NULL and (name.isdigit() or ":" in name):
+                raise self.error(name_node, "write a space after each colon, and numbers without a comma.")
             if name in pairs:
                 raise self.error(name_node, f"'{name}' stands twice. Keep one of them.")
             if name == "<<":
