@@ -1,6 +1,7 @@
 import asyncio
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from contextlib import ExitStack, closing
@@ -30,8 +31,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def closed_port():
+    """An address of our own that refuses connections."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{held.getsockname()[1]}"
+
+
 @pytest.fixture(autouse=True)
-def _isolated(tmp_path_factory, monkeypatch):
+def _isolated(tmp_path_factory, monkeypatch, closed_port):
     """No test sees the real home, the user's keys, or a `claude` that happens to be installed."""
     for name in list(os.environ):
         if not name.startswith(_KEPT_VARIABLES):
@@ -40,6 +49,7 @@ def _isolated(tmp_path_factory, monkeypatch):
     folders = [folder for folder in ("/usr/bin", "/bin") if not Path(folder, "claude").exists()]
     monkeypatch.setenv("PATH", os.pathsep.join([str(Path(sys.executable).parent), *folders]))
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("OLLAMA_HOST", closed_port)
     monkeypatch.setattr(
         caller, "BACKOFF", {kind: (0.01,) * len(waits) for kind, waits in caller.BACKOFF.items()}
     )

@@ -54,7 +54,7 @@ class Wire:
             events.append(self.read())
         return events
 
-    def command(self, name, **fields):
+    def command(self, name, /, **fields):
         self.send(cmd=name, **fields)
         while "ok" not in (answer := self.read()):
             pass

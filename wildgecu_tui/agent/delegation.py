@@ -8,7 +8,7 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import primary_ref, resolve
 from wildgecu_tui.protocol.events import Changed
-from wildgecu_tui.store.db import forget_agent
+from wildgecu_tui.store import agents
 from wildgecu_tui.store.messages import Message
 from wildgecu_tui.text import clip
 from wildgecu_tui.tools.tool import Result, tool
@@ -64,12 +64,9 @@ async def spawn_agent(
 async def create_agent(turn: Turn, name: str, soul: str, model: str = "", description: str = "") -> str:
     """Create a lasting agent. `soul` is its identity in Markdown; `description` is one line."""
     await turn.permissions.check("create_agent", name, free=True)
-    if not soul.strip():
-        raise UserError("The soul is empty. Say who the agent is and what it is for.")
     if model:
         resolve(turn.config, model)
-    turn.home.create_agent(name, soul, model, description)
-    forget_agent(turn.db, name)  # an earlier one's folder may have been deleted by hand
+    agents.create_agent(turn.db, turn.home, name, soul, model, description)
     turn.caller.runtime.publish(Changed("agents", name))
     return f"Created {name}. You can delegate to it now."
 

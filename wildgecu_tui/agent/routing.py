@@ -54,7 +54,7 @@ def find_target(
                 raise
             model = resolve(config, primary_ref(config, settings.agent_config(agent, environ)))
     except UserError as error:
-        raise NoTarget(f"The escalation target '{name}' cannot be used. {error}") from error
+        raise NoTarget(f"The escalation target '{name}' cannot be used. {error}\n{_SET_ONE_UP}") from error
     if agent == home or (agent is None and model.id == primary.id):
         raise NoTarget(f"There is nothing to escalate to: {name} is the primary itself. {_SET_ONE_UP}")
     if not registry.usable(model, environ):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from wildgecu_tui.agent.delegation import create_agent, delegate_to_agent, spawn_agent
+from wildgecu_tui.agent.memory_tools import remember
 from wildgecu_tui.agent.routing import escalate
 from wildgecu_tui.agent.session_tools import search_history, update_todos
 from wildgecu_tui.agent.turn import Offer, Turn
@@ -32,6 +33,7 @@ _BUILT_IN = [
     *(Offer(tool, _anyone) for tool in TOOLS),
     *(Offer(tool, _agents if tool in jobs.READ_ONLY_TOOLS else _outside_jobs) for tool in jobs.TOOLS),
     Offer(update_todos, lambda turn: turn.session is not None),
+    Offer(remember, _own_chat),
     Offer(search_history, _agents),
     Offer(delegate_to_agent, _agents),
     Offer(spawn_agent, _agents),

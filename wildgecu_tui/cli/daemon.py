@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import sys
 import time
 from contextlib import suppress
@@ -36,7 +37,8 @@ def start(given: Given, foreground: bool) -> None:
 
     running = asyncio.run(launch.status(home))
     if running.mode == "daemon":
-        raise UserError(f"The daemon is already running (pid {running.pid}). `wildgecu stop` ends it.")
+        say(f"The daemon is already running (pid {running.pid}).")
+        return  # a failure would have a service manager try again for ever
     asyncio.run(stop_engine(home))
     say(f"Running as the daemon (pid {os.getpid()}). Its log is {home.log_file}.")
     run_engine(home, "daemon", foreground=True)
@@ -85,17 +87,20 @@ def health(given: Given) -> None:
     sys.exit(0 if running else 1)
 
 
-def warn_of_shell_keys(home: Home) -> None:
-    """A daemon that starts at login, or from another shell, will not have them."""
-    lines = (
-        line.partition(" #")[0]
-        for line in config_text(home).splitlines()
-        if not line.lstrip().startswith("#")
-    )
+def shell_key_warnings(home: Home) -> list[str]:
+    """A daemon that starts at login, or from another shell, will not have these keys."""
+    uncommented = re.sub(r"(^|\s)#.*", "", config_text(home), flags=re.MULTILINE)
     saved = env.read_dotenv(home)
-    for name in dict.fromkeys(env.REFERENCE.findall("\n".join(lines))):
-        if os.environ.get(name) and name not in saved:
-            warn(f"{name} is set in this shell only. Add it to {home.env_file}, so the daemon always has it.")
+    return [
+        f"{name} is set in this shell only. Add it to {home.env_file}, so that the daemon always has it."
+        for name in dict.fromkeys(env.REFERENCE.findall(uncommented))
+        if os.environ.get(name) and name not in saved
+    ]
+
+
+def warn_of_shell_keys(home: Home) -> None:
+    for warning in shell_key_warnings(home):
+        warn(warning)
 
 
 def _check_config(given: Given) -> None:

@@ -18,6 +18,7 @@ COMMANDS = {
     "code": "chat",
     "agent": "agent",
     "session": "session",
+    "memory": "memory",
     "skill": "skill",
     "usage": "usage",
     "start": "daemon",
@@ -26,6 +27,7 @@ COMMANDS = {
     "status": "daemon",
     "health": "daemon",
     "logs": "logs",
+    "mcp": "mcp",
 }
 
 

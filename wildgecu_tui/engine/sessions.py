@@ -34,6 +34,9 @@ class LiveSessions:
     def find(self, session_id: str) -> LiveSession | None:
         return self._live.get(session_id)
 
+    def of(self, agent: str) -> list[LiveSession]:
+        return [live for live in self._live.values() if live.home.name == agent]
+
     def get(self, session_id: str) -> LiveSession:
         """The stored session, brought into use. Join it or start a turn in it before the next await."""
         self._live = {key: live for key, live in self._live.items() if live.followers or live.busy}
@@ -86,9 +89,8 @@ class LiveSessions:
                 live.tell(notice)
 
     def announce_states(self, agent: str = "") -> None:
-        for live in self._live.values():
-            if agent in ("", live.home.name):
-                live.announce_state()
+        for live in self.of(agent) if agent else self._live.values():
+            live.announce_state()
 
     async def stop(self, chosen: Callable[[Session], bool] = lambda _: True) -> None:
         """Stop the turns of the chosen sessions, and wait for them."""

@@ -100,4 +100,6 @@ def _meaning(home: Home, path: Path) -> tuple[Changeable, str] | None:
         parts, agent = parts[2:], parts[1]
     elif parts in (("wildgecu.yaml",), (".env",)):
         return ("config", "")
+    elif parts == ("USER.md",):
+        return ("memory", "")
     return (_KINDS[parts[0]], agent) if parts and parts[0] in _KINDS else None

@@ -1,0 +1,141 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.conftest import SAMPLES
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.store import messages, sessions, usage
+from wildgecu_tui.store.db import connect, forget_agent, transaction
+from wildgecu_tui.store.export import as_markdown
+from wildgecu_tui.store.messages import Call, Message
+from wildgecu_tui.store.search import search
+from wildgecu_tui.store.session_file import export_session, import_session
+from wildgecu_tui.store.sessions import Session
+from wildgecu_tui.store.usage import Charge, Usage
+
+LEGACY = SAMPLES / "legacy" / "session.json"
+
+
+def stored(db, agent, *said, kind="chat"):
+    session = sessions.create(db, Session(agent, kind))
+    with transaction(db):
+        for message in said:
+            messages.append(db, session.id, Message("user", message) if isinstance(message, str) else message)
+    return sessions.get(db, session.id)
+
+
+def test_many_processes_can_be_the_first_to_open_the_database(empty_home):
+    def count(_):
+        return connect(empty_home).execute("SELECT count(*) FROM sessions").fetchone()[0]
+
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(count, range(6))) == [0] * 6
+
+
+def test_a_newer_or_a_damaged_database_is_refused_and_left_alone(empty_home):
+    db = connect(empty_home)
+    db.execute("PRAGMA user_version = 999")
+    db.close()
+    with pytest.raises(UserError, match="newer WildGecu"):
+        connect(empty_home)
+    for file in empty_home.root.glob("state.db*"):
+        file.unlink()
+    empty_home.db_file.write_text("not a database, " * 100)
+    with pytest.raises(UserError, match="move it away"):
+        connect(empty_home)
+    assert empty_home.db_file.read_text().startswith("not a database")
+
+
+def test_the_latest_session_is_never_a_run_or_an_empty_one(db):
+    chat = stored(db, "main", "first\nprompt")
+    stored(db, "main", "job", kind="run")
+    stored(db, "main")
+    assert (sessions.latest(db, "main").id, chat.title) == (chat.id, "first prompt")
+
+
+def test_reading_the_last_page_does_no_more_work_in_a_long_session(db):
+    def work(session):
+        steps = []
+        db.set_progress_handler(lambda: steps.append(1), 10)
+        page = messages.page(db, session.id, limit=10)
+        db.set_progress_handler(None, 0)
+        return len(steps), page[-1].content
+
+    short, long = stored(db, "a", *map(str, range(10))), stored(db, "b", *map(str, range(10_000)))
+    assert work(long)[1] == "9999"
+    assert work(long)[0] <= work(short)[0] + 2
+
+
+def test_search_finds_words_whatever_their_accents_and_keeps_to_an_agent(db):
+    stored(db, "main", "The supplier in Nardò wants orders", Message("tool", "supplier"))
+    stored(db, "other", "Another supplier")
+    assert [hit.snippet for hit in search(db, "nardo suppl", "main")] == [
+        "The supplier in Nardò wants orders"
+    ]
+    assert [hit.session.agent for hit in search(db, "supplier")] == ["other", "main"]
+
+
+def test_search_text_is_never_a_query(db):
+    stored(db, "main", 'we wrote "a-b" AND ( here')
+    assert len(search(db, '"a-b" AND (')) == 1
+
+    @given(st.text() | st.text('"*():^-+ ANDORNEAR'))
+    def never_fails(text):
+        assert isinstance(search(db, text), list)
+
+    never_fails()
+
+
+def test_a_removed_agent_leaves_no_history_but_its_spending_still_counts(db):
+    stored(db, "gone", "a secret")
+    usage.record(db, Charge(("main", "gone")), "m", Usage(10, 0, 2.0))
+    forget_agent(db, "gone")
+    assert (sessions.recent(db), search(db, "secret")) == ([], [])
+    assert [usage.spent_since(db, 0, agent)[0].cost_usd for agent in (None, "main", "gone")] == [2.0, 2.0, 0]
+
+
+def test_an_imported_session_exports_with_the_same_keys_and_values(db):
+    session = import_session(db, "main", LEGACY)
+    assert export_session(db, sessions.get(db, session.id)) == json.loads(LEGACY.read_text())
+    with pytest.raises(UserError, match="already here"):
+        import_session(db, "main", LEGACY)
+
+
+def test_parallel_results_survive_an_export_and_an_import(db, tmp_path):
+    calls = Message("assistant", calls=[Call("a", "slow", "{}"), Call("b", "quick", "{}")])
+    session = stored(
+        db, "main", "go", calls, Message("tool", "B", call_id="b"), Message("tool", "A", call_id="a")
+    )
+    (tmp_path / "s.json").write_text(json.dumps(export_session(db, session) | {"id": "copy"}))
+    import_session(db, "main", tmp_path / "s.json")
+    assert {m.call_id: m.content for m in messages.after(db, "copy") if m.kind == "tool"} == {
+        "a": "A",
+        "b": "B",
+    }
+
+
+def test_a_mangled_session_file_imports_whole_or_not_at_all(db, tmp_path):
+    sample, path = json.loads(LEGACY.read_text()), tmp_path / "s.json"
+    junk = st.none() | st.integers() | st.text() | st.lists(st.none()) | st.just("0001-01-01T00:00:00Z")
+
+    @given(st.sampled_from([*sample, *sample["history"][1]]), junk, st.integers(0, 5))
+    def check(key, value, turn):
+        mangled = json.loads(LEGACY.read_text())
+        (mangled if key in sample else mangled["history"][turn])[key] = value
+        path.write_text(json.dumps(mangled))
+        with suppress(UserError):
+            session = import_session(db, "main", path)
+            assert len(export_session(db, session)["history"]) == len(mangled["history"] or [])
+            sessions.delete(db, session.id)
+        assert db.execute("SELECT count(*) FROM messages").fetchone()[0] == 0
+
+    check()
+
+
+def test_a_tool_result_cannot_break_out_of_its_fence_in_markdown(db):
+    session = stored(db, "main", "go", Message("assistant", "Done"), Message("tool", "```\n# not a heading"))
+    assert "## You\n\ngo\n\n## main\n\nDone\n\n````\n```\n# not a heading\n````" in as_markdown(db, session)
