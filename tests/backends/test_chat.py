@@ -9,7 +9,9 @@ from tests.backends.calling import LOOK_UP, ask, model_of, results_for
 from tests.support.model_server import Reply, call
 from wildgecu_tui.backends import registry
 from wildgecu_tui.backends.base import BackendError, Spent
+from wildgecu_tui.backends.chat.keys import find_key
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.env import save_secret
 from wildgecu_tui.protocol.events import Reasoning
 from wildgecu_tui.store.messages import Attachment, Call, Message
 
@@ -230,3 +232,9 @@ async def test_openrouter_is_asked_to_cache_claude_and_its_own_cost_counts(serve
 
 async def test_a_server_lists_its_models(model):
     assert await registry.list_models(model, {}) == ["big", "small"]
+
+
+async def test_a_providers_usual_variable_is_found_in_dotenv_and_sent_only_to_its_own_address(empty_home):
+    save_secret(empty_home, "MISTRAL_API_KEY", "from-dotenv")
+    assert await find_key(model_of(provider="mistral", model="m"), {}, empty_home) == "from-dotenv"
+    assert await find_key(model_of(provider="mistral", base_url="https://a.example"), {}, empty_home) == ""

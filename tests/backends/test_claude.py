@@ -10,9 +10,9 @@ import pytest
 
 from tests.backends.calling import Pieces, ask, model_of
 from tests.support.model_server import Reply, call
+from wildgecu_tui.agent.host import TurnHost
 from wildgecu_tui.backends import registry
 from wildgecu_tui.backends.base import BackendError, LimitReached, Spent
-from wildgecu_tui.home import rules
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol.events import Question
@@ -27,33 +27,18 @@ fake_only = pytest.mark.parametrize("claude", ["fake"], indirect=True)
 
 @dataclass
 class User(Permissions):
-    """The host of a turn, and the person who answers it."""
+    """A turn's permissions, with the person who answers them."""
 
     decision: str = "once"
     asked: list = field(default_factory=list)
 
     def __post_init__(self):
-        self.approver, self.deny_rules = self.decide, self.deny
+        self.approver = self.decide
 
     async def decide(self, approval):
         self.asked.append(approval)
-        return AnswerApproval("", "", self.decision)
-
-    async def screen(self, tool, subject):
-        if tool in rules.PATH_TOOLS:
-            await self.reach(tool, subject, write=tool in ("write_file", "edit_file"))
-        else:
-            await self.check(tool, subject, free=True)
-
-    async def permit(self, tool, subject, *, diff="", reason=""):
-        if tool in rules.PATH_TOOLS:
-            await self.check_path(tool, subject, write=tool in ("write_file", "edit_file"), diff=diff)
-        else:
-            await self.check(tool, subject, reason=reason)
-
-    async def ask(self, questions):
-        self.asked += questions
-        return {question.text: question.options[-1] for question in questions}
+        answers = {question.text: question.options[-1] for question in approval.questions}
+        return AnswerApproval("", "", self.decision, answers)
 
 
 @pytest.fixture
@@ -73,7 +58,13 @@ def turn(claude, user):
         return await ask(
             model,
             *messages,
-            **{"home": user.home, "env": claude.env, "host": user, "tools": tools, **settings},
+            **{
+                "home": user.home,
+                "env": claude.env,
+                "host": TurnHost(user, fill=None),
+                "tools": tools,
+                **settings,
+            },
         )
 
     return turn
@@ -150,7 +141,7 @@ async def test_a_search_of_a_folder_that_holds_the_home_skips_it(turn, user, pro
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("needle hidden")
     (user.home.workspace / "mine.txt").write_text("needle open")
-    user.deny += ["read_file(*.pem)"]
+    user.deny += ["bash(a:* ) b)", "bash(", "read_file([)", "read_file(*.pem)"]
     providers.script(
         Reply(calls=[call("Grep", pattern="needle", output_mode="content"), call("Glob", pattern="**/*")])
     )
@@ -181,7 +172,7 @@ async def test_its_question_is_put_to_the_user(turn, user, providers):
     question = {"question": "Which?", "header": "Drink", "options": options, "multiSelect": False}
     providers.script(call("AskUserQuestion", questions=[question]))
     await turn()
-    assert user.asked == [Question("Which?", ["Tea", "Mate"])]
+    assert user.asked[0].questions == [Question("Which?", ["Tea", "Mate"])]
     assert "Mate" in providers.requests[1].results[0]
 
 

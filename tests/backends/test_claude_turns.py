@@ -1,10 +1,13 @@
 """The CLI as a backend of the real engine, with the tools that it is lent."""
 
-import json
+import os
+import signal
+import subprocess
 
 import pytest
 
 from tests.support.model_server import Reply, call
+from tests.support.waiting import wait_until
 from wildgecu_tui.backends.claude.tools import LENT_PREFIX
 
 
@@ -77,6 +80,18 @@ def test_a_stop_keeps_its_text_and_cost_and_the_next_turn_goes_on(session, provi
     assert providers.requests[-1].text.count("Half a t") == 1
 
 
+def test_a_stop_ends_the_work_that_it_delegated(session, home, server, providers, db):
+    home.create_agent("helper", "You are the helper.", model="lab/small")
+    chat = session(agent="claude")
+    providers.script(call(LENT_PREFIX + "delegate_to_agent", agent_name="helper", prompt="Think long"))
+    server.script(Reply("Never sent", hold=server.gate()))
+    chat.tell("Ask the helper")
+    wait_until(lambda: server.requests)
+    turn = chat.interrupt()
+    assert (turn.end["status"], turn.of("tool_result")[0]["failed"]) == ("interrupted", True)
+    assert {row[0] for row in db.execute("SELECT model FROM usage")} == {"claude", "lab/small"}
+
+
 def test_an_endless_loop_stops_at_the_budget(session, providers):
     providers.respond = lambda request: call("Read", file_path="missing")
     end = session(agent="claude", budget={"daily_usd": 0.001}).say("Loop").end
@@ -84,5 +99,22 @@ def test_an_endless_loop_stops_at_the_budget(session, providers):
 
 
 def test_a_token_of_no_turn_lends_nothing(engine, wire):
-    answer = wire().command("lent-call", token="old", call_id="1", name="remember", arguments=json.dumps({}))
+    answer = wire().command("lent-list", token="old")
     assert (answer["ok"], answer["error"]) == (False, "The turn that lent these tools is over.")
+
+
+@pytest.mark.parametrize("claude", ["real"], indirect=True)
+@pytest.mark.parametrize("ending", ["stop", "kill"])
+def test_its_commands_end_with_a_stopped_turn_or_a_killed_engine(
+    claude, home, configure, providers, wildgecu, wire, ending
+):
+    configure(agents=[{"name": "claude", "provider": "claude-cli", "bin": claude.bin}], agent="claude")
+    providers.respond = lambda request: call("Bash", command="sh -c 'echo $$ > pid; exec tail -f pid'")
+    wildgecu("start")
+    chat, pid_file = wire().join(env=claude.env, yes=True), home.workspace / "pid"
+    chat.tell("Wait")
+    wait_until(lambda: pid_file.exists() and pid_file.read_text())
+    chat.interrupt() if ending == "stop" else os.kill(int(home.pid_file.read_text()), signal.SIGKILL)
+    listing = ["ps", "-o", "args=", "-p", pid_file.read_text().strip()]
+    wait_until(lambda: "tail -f" not in subprocess.run(listing, capture_output=True, text=True).stdout)
+    assert len(providers.requests) == 1

@@ -8,6 +8,7 @@ import pytest
 from tests.backends.calling import LOOK_UP, ask, model_of, results_for
 from tests.support.model_server import Reply, call
 from tests.support.provider_server import SIGNATURE
+from wildgecu_tui.backends import registry
 from wildgecu_tui.backends.base import BackendError, Spent
 from wildgecu_tui.store.messages import Attachment, Message
 
@@ -101,6 +102,20 @@ async def test_nothing_meant_for_openai_reaches_another_provider(server, monkeyp
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: ambient")
     assert (await ask(model_of(provider=name, base_url=server.url, model="small"))).streamed == "You said: Hi"
     assert "ambient" not in str(server.requests[0].headers)
+
+
+@pytest.mark.parametrize("name", ENTRIES)
+async def test_a_missing_key_is_no_outage(providers, name):
+    with pytest.raises(BackendError, match="it has no key") as caught:
+        await ask(model_of(provider=name, base_url=providers.url, model=ENTRIES[name]["model"]))
+    assert caught.value.failure == "refused"
+
+
+async def test_models_are_listed_by_the_provider_or_else_from_the_table(providers):
+    assert await registry.list_models(hosted(providers, "anthropic"), {}) == ["big", "small"]
+    known = await registry.list_models(model_of(provider="gemini", model="x"), {})
+    assert "gemini-2.5-flash" in known
+    assert not [name for name in known if "embedding" in name]
 
 
 async def test_an_unknown_provider_type_suggests_the_nearest():

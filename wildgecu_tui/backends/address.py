@@ -1,8 +1,9 @@
 """Where a model is served."""
 
 import ipaddress
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
+from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.models import Model
 
 
@@ -11,8 +12,15 @@ def address(model: Model) -> str:
     return model.url or model.access.base_url or getattr(model.access, "url", "")
 
 
+def address_parts(model: Model) -> SplitResult:
+    try:
+        return urlsplit(address(model))
+    except ValueError:
+        raise UserError(f"{model.id}: its base_url is not an address. Fix it in wildgecu.yaml.") from None
+
+
 def host_name(model: Model) -> str:
-    return urlsplit(address(model)).hostname or ""
+    return address_parts(model).hostname or ""
 
 
 def is_loopback(model: Model) -> bool:

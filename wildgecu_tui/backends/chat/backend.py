@@ -22,7 +22,7 @@ _NO_TOOLS = re.compile(
     r"|(tools?|tool use|tool calling|function calling)\W+(is|are) (not |un)(supported|enabled)",
     re.IGNORECASE,
 )
-_NO_IMAGES = re.compile(r"image|multi-?modal|vision", re.IGNORECASE)
+_NO_IMAGES = re.compile(r"image|multi-?modal|\bvision", re.IGNORECASE)
 
 
 class _Route(Protocol):

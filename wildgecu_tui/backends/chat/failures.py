@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from urllib.parse import urlsplit
 
-from wildgecu_tui.backends.address import address
+from wildgecu_tui.backends.address import address, address_parts
 from wildgecu_tui.backends.base import BackendError, Failure
 from wildgecu_tui.home.models import Model
 from wildgecu_tui.text import one_line
@@ -21,6 +20,7 @@ _NO_CREDIT = re.compile(
 _BAD_KEY = re.compile(
     r"api[ _-]?key (is )?(not valid|invalid|expired)|invalid[ _]api[ _-]?key", re.IGNORECASE
 )
+_NO_KEY = re.compile(r"missing \w+ api key|unable to locate credentials", re.IGNORECASE)
 _RETRY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")  # Gemini's, in the body
 
 
@@ -38,8 +38,8 @@ class Fault(Exception):
 
 def classify(model: Model, fault: Fault, secrets: Iterable[str]) -> BackendError:
     failure, cause, advice = _diagnose(model, fault)
-    said = fault.said
-    access, password = model.access, urlsplit(address(model)).password
+    said = "" if _NO_KEY.search(fault.said) else fault.said  # litellm's advice is for programmers
+    access, password = model.access, address_parts(model).password
     for secret in (*secrets, *access.headers.values(), access.aws_secret, access.aws_token, password):
         if secret and len(secret) >= 6:
             said = said.replace(secret.removeprefix("Bearer "), "…")
@@ -49,7 +49,7 @@ def classify(model: Model, fault: Fault, secrets: Iterable[str]) -> BackendError
 
 def _diagnose(model: Model, fault: Fault) -> tuple[Failure, str, str]:
     status = fault.status
-    server = urlsplit(address(model)).netloc.rpartition("@")[2] or model.provider
+    server = address_parts(model).netloc.rpartition("@")[2] or model.provider
     if status is None:
         advice = "Check that it is running, and its address in wildgecu.yaml."
         return "unreachable", f"no answer from {server}", advice if address(model) else "Check the network."
@@ -58,6 +58,8 @@ def _diagnose(model: Model, fault: Fault) -> tuple[Failure, str, str]:
     # A limit on tokens per minute is worded much like an overflow.
     if status == 413 or (status != 429 and _OVERFLOW.search(fault.whole)):
         return "overflow", "the conversation is too long for it", "Use /compact, or start anew with /new."
+    if _NO_KEY.search(fault.said):
+        return "refused", "it has no key", f"Set {_key_settings(model)}."
     if status == 401 or _BAD_KEY.search(fault.whole):
         return "refused", "the key was refused", f"Check {_key_settings(model)}."
     if status == 403:

@@ -40,6 +40,9 @@ _PREFIXES = re.compile(r"^(litellm\.\w+: |\w+(Error|Exception):? (- )?)+")
 
 
 async def chunks(model: Model, key: str, env: Mapping[str, str], body: Json) -> AsyncGenerator[Json, None]:
+    if litellm.aclient_session is None:
+        hooks = {"request": [_keep_openai_headers_home]}
+        litellm.aclient_session = await asyncio.to_thread(httpx.AsyncClient, event_hooks=hooks)
     with _faults():
         settings = await asyncio.to_thread(_settings, model, key, env)
         if "claude" in model.name and (
@@ -89,8 +92,6 @@ def _settings(model: Model, key: str, env: Mapping[str, str]) -> Json:
     if not key and model.provider in litellm.openai_compatible_providers:
         # With no key at all, litellm would send this provider the OPENAI_API_KEY.
         settings["api_key"] = litellm.get_llm_provider(settings["model"])[2] or "none"
-    if litellm.aclient_session is None:
-        litellm.aclient_session = httpx.AsyncClient(event_hooks={"request": [_keep_openai_headers_home]})
     if model.provider == "bedrock":
         settings |= {
             "aws_region_name": needed(access.aws_region) or env.get("AWS_REGION"),
@@ -121,17 +122,19 @@ def _faults() -> Iterator[None]:
         text = str(getattr(error, "message", error))
         quoted = _MESSAGE.search(text)
         said = json.loads(quoted[1], strict=False) if quoted else _PREFIXES.sub("", text).partition("\n")[0]
-        status = None if _unanswered(error) else getattr(error, "status_code", 400)
-        raise Fault(said, status, getattr(error, "litellm_response_headers", None), text) from None
+        raise Fault(said, _status(error), getattr(error, "litellm_response_headers", None), text) from None
 
 
-def _unanswered(error: BaseException) -> bool:
-    """For some providers litellm reports a refused connection as a status 500."""
+def _status(error: BaseException) -> int | None:
+    """litellm can call a refused connection a status 500, and a missing setting a lost connection."""
     causes: list[BaseException] = [error]
     while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
         causes.append(cause)
-    lost = (litellm.APIConnectionError, litellm.Timeout, httpx.TransportError)
-    return any(isinstance(cause, lost) for cause in causes)
+    if any(isinstance(cause, httpx.TransportError | litellm.Timeout) for cause in causes):
+        return None
+    if isinstance(error, litellm.APIConnectionError):
+        return 400 if type(causes[-1]) in (ValueError, ImportError, ModuleNotFoundError) else None
+    return getattr(error, "status_code", 400)
 
 
 async def _keep_openai_headers_home(request: httpx.Request) -> None:

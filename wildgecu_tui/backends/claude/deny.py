@@ -61,7 +61,7 @@ def _translate(text: str) -> Iterator[str]:
         if not rule.glob:
             yield theirs
         elif tool == "bash":
-            yield f"Bash({rule.glob})"
+            yield _rule("Bash", rule.glob)
         elif tool in _PATH_RULES:
             yield from _for_tree(_PATH_RULES[tool], _pattern(rule.glob))
 
@@ -77,5 +77,9 @@ def _literal(path: Path) -> str:
 
 
 def _for_tree(tool: str, pattern: str) -> tuple[str, str]:
+    return _rule(tool, f"/{pattern}"), _rule(tool, f"/{pattern}/**")  # two slashes start an absolute path
+
+
+def _rule(tool: str, pattern: str) -> str:
     escaped = re.sub(r"[\\()]", r"\\\g<0>", pattern)
-    return f"{tool}(/{escaped})", f"{tool}(/{escaped}/**)"  # two slashes start an absolute path
+    return f"{tool}({escaped})"

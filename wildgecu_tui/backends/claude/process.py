@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 _MAX_LINE_BYTES = 64 * 1024 * 1024  # a line can hold a whole image
 _EXIT_SECONDS = 3
+# The CLI goes on working when its input closes. This ends it if the engine dies without sending a line.
+_WATCHDOG = "read -r _ || kill -s TERM -- -{group}"
 
 
 @dataclass
@@ -85,7 +87,7 @@ class Cli:
             for number in (0, signal.SIGTERM) if patient else (signal.SIGTERM,):
                 self._signal(number)
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self.process.wait(), _EXIT_SECONDS)
+                    await asyncio.wait_for(self.process.communicate(), _EXIT_SECONDS)
         finally:
             self._signal(signal.SIGKILL)
 
@@ -128,10 +130,18 @@ async def running(
             start_new_session=True,
         )
         cli = Cli(process, errors, gate, debug)
+        watchdog = None
         try:
+            watchdog = await asyncio.create_subprocess_shell(
+                _WATCHDOG.format(group=process.pid), stdin=asyncio.subprocess.PIPE, start_new_session=True
+            )
             yield cli
         finally:
-            await cli.end()
+            try:
+                await cli.end()
+            finally:
+                if watchdog:
+                    await watchdog.communicate(b"\n")
 
 
 def _parse(line: str) -> Json:

@@ -89,6 +89,14 @@ async def stream(model: Model, request: ModelRequest) -> AsyncGenerator[Piece, N
         async with aclosing(chat.stream(served, request)) as pieces:
             async for piece in pieces:
                 yield piece
+    except BackendError as error:
+        if error.failure != "unreachable":
+            raise
+        raise BackendError(
+            f"{model.id}: its process stopped answering, perhaps for lack of memory. "
+            "Try again, or choose a smaller model or context_window.",
+            "unreachable",
+        ) from error
     finally:
         server.callers -= 1
         if not server.callers:
