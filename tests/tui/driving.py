@@ -5,6 +5,10 @@ from contextlib import asynccontextmanager
 
 from textual.events import Paste
 
+from wildgecu_tui.store import messages, sessions
+from wildgecu_tui.store.db import transaction
+from wildgecu_tui.store.messages import Message
+from wildgecu_tui.store.sessions import Session
 from wildgecu_tui.tui.app import WildGecuApp
 
 
@@ -64,3 +68,22 @@ async def screenshot(pilot):
         field.cursor_blink = False
     await pilot.pause()
     return pilot.app.export_screenshot(simplify=True)
+
+
+async def say(pilot, text):
+    await write(pilot, text)
+    await pilot.press("enter")
+
+
+def draft(pilot):
+    return pilot.app.tab.pane.prompt.text
+
+
+def store_chat(db, agent, *turns, **fields):
+    """A stored session in which the user and the agent speak in turn. A `Message` goes in as it is."""
+    session = sessions.create(db, Session(agent, **fields))
+    with transaction(db):
+        for index, turn in enumerate(turns):
+            kind = "assistant" if index % 2 else "user"
+            messages.append(db, session.id, Message(kind, turn) if isinstance(turn, str) else turn)
+    return session

@@ -14,17 +14,17 @@ from textual.worker import Worker
 
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.protocol.commands import Attached
-from wildgecu_tui.protocol.events import Activity, Changed, Event
+from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.store import sessions
 from wildgecu_tui.store.db import connect
 from wildgecu_tui.text import printable
-from wildgecu_tui.tui import registry
+from wildgecu_tui.tui import news, registry
 from wildgecu_tui.tui.chat.conversations import Conversations
 from wildgecu_tui.tui.link import EngineLink
 from wildgecu_tui.tui.look import DARK, LIGHT, stylesheet
 from wildgecu_tui.tui.screens.base import TabScreen
 from wildgecu_tui.tui.team import Team
+from wildgecu_tui.tui.widgets.sidebar import FOLDS_UNDER
 
 
 class WildGecuApp(App[None]):
@@ -32,7 +32,7 @@ class WildGecuApp(App[None]):
     CSS_PATH = [stylesheet("app"), stylesheet("chat")]  # noqa: RUF012
     ENABLE_COMMAND_PALETTE = False
     DEFAULT_MODE = "Chat"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (FOLDS_UNDER, "-wide")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+o", "do('pick_agent')", "Agents"),
         Binding("ctrl+n", "do('new_agent')", "New agent"),
@@ -69,6 +69,7 @@ class WildGecuApp(App[None]):
         self.register_theme(LIGHT)
         self.theme = LIGHT.name if self.team.config.theme == LIGHT.name else DARK.name
         self.stylesheet.set_variables(self.get_css_variables())
+        self._styled_for = self.theme
         for tab in registry.TABS:
             self.add_mode(tab.title, partial(_make_screen, tab.screen))
             # With priority, since a text area has its own use for F6.
@@ -87,8 +88,8 @@ class WildGecuApp(App[None]):
     def on_ready(self) -> None:
         gc.freeze()
         gc.enable()
-        self.run_worker(self.engine.run(self._engine_up, self._receive, self._engine_down))
-        self.run_worker(self._keep_agenda())
+        self.run_worker(news.follow_engine(self))
+        self.run_worker(news.follow_agenda(self))
         if not (
             self.team.model(self.home) or self.team.config_problem or self.chats.of(self.home).state.model
         ):
@@ -96,6 +97,12 @@ class WildGecuApp(App[None]):
 
     def on_unmount(self) -> None:
         self.db.close()
+
+    def refresh_css(self, animate: bool = True) -> None:
+        """Textual also asks at the start and for each new tab, and would parse every stylesheet again."""
+        if self.theme != self._styled_for:
+            self._styled_for = self.theme
+            super().refresh_css(animate)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action not in ("do", "show_tab", "step_agent"):
@@ -111,7 +118,7 @@ class WildGecuApp(App[None]):
         """Run one of `actions`."""
         self.attempt(registry.load(f"actions:{name}")(self))
 
-    def action_quit(self) -> None:
+    async def action_quit(self) -> None:
         if self._leaving and self._leaving.is_running:  # a second Ctrl+Q, at the question about jobs
             self.exit()
         else:
@@ -190,53 +197,6 @@ class WildGecuApp(App[None]):
                 await work
 
         return self.run_worker(run())
-
-    def _engine_up(self, attached: Attached) -> None:
-        for activity in attached.activities:
-            self.team.note(activity)
-        for warning in attached.warnings:
-            self.notify(warning, severity="warning", timeout=10)
-        self.chats.join_all()
-        self.announce(Changed("mode"))
-
-    def _engine_down(self, was_up: bool) -> None:
-        if was_up:
-            self.notify("The engine stopped. Starting it again; your drafts are kept.", severity="warning")
-        self.team.activities.clear()
-        self.chats.lose_engine()
-        self.announce(Changed("mode"))
-
-    def _receive(self, event: Event) -> None:
-        match event:
-            case Activity():
-                self._note(event)
-            case Changed(what="mode"):
-                self.attempt(self._follow_mode())
-            case Changed():
-                self.announce(event)
-            case _:
-                self.chats.receive(event)
-
-    def _note(self, activity: Activity) -> None:
-        """An agent in the background gets a badge, and never the focus."""
-        before = self.team.activities.get(activity.session_id)
-        self.team.note(activity)
-        replied = activity.state == "idle" and before is not None and not before.job
-        if replied and (activity.agent != self.home.name or self.current_mode != self.DEFAULT_MODE):
-            self.team.unread_replies[activity.agent] += 1
-        if not self.app_focus and (replied or activity.state == "approval"):
-            self.bell()
-        self.tab.repaint_frame()
-
-    async def _follow_mode(self) -> None:
-        await self.engine.refresh_status()
-        self.announce(Changed("mode"))
-
-    async def _keep_agenda(self) -> None:
-        while True:
-            with self.reporting():
-                await self.team.renew_agenda()
-            self.tab.repaint_frame()
 
 
 def _make_screen(target: str) -> TabScreen:

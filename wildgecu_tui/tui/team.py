@@ -11,6 +11,8 @@ from wildgecu_tui.home.home import MAIN, Home
 from wildgecu_tui.home.models import primary_ref
 from wildgecu_tui.protocol.events import Activity
 
+_SETTLE_SECONDS = 0.15  # changes come in bursts, and at the start the prompt comes first
+
 
 class Agenda(Struct):
     """What takes too long to find out between two frames."""
@@ -83,6 +85,7 @@ class Team:
     async def renew_agenda(self) -> None:
         """Wait until it is out of date, then read it."""
         await self._agenda_stale.wait()
+        await asyncio.sleep(_SETTLE_SECONDS)
         self._agenda_stale.clear()
         stale, self._stale_jobs = self._stale_jobs, set()
         self.agenda = await asyncio.to_thread(self._read_agenda, stale)

@@ -124,5 +124,5 @@ _COMMANDS: dict[str, Callable[["ChatPane", str], object]] = {
     "export": _export,
     "sessions": lambda pane, _: pane.app.action_do("history"),
     "help": lambda pane, _: pane.app.action_do("show_help"),
-    "quit": lambda pane, _: pane.app.action_quit(),
+    "quit": lambda pane, _: pane.app.call_later(pane.app.action_quit),
 }

@@ -73,6 +73,8 @@ class Conversation:
         self._sent: str | None = None  # until the engine says that it has it
         self._running = False
         self._cut_short = False
+        self._oldest = 0  # the ids of the stored messages at both ends of the timeline
+        self._painted: int | None = None  # None once live turns follow them
         self._load()
 
     @property
@@ -212,7 +214,7 @@ class Conversation:
         self.timeline = Timeline(replay(page))
         self.past_prompts = [message.content for message in page if message.kind == "user"]
         self._oldest = page[0].id if page else 0
-        self._painted: int | None = page[-1].id if page else 0  # None once live turns are mixed in
+        self._painted = page[-1].id if page else 0
         self.offer = _offer(page[-1].topic) if page and page[-1].kind == "error" else None
 
     def _page(self, before: int | None) -> list[Message]:

@@ -10,7 +10,7 @@ from textual.screen import ModalScreen, Screen
 
 from wildgecu_tui.text import printable
 from wildgecu_tui.tui.widgets.key_bar import KeyBar
-from wildgecu_tui.tui.widgets.sidebar import Sidebar
+from wildgecu_tui.tui.widgets.sidebar import FOLDS_UNDER, Sidebar
 from wildgecu_tui.tui.widgets.tab_bar import TabBar
 
 if TYPE_CHECKING:
@@ -33,6 +33,8 @@ class TabScreen(Screen[None]):
         """Fill the body for `app.home`: whenever the tab is shown, the agent changes, or what it watches."""
 
     def compose(self) -> ComposeResult:
+        # Textual would set this only after a first layout, and then do another.
+        self.add_class("-narrow" if self.app.size.width < FOLDS_UNDER else "-wide")
         yield TabBar()
         with Horizontal(id="frame"):
             if self.SIDEBAR:

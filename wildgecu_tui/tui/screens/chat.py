@@ -42,8 +42,7 @@ class ChatScreen(TabScreen):
         yield self.pane
 
     def on_mount(self) -> None:
-        # The prompt comes first: drawing a reply means loading Markdown and its highlighters.
-        self.call_after_refresh(self.repaint)
+        self.repaint()
 
     def reload(self) -> None:
         home = self.app.home

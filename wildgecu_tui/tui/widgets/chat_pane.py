@@ -1,5 +1,6 @@
 """One agent's chat. It keeps its draft and its place while another is shown, and draws nothing then."""
 
+import asyncio
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -15,6 +16,7 @@ from wildgecu_tui.text import span
 from wildgecu_tui.tui import registry
 from wildgecu_tui.tui.chat.conversation import Conversation
 from wildgecu_tui.tui.drawing.lines import short_path, spinner
+from wildgecu_tui.tui.drawing.prose import ProseBlock
 from wildgecu_tui.tui.widgets.block_view import FRAME_SECONDS
 from wildgecu_tui.tui.widgets.prompt import Prompt
 from wildgecu_tui.tui.widgets.suggestions import Suggestions
@@ -25,6 +27,8 @@ from wildgecu_tui.tui.widgets.welcome import Welcome
 if TYPE_CHECKING:
     from wildgecu_tui.tui.app import WildGecuApp
     from wildgecu_tui.tui.widgets.approval_box import ApprovalBox
+
+_REHEARSED_BLOCKS = 12
 
 
 class ChatPane(Vertical):
@@ -41,7 +45,7 @@ class ChatPane(Vertical):
         self._welcome, self._tray, self._suggestions = Welcome(), Tray(), Suggestions()
         self.prompt = Prompt(home.name, self._suggestions, self._folder)
         self._box: ApprovalBox | None = None
-        self._due = False
+        self._due = self._rehearsed = False
         self._state: object = None
         self._title = ""
 
@@ -56,6 +60,7 @@ class ChatPane(Vertical):
         self.prompt.recallable = list(self.conversation.past_prompts)
         self._show_welcome_or_transcript()
         self.set_interval(0.25, self._title_prompt)
+        self.call_after_refresh(self.run_worker, self._rehearse)
 
     def reload(self) -> None:
         """Show what the agent has open now."""
@@ -96,7 +101,7 @@ class ChatPane(Vertical):
             return
         conversation = self.conversation
         self._show_welcome_or_transcript()
-        if self.transcript.timeline is not conversation.timeline:
+        if self.transcript.timeline is not conversation.timeline and self._rehearsed:
             self.transcript.present(conversation.timeline)
         self.transcript.sync()
         if conversation.returned:
@@ -131,6 +136,13 @@ class ChatPane(Vertical):
             self.app.attempt(ask(self.app, self.conversation, event.approval))
         else:
             self.conversation.answer(event.approval, event.decision)
+
+    async def _rehearse(self) -> None:
+        """The first reply to be drawn loads Markdown and highlighters. A thread keeps the prompt alive."""
+        last = self.conversation.timeline.blocks[-_REHEARSED_BLOCKS:]
+        await asyncio.to_thread(lambda: [block.draw(80) for block in last if isinstance(block, ProseBlock)])
+        self._rehearsed = True
+        self.repaint()
 
     def _showing(self) -> bool:
         return self.is_attached and self.home == self.app.home and self.app.tab is self.screen

@@ -1,0 +1,191 @@
+"""What surrounds the chat: tabs, the sidebar, themes, dialogs and quitting."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from textual.widgets import Static
+
+from tests.support.engine import running_engine
+from tests.tui.driving import click_on, open_app, say, screen_text, see, see_no, wait_for, write
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.protocol import launch, slash
+from wildgecu_tui.protocol.events import Changed
+from wildgecu_tui.tui import registry
+from wildgecu_tui.tui.screens.base import TabScreen
+from wildgecu_tui.tui.screens.dialogs import AskText
+from wildgecu_tui.tui.screens.help import CHAT_KEYS
+
+pytestmark = pytest.mark.usefixtures("chat_only")
+
+
+class Notes(TabScreen):
+    WATCHES = ("memory",)
+
+    def compose_body(self):
+        yield Static(id="notes")
+
+    def reload(self):
+        home = self.app.home
+        self.query_one("#notes").update(f"Notes of {home.name}: {home.memory_file.exists()}")
+
+
+@pytest.fixture
+def register(monkeypatch):
+    """Makes `registry.load` know these names too."""
+    known, load = {}, registry.load
+    monkeypatch.setattr(registry, "load", lambda target: known.get(target) or load(target))
+    return known.update
+
+
+def add_job(home):
+    home.crons.mkdir(exist_ok=True)
+    (home.crons / "news.md").write_text("---\ncron: '@every 90m'\n---\nNews, please.\n")
+
+
+async def test_a_registered_tab_has_its_key_command_and_badge_and_follows_the_agent(home, register):
+    coder = home.create_agent("coder", "You code.")
+    register(notes=Notes, badge=lambda home, db: f"#{len(home.name)}")
+    registry.TABS.append(registry.Tab("Notes", "f6", "notes", "memory", "badge"))
+    async with open_app(home, offline=True) as pilot:
+        await write(pilot, "a draft")
+        await pilot.press("f6")
+        await see(pilot, "Notes #4", "Notes of main")
+        await click_on(pilot, "coder")
+        await see(pilot, "Notes #5", "Notes of coder: False")
+        coder.memory_file.touch()
+        pilot.app.announce(Changed("memory", "coder"))
+        await see(pilot, "Notes of coder: True")
+        await click_on(pilot, "Chat")
+        await see(pilot, "Message coder")
+        await say(pilot, "/memory")
+        await see(pilot, "Notes of coder")
+        await pilot.press("ctrl+up", "f2")
+        await see(pilot, "a draft")
+        await pilot.press("!")
+        await see(pilot, "a draft!")
+
+
+async def test_the_new_agent_screen_is_offered_only_when_registered_and_leads_to_its_chat(home, register):
+    async with open_app(home, offline=True) as pilot:
+        await pilot.press("ctrl+n")
+        assert "New agent" not in screen_text(pilot.app)
+    register(wizard=lambda: AskText("Name it", check=lambda name: home.create_agent(name, "You help.")))
+    registry.NEW_AGENT = "wizard"
+    async with open_app(home, offline=True) as pilot:
+        await click_on(pilot, "+ New agent")
+        await see(pilot, "Name it")
+        await say(pilot, "[a b")
+        await see(pilot, "'[a b' cannot name an agent")
+        await pilot.press("ctrl+u")
+        await say(pilot, "helper")
+        await see(pilot, "Message helper")
+
+
+async def test_with_no_model_first_run_can_be_skipped_and_the_chat_says_what_to_write(empty_home, register):
+    register(first=lambda: AskText("Welcome aboard"))
+    registry.FIRST_RUN = "first"
+    async with open_app(empty_home, size=(80, 24), offline=True) as pilot:
+        await see(pilot, "Welcome aboard")
+        await pilot.press("escape")
+        await see(pilot, "No model is set up yet", "default_model:")
+        pilot.app.action_do("switch_theme")
+        await wait_for(pilot, lambda: pilot.app.theme == "light")
+        await pilot.press("ctrl+s")
+        await see(pilot, "Welcome aboard")
+    assert not empty_home.config_file.exists()
+
+
+async def test_a_broken_config_is_named_and_the_app_still_opens(home):
+    home.config_file.write_text("default_model: [oops\n")
+    async with open_app(home, offline=True) as pilot:
+        await see(pilot, "wildgecu.yaml", "Message main")
+
+
+async def test_an_engine_that_cannot_start_says_why_and_escape_gives_the_prompt_back(home, monkeypatch):
+    async def connect(*_, **__):
+        raise UserError("The engine could not start. The disk is full.")
+
+    monkeypatch.setattr(launch, "connect", connect)
+    async with open_app(home) as pilot:
+        await say(pilot, "hello")
+        await see(pilot, "The disk is full.", "no engine", "queued  hello")
+        await pilot.press("escape")
+        await see(pilot, "│ hello")
+
+
+async def test_the_theme_is_remembered_by_one_added_line(home):
+    before = home.config_file.read_text()
+    async with open_app(home, offline=True) as pilot:
+        await pilot.press("ctrl+p")
+        await see(pilot, "Light theme", "/sessions")
+        await say(pilot, "theme")
+        await wait_for(pilot, lambda: pilot.app.screen.styles.background.brightness > 0.9)
+    assert home.config_file.read_text() == before + "theme: light\n"
+    async with open_app(home, offline=True) as pilot:
+        assert pilot.app.screen.styles.background.brightness > 0.9
+
+
+async def test_the_palette_runs_a_command_and_keeps_the_draft(home):
+    async with open_app(home, offline=True) as pilot:
+        await write(pilot, "a draft")
+        await pilot.press("ctrl+p")
+        await see(pilot, "Type to filter")
+        await say(pilot, "help")
+        await see(pilot, "Everywhere", "Ctrl+G", "/model [MODEL]")
+        await pilot.press("escape")
+        await see_no(pilot, "Everywhere")
+        await see(pilot, "a draft")
+
+
+async def test_agents_come_and_go_as_their_folders_do(home, engine):
+    async with open_app(home) as pilot:
+        await see(pilot, "jobs run in the daemon")
+        add_job(coder := home.create_agent("coder", "You code."))
+        await see(pilot, "coder", "next job in 1h")
+        await click_on(pilot, "coder")
+        await see(pilot, "Message coder")
+        coder.delete_folder()
+        assert "coder" not in await see(pilot, "Message main")
+
+
+async def test_the_sidebar_scrolls_to_one_of_a_hundred_agents_and_folds_when_narrow(home):
+    for number in range(100):
+        (home.root / "agents" / f"agent-{number:02}").mkdir(parents=True)
+    async with open_app(home, offline=True) as pilot:
+        await pilot.press("ctrl+o")
+        await see(pilot, "Type to filter")
+        await say(pilot, "t-77")
+        await see(pilot, "▌○ agent-77", "Message agent-77")
+        await pilot.resize_terminal(80, 24)
+        assert "agent-76" not in await see(pilot, "agent-77 ▾")
+
+
+@pytest.mark.parametrize(("key", "mode"), [("y", "daemon"), ("n", "worker"), ("ctrl+q", "worker")])
+async def test_quitting_offers_to_keep_the_jobs_running(home, key, mode):
+    add_job(home)
+    with running_engine(home, "worker") as engine:
+        async with open_app(home) as pilot:
+            await see(pilot, "jobs run while this is open")
+            await pilot.press("ctrl+q")
+            await see(pilot, "1 scheduled job will not run")
+            await pilot.press(key)
+            await wait_for(pilot, lambda: pilot.app.return_code == 0)
+            assert engine.engine.status().mode == mode
+
+
+def test_starting_the_app_loads_no_model_library_and_no_other_screen():
+    code = "import sys, wildgecu_tui.tui.app, wildgecu_tui.tui.screens.chat; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout.split()
+    heavy = {"litellm", "openai", "markdown_it", "pygments.lexers", "ruamel.yaml", "cronsim", "pathspec"}
+    assert heavy.isdisjoint(loaded)
+    assert {name.rpartition(".")[2] for name in loaded if ".tui.screens." in name} == {"base", "chat"}
+
+
+def test_the_manual_has_every_key_and_command():
+    manual = (Path(__file__).parents[2] / "docs/keys.md").read_text(encoding="utf-8")
+    assert [command.name for command in slash.BUILT_IN if f"`/{command.name}" not in manual] == []
+    assert [key for keys, _ in CHAT_KEYS for key in keys.split() if key not in manual] == []

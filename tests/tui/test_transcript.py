@@ -1,0 +1,185 @@
+"""Drawing, scrolling and copying."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.tui.driving import click_on, open_app, screen_text, see, see_no, store_chat, write
+from wildgecu_tui.protocol.events import Chunk, Error, Notice, Reasoning, ToolCall, ToolResult, TurnStarted
+from wildgecu_tui.store.messages import Call, Message
+from wildgecu_tui.tui.chat.timeline import Timeline
+from wildgecu_tui.tui.drawing import markdown
+from wildgecu_tui.tui.drawing.diff import diff_blocks
+
+pytestmark = pytest.mark.usefixtures("chat_only")
+
+NASTY = "[/ [bold \x1b[2J\x1b]0;title\x07end"
+PIECES = [
+    "```",
+    "~~~",
+    "py",
+    "\n",
+    "\n\n",
+    "- ",
+    "1. ",
+    "> ",
+    "# ",
+    "    ",
+    "|a|b|\n|-|-|\n",
+    "**",
+    "`",
+    "\t",
+]
+PIECES += ["word ", "x" * 50, "漢字", "[x](y)", "- [x] ", "&#x202e;", "\r\n", NASTY]
+
+
+def rows(blocks, width=60):
+    return [line.content.plain.rstrip() for block in blocks for line in block.lines(width)]
+
+
+def drawn(*chunks, width=60):
+    return rows(Timeline(map(Chunk, chunks)).blocks, width)[1:]
+
+
+def test_markdown_is_drawn_without_its_marks():
+    source = "# Plan\n\nUse **uv** or [pip](https://pip.example).\n\n1. one\n\n1. two\n   - [x] done\n\n"
+    source += "| a | n |\n|---|--:|\n| xyz | 10 |\n\n> so\n\n```py\nx = 1\n\n\ty\n```\nList<int>"
+    assert drawn(source) == [
+        *("Plan", "", "Use uv or pip (https://pip.example).", "", "1. one", "2. two", "   ✓ done", ""),
+        *("a      n", "───   ──", "xyz   10", "", "│ so", "", " x = 1", "", "     y", "", "List<int>"),
+    ]
+
+
+def test_long_code_and_long_lists_are_cut_into_blocks_without_a_seam():
+    code = [f"line{n}" if n % 7 else "" for n in range(1, 300)]
+    source = "```py\n" + "\n".join(code) + "\n```\n" + "".join(f"{n}. item\n" for n in range(1, 100))
+    assert max(len(block.rows) for block in Timeline([Chunk(source)]).blocks) < 60
+    assert [row.strip() for row in drawn(source)] == [*code, "", *(f"{n}. item" for n in range(1, 100))]
+
+
+@settings(max_examples=150)
+@given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join), st.integers(1, 9), st.integers(30, 70))
+def test_any_text_looks_the_same_however_it_is_streamed_and_holds_no_control_character(text, size, width):
+    timeline = Timeline()
+    for start in range(0, len(text), size):
+        timeline.apply(Chunk(text[start : start + size]))
+        if start % 3 == 0:
+            rows(timeline.blocks, width)
+    shown = rows(timeline.blocks, width)
+    assert shown[1:] == drawn(text, width=width)
+    assert all(row.isprintable() for row in shown)
+
+
+def test_a_diff_is_numbered_and_a_removed_comment_is_no_header():
+    diff = "--- a.sql\n+++ a.sql\n@@ -9,2 +9,2 @@\n keep\n--- old\n+++ new\n@@ -20 +20 @@\n-a\x1b\n"
+    assert rows(diff_blocks(diff)) == [
+        "  9   keep",
+        " 10 - -- old",
+        " 10 + ++ new",
+        "      ⋯",
+        r" 20 - a\x1b",
+    ]
+
+
+async def test_markup_and_escape_sequences_are_shown_as_text_everywhere(home):
+    events = [
+        TurnStarted(NASTY, [NASTY]),
+        Reasoning(NASTY),
+        Chunk(NASTY),
+        ToolCall(NASTY, NASTY, "main", "1"),
+    ]
+    events += [ToolResult("1", NASTY, failed=True), Notice(NASTY), Error(NASTY, "error")]
+    async with open_app(home, offline=True) as pilot:
+        for event in events:
+            pilot.app.tab.pane.conversation.receive(event)
+        pilot.app.notify(NASTY)
+        await see(pilot, "Retry")
+        text = await see(pilot, "▌ [/ [bold end")
+        assert text.count("[/ [bold end") >= 9
+        assert "\x1b" not in text
+
+
+async def test_a_long_session_opens_on_its_end_and_loads_the_rest_on_the_way_up(home, db, monkeypatch):
+    store_chat(db, "main", *(f"message {n}." for n in range(10_000)))
+    sources, draw = [], markdown.draw_markdown
+    monkeypatch.setattr(markdown, "draw_markdown", lambda *args: sources.append(args[0]) or draw(*args))
+    async with open_app(home, offline=True) as pilot:
+        await see(pilot, "message 9999.")
+        assert len(pilot.app.tab.pane.transcript.blocks) == 50
+        assert len(set(sources)) < 20
+        seen = set()
+        for _ in range(10):
+            await pilot.press("pageup")
+            seen |= {n for n in range(9800, 10_000) if f"message {n}." in screen_text(pilot.app)}
+        assert seen == set(range(min(seen), max(seen) + 1))
+        assert min(seen) < 9890
+        await pilot.press("ctrl+end")
+        await see(pilot, "message 9999.")
+
+
+async def test_a_page_never_begins_between_a_call_and_its_result(home, db):
+    calls = [Call(f"c{n}", "grep", f'{{"pattern": "p{n}"}}') for n in range(60)]
+    results = [Message("tool", "found", call_id=call.id) for call in calls]
+    store_chat(db, "main", "search", Message("assistant", calls=calls), *results)
+    async with open_app(home, offline=True) as pilot:
+        await see(pilot, "✓ grep  p59")
+
+
+async def test_the_view_follows_the_reply_until_the_user_scrolls_up(home):
+    home.create_agent("coder", "You code.")
+    async with open_app(home, offline=True) as pilot:
+        receive = pilot.app.tab.pane.conversation.receive
+        receive(Chunk("".join(f"Part {n}.\n\n" for n in range(60))))
+        await see(pilot, "Part 59.")
+        await pilot.press("pageup")
+        before = await see(pilot, "More below")
+        receive(Chunk("The end."))
+        await pilot.press("ctrl+down")
+        await see(pilot, "Message coder")
+        await pilot.press("ctrl+up")
+        await see(pilot, "Message main")
+        assert [
+            n for n in range(60) if (f"Part {n}." in before) != (f"Part {n}." in screen_text(pilot.app))
+        ] == []
+        await pilot.press("pagedown", "pagedown")
+        receive(Chunk("\n\nAnd more."))
+        assert "More below" not in await see(pilot, "And more.")
+
+
+async def test_a_tool_line_opens_by_click_or_key_and_a_failed_one_opens_itself(home, db):
+    calls = [Call("1", "read_file", '{"path": "a.txt"}'), Call("2", "bash", '{"command": "make"}')]
+    output = "\n".join(f"output {n}." for n in range(20))
+    results = [
+        Message("tool", "the contents", call_id="1"),
+        Message("tool", output, call_id="2", failed=True),
+    ]
+    store_chat(db, "main", "go", Message("assistant", calls=calls, reasoning="At first\nAt last"), *results)
+    async with open_app(home, size=(100, 50), offline=True) as pilot:
+        text = await see(pilot, "✓ read_file  a.txt", "✗ bash  make", "12 more lines", "output 19.")
+        assert "the contents" not in text
+        assert "At first" not in text
+        await click_on(pilot, "read_file")
+        await see(pilot, "the contents")
+        await click_on(pilot, "12 more lines")
+        await see(pilot, "output 0.")
+        await pilot.press("ctrl+t")
+        await see_no(pilot, "output 19.")
+        await pilot.press("ctrl+t")
+        await see(pilot, "At first", "the contents")
+
+
+async def test_a_selection_is_copied_as_it_was_written_and_before_the_draft_is_cleared(home, db):
+    sentence, command = "Start " + "with words " * 9 + "here.", "run " + "--flag=value " * 9 + "END"
+    store_chat(db, "main", "how?", f"{sentence}\n\n```sh\nif x:\n    {command}\n```")
+    async with open_app(home, size=(80, 24), offline=True) as pilot:
+        await write(pilot, "kept")
+        lines = (await see(pilot, "END")).split("\n")
+        start, end = (
+            next((row.index(w), y) for y, row in enumerate(lines) if w in row) for w in ("Start", "END")
+        )
+        await pilot.mouse_down(offset=start)
+        await pilot.hover(offset=(end[0] + 10, end[1]))
+        await pilot.mouse_up(offset=(end[0] + 10, end[1]))
+        await pilot.press("ctrl+c")
+        assert pilot.app.clipboard == f"{sentence}\n\nif x:\n    {command}"
+        await see(pilot, "kept")
