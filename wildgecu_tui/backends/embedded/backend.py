@@ -38,6 +38,10 @@ class _Server:
     def ended(self) -> bool:
         return self.life.done() or bool(self.life.cancelling())
 
+    def stop(self) -> None:
+        if not self.ended:  # a second cancel would break into the wait for its process
+            self.life.cancel()
+
     async def _live(self, path: Path, window: int) -> None:
         with tempfile.TemporaryFile() as log:
             process = await asyncio.create_subprocess_exec(
@@ -100,7 +104,7 @@ async def stream(model: Model, request: ModelRequest) -> AsyncGenerator[Piece, N
     finally:
         server.callers -= 1
         if not server.callers:
-            server.idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, server.life.cancel)
+            server.idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, server.stop)
 
 
 async def list_models(model: Model, env: Mapping[str, str]) -> list[str]:
@@ -114,9 +118,9 @@ async def warm_up(model: Model) -> None:
 
 async def close() -> None:
     while _servers:
-        life = _servers.popitem()[1].life
-        life.cancel()
-        await asyncio.wait([life])
+        _, server = _servers.popitem()
+        server.stop()
+        await asyncio.wait([server.life])
 
 
 def _cause(log: str) -> str:
