@@ -1,7 +1,6 @@
 """`/agent`: shows, lists, adds and switches the backends of the two roles."""
 
 import re
-import shlex
 from collections.abc import Mapping
 
 from wildgecu_tui.agent.routing import NoTarget, find_target
@@ -9,11 +8,11 @@ from wildgecu_tui.engine.engine import Engine
 from wildgecu_tui.engine.live import LiveSession
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config, describe_agent, edit_agent_config
+from wildgecu_tui.home.entries import EXAMPLE, add_entry, parse_values
 from wildgecu_tui.home.models import entries, primary_ref, references, resolve
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.store import sessions
 
-_ADD = "`/agent add name=qwen url=http://127.0.0.1:8080 model=qwen2.5-coder`"
 _SWITCH = "`/agent switch NAME as primary` or `/agent switch NAME as escalation`"
 
 
@@ -30,7 +29,7 @@ def run(engine: Engine, live: LiveSession, environ: Mapping[str, str], args: str
         case "switch":
             answer = _switch(live, config, environ, rest)
         case _:
-            raise UserError(f"/agent has no '{action}'. Use `/agent list`, {_ADD}, {_SWITCH}.")
+            raise UserError(f"/agent has no '{action}'. Use `/agent list`, {EXAMPLE}, {_SWITCH}.")
     engine.publish(Changed("config"))
     return answer
 
@@ -62,15 +61,7 @@ def _list(live: LiveSession, config: Config) -> str:
 
 
 def _add(live: LiveSession, args: str) -> str:
-    from wildgecu_tui.home.entries import add_entry
-
-    try:
-        pairs = [word.partition("=") for word in shlex.split(args)]
-    except ValueError as error:
-        raise UserError(f"A quote is not closed. Write it like {_ADD}.") from error
-    if not pairs or not all(value for _, _, value in pairs):
-        raise UserError(f"Give the backend as key=value pairs, like {_ADD}.")
-    name = add_entry(live.home, {key: value for key, _, value in pairs})
+    name = add_entry(live.home, parse_values(args))
     return f"Added `{name}`. Use it with `/agent switch {name} as primary`, or `as escalation`."
 
 

@@ -1,0 +1,158 @@
+"""Asks, one at a time, for what `/agent add` was not given."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home import env
+from wildgecu_tui.home.entries import SECRETS, check_name
+from wildgecu_tui.home.models import CLAUDE_CLI, EMBEDDED
+from wildgecu_tui.home.setup import HOSTED, clean_key, clean_type, clean_url
+from wildgecu_tui.tui.screens.dialogs import AskText, Choice, Pick
+
+if TYPE_CHECKING:
+    from wildgecu_tui.tui.app import WildGecuApp
+
+Values = dict[str, str]
+
+
+class Field(NamedTuple):
+    key: str
+    question: str
+    example: str = ""
+    optional: bool = False
+    clean: Callable[[str], str] = str
+    after: str = ""  # it is asked only if that key has a value
+
+
+class Flavour(NamedTuple):
+    title: str
+    detail: str
+    provider: str
+    fields: tuple[Field, ...]
+
+
+_KEPT = "It is saved in .env; env(NAME) uses a variable instead."
+_URL = Field("url", "The server's address.", "http://127.0.0.1:8080", clean=clean_url)
+_MODEL = Field("model", "The model, as the provider names it.")
+_KEY = Field(
+    "api_key", f"The API key. {_KEPT} Leave it empty to use the provider's usual variable.", "", True
+)
+
+_SERVER = Flavour(
+    "OpenAI-compatible server",
+    "llama.cpp, Ollama, vLLM, LM Studio, a gateway",
+    "",
+    (_URL, _MODEL, Field("api_key", f"The API key, if it needs one. {_KEPT}", optional=True)),
+)
+_TOKEN_SERVER = Flavour(
+    "Server with expiring tokens",
+    "a command prints the bearer token",
+    "",
+    (_URL, _MODEL, Field("token_cmd", "The command that prints it.", "gcloud auth print-access-token")),
+)
+_OTHER = Flavour(
+    "Another provider",
+    "any that litellm knows",
+    "",
+    (Field("provider", "The provider, as litellm names it.", "together_ai", clean=clean_type), _MODEL, _KEY),
+)
+_FLAVOURS = [
+    _SERVER,
+    Flavour(
+        "Claude Code CLI",
+        "with your own login",
+        CLAUDE_CLI,
+        (
+            Field("bin", "The program. Leave it empty for the claude on your PATH.", "claude", True),
+            Field("model", "The model. Leave it empty for the CLI's own choice.", "opus", True),
+        ),
+    ),
+    Flavour(
+        "Amazon Bedrock",
+        "with an AWS profile or keys",
+        "bedrock",
+        (
+            Field("model", "The model's id or ARN."),
+            Field("aws_region", "The region. Leave it empty to use AWS_REGION.", "eu-west-1", True),
+            Field("aws_key_id", f"The access key id. {_KEPT} Leave it empty for your AWS profile.", "", True),
+            Field("aws_secret", "The secret access key.", after="aws_key_id"),
+            Field("aws_token", "The session token, if the keys are temporary.", "", True, after="aws_key_id"),
+        ),
+    ),
+    Flavour(
+        "Embedded model",
+        "a GGUF model that runs on this machine",
+        EMBEDDED,
+        (
+            Field(
+                "model",
+                "The path of a .gguf file, or a hub repository with its quantisation.",
+                "org/repo:Q4_K_M",
+            ),
+        ),
+    ),
+    *(Flavour(it.title, f"keys at {it.keys_at}", kind, (_MODEL, _KEY)) for kind, it in HOSTED.items()),
+    _TOKEN_SERVER,
+    _OTHER,
+]
+
+
+async def complete(app: "WildGecuApp", given: Values) -> Values | None:
+    """All the values of the new backend, or None if the user backs out of the first question."""
+    answers: dict[Field, str] = {}
+    if flavour := _implied(given):
+        return await _fill(app, flavour, given, answers)
+    choices = [Choice(it, it.title, it.detail) for it in _FLAVOURS]
+    while flavour := await app.push_screen_wait(Pick("Add a backend", choices, current=flavour)):
+        if values := await _fill(app, flavour, given, answers):
+            return values
+    return None
+
+
+def _implied(given: Values) -> Flavour | None:
+    if provider := given.get("provider", "").lower():
+        return next((it for it in _FLAVOURS if it.provider == provider), _OTHER)
+    if "token_cmd" in given:
+        return _TOKEN_SERVER
+    return _SERVER if "url" in given or "base_url" in given else None
+
+
+async def _fill(
+    app: "WildGecuApp", flavour: Flavour, given: Values, answers: dict[Field, str]
+) -> Values | None:
+    """Esc goes back a step, and what was answered is still there."""
+    name = Field("name", "A short name to call it by.", "qwen", clean=partial(check_name, app.team.config))
+    known = {"url" if key == "base_url" else key for key in given}
+    fields = [field for field in (*flavour.fields, name) if field.key not in known]
+    values = ({"provider": flavour.provider} if flavour.provider else {}) | given
+    step = 0
+    while step >= 0:
+        held = {*given, *(field.key for field in fields if answers.get(field))}
+        steps = [field for field in fields if not field.after or field.after in held]
+        if step == len(steps):
+            return values | {field.key: answers[field] for field in steps if answers[field]}
+        field, heading = steps[step], f"{flavour.title} · {step + 1} of {len(steps)}"
+        if (answer := await _ask(app, heading, field, answers.get(field, ""))) is None:
+            step -= 1
+        else:
+            answers[field], step = answer, step + 1
+    return None
+
+
+async def _ask(app: "WildGecuApp", heading: str, field: Field, earlier: str) -> str | None:
+    secret = field.key in SECRETS
+
+    def clean(typed: str) -> str:
+        if not typed and not field.optional:
+            raise UserError("This one is needed. Esc goes back.")
+        if env.REFERENCE.fullmatch(typed) and field.key != "name":
+            return typed
+        return clean_key(typed) if secret else field.clean(typed)
+
+    question = AskText(
+        heading, field.question, value=earlier, placeholder=field.example, password=secret, check=clean
+    )
+    typed = await app.push_screen_wait(question)
+    return None if typed is None else clean(typed)

@@ -1,0 +1,1 @@
+"""The Identity tab: who an agent is, and what it remembers."""

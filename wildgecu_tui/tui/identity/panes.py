@@ -1,0 +1,88 @@
+"""The panes of the Identity tab that show a file, and the one that lists the memory's versions."""
+
+import time
+from pathlib import Path
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.content import Content
+from textual.widgets import OptionList, Static
+
+from wildgecu_tui.home.files import FileError, read_text
+from wildgecu_tui.store.memory import Version
+from wildgecu_tui.text import span
+from wildgecu_tui.tui.drawing.lines import plain
+from wildgecu_tui.tui.widgets.views import MarkdownView
+
+
+class Document(Vertical):
+    """A Markdown file, or what would go in it."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.edit", show=False)]
+
+    def __init__(self, heading: str, purpose: str, *, id: str) -> None:
+        super().__init__(id=id, classes="pane")
+        self.heading, self.purpose = heading, purpose
+        self.border_title = heading
+        self.path = Path()
+        self.view = MarkdownView()
+        self._hint = Static(classes="hint")
+        self._hint.can_focus = True
+
+    def compose(self) -> ComposeResult:
+        yield from (self.view, self._hint)
+
+    def load(self, path: Path) -> None:
+        self.path = path
+        try:
+            text, hint = read_text(path), plain(self.purpose, "$text-muted")
+        except FileError as error:
+            text, hint = "", plain(str(error), "$error")
+        focused = self.has_focus_within
+        self.view.display, self._hint.display = bool(text.strip()), not text.strip()
+        self.view.update(text)
+        self._hint.update(hint)
+        if focused:
+            self.take_focus()
+
+    def take_focus(self) -> None:
+        self.screen.set_focus(self.view if self.view.display else self._hint)
+
+
+class Versions(OptionList):
+    BORDER_TITLE = "Versions"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "screen.restore", "Restore"),
+        Binding("escape", "screen.back_to_memory", "Back"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__(classes="pane")
+        self._versions: list[Version] = []
+
+    @property
+    def chosen(self) -> Version | None:
+        return None if self.highlighted is None or not self._versions else self._versions[self.highlighted]
+
+    def present(self, versions: list[Version]) -> None:
+        """The cursor stays on its version, unless it was on the newest."""
+        held = self.chosen if self.highlighted else None
+        self._versions, self.can_focus = versions, bool(versions)
+        digits = len(str(versions[0].number)) if versions else 0
+        self.set_options(_row(version, digits) for version in versions)
+        if versions:
+            self.highlighted = versions.index(held) if held in versions else 0
+        else:
+            self.add_option(plain("Each change is kept here, to undo.", "$text-muted"))
+            self.disable_option_at_index(0)
+
+
+def _row(version: Version, digits: int) -> Content:
+    return Content.assemble(
+        (f"{version.number:>{digits}} ", "$text-disabled"),
+        (f"{span(time.time() - version.at):>3} ", "$text-muted"),
+        (f"{version.source:<9}", "$primary" if version.source in ("curation", "remember") else "$secondary"),
+        plain(version.summary),
+    )

@@ -1,0 +1,1 @@
+"""The Usage tab: what the agents have spent."""

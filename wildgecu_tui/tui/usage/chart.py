@@ -1,0 +1,171 @@
+"""Cost or tokens by day, as bars."""
+
+import math
+from collections import defaultdict
+from datetime import date
+from typing import ClassVar, NamedTuple
+
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widget import Widget
+
+from wildgecu_tui.store.usage_report import Report, Total
+from wildgecu_tui.tui.usage.drawing import short_count
+
+_EIGHTHS = " ▁▂▃▄▅▆▇█"
+_MARGIN = 7  # for the scale
+
+
+class Column(NamedTuple):
+    """A day, or several where there is no room for a bar each."""
+
+    days: list[date]
+    total: Total
+    escalated: Total
+
+
+class Chart(Widget, can_focus=True):
+    """The escalated part of a bar is its foot. One column is chosen, and spelled out under the chart."""
+
+    ALLOW_SELECT = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("left", "step(-1)", show=False),
+        Binding("right", "step(1)", "Day", key_display="←→"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__(classes="pane")
+        self._report = Report([], [], 0, 0)
+        self._in_usd = True
+        self._columns: list[Column] = []
+        self._back = 0  # from the last column to the chosen one
+
+    def present(self, report: Report, *, in_usd: bool) -> None:
+        if report.days != self._report.days:
+            self._back = 0
+        self._report, self._in_usd = report, in_usd
+        self.on_resize()
+
+    def on_resize(self) -> None:
+        report = self._report
+        totals: dict[str, Total] = defaultdict(Total, report.by(lambda row: row.day))
+        escalated = defaultdict(Total, report.by(lambda row: row.day if row.role == "escalation" else ""))
+        each = math.ceil(len(report.days) / self._room) or 1
+        groups = [report.days[max(0, end - each) : end] for end in range(len(report.days), 0, -each)]
+        self._columns = [
+            Column(days, *(sum((by[str(day)] for day in days), Total()) for by in (totals, escalated)))
+            for days in reversed(groups)
+        ]
+        what = "Cost" if self._in_usd else "Tokens"
+        title = Content(f"{what} by day" if each == 1 else f"{what}, {each} days a bar")
+        if any(total.calls for total in escalated.values()):
+            title += Content.assemble("  ", ("■", "$secondary"), (" escalated", "$text-muted"))
+        if self._in_usd and report.total.unpriced_calls:
+            title += Content.assemble("  ", ("?", "$warning"), (" price unknown", "$text-muted"))
+        self.border_title = title
+        self._choose(self._back)
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        if (offset := event.get_content_offset(self)) is not None and self._columns:
+            self._choose(len(self._columns) - 1 - (offset.x - _MARGIN) // self._pitch)
+
+    def action_step(self, by: int) -> None:
+        self._choose(self._back - by)
+
+    def render(self) -> Content:
+        height = self.size.height - 2
+        if not self._columns or height < 2:
+            return Content()
+        top = _round_up(max(self._value(column.total) for column in self._columns))
+        rows = height - 1  # the row above the scale is for a question mark
+        scale = {rows - 1: top, **({rows // 2 - 1: top / 2} if rows % 2 == 0 else {})}
+        lines, gap = [], Content(" " * (self._pitch - self._thickness))
+        for row in reversed(range(height)):
+            label = f"{self._amount(scale[row]):>5} ╴" if row in scale else " " * _MARGIN
+            cells = (self._cell(column, row, rows / top) for column in self._columns)
+            lines.append(Content.styled(label, "$text-disabled") + gap.join(cells))
+        return Content("\n").join([*lines, self._axis(), self._dates()])
+
+    @property
+    def _room(self) -> int:
+        return max(1, self.size.width - _MARGIN)
+
+    @property
+    def _pitch(self) -> int:
+        return self._room // len(self._columns)
+
+    @property
+    def _thickness(self) -> int:
+        return max(1, self._pitch - 1 - self._pitch // 5)
+
+    def _value(self, total: Total) -> float:
+        return total.known_cost_usd if self._in_usd else total.tokens
+
+    def _amount(self, value: float) -> str:
+        if not self._in_usd:
+            return short_count(value)
+        return (
+            f"{100 * value:.2g}¢"
+            if value < 0.1
+            else f"${value:.2f}"
+            if value % 1
+            else f"${short_count(value)}"
+        )
+
+    def _choose(self, back: int) -> None:
+        self._back = max(0, min(back, len(self._columns) - 1))
+        if self._columns:
+            days, total, _ = self._columns[-1 - self._back]
+            when = (
+                f"{_short(days[0])} to {_short(days[-1])}" if days[1:] else f"{days[0]:%a} {_short(days[0])}"
+            )
+            self.border_subtitle = f"{when} · {total.cost_in_words} · {short_count(total.tokens)} tokens"
+        self.refresh()
+
+    def _cell(self, column: Column, row: int, rows_per_unit: float) -> Content:
+        whole, foot = (
+            math.ceil(round(8 * self._value(total) * rows_per_unit, 6)) - 8 * row
+            for total in (column.total, column.escalated)
+        )
+        if whole <= 0:
+            unknown = self._in_usd and column.total.unpriced_calls and whole > -8
+            return Content.styled(("?" if unknown else "").center(self._thickness), "$warning")
+        if foot <= 0 or (whole < 8 and foot < whole / 2):
+            glyph, style = _EIGHTHS[min(whole, 8)], "$primary"
+        elif whole < 8 or foot >= 8:  # a cell has two colours, and one of them is the ground here
+            glyph, style = _EIGHTHS[min(whole, 8)], "$secondary"
+        else:
+            glyph, style = _EIGHTHS[foot], "$secondary on $primary"
+        return Content.styled(glyph * self._thickness, style)
+
+    def _axis(self) -> Content:
+        start = (len(self._columns) - 1 - self._back) * self._pitch
+        rest = len(self._columns) * self._pitch - start - self._thickness
+        return Content.assemble(
+            (" " * _MARGIN + "─" * start, "$border-blurred"),
+            ("━" * self._thickness, "$foreground"),
+            ("─" * rest, "$border-blurred"),
+        )
+
+    def _dates(self) -> Content:
+        """From the last column backwards, a week apart where days are too close for a label each."""
+        every = 1 if self._pitch >= 7 else 7 * math.ceil(8 / (7 * self._pitch))
+        line = ""
+        for index in range((len(self._columns) - 1) % every, len(self._columns), every):
+            label = _short(self._columns[index].days[-1])
+            centred = _MARGIN + index * self._pitch + (self._thickness - len(label)) // 2
+            line = line.ljust(min(centred, self.size.width - len(label))) + label
+        return Content.styled(line, "$text-muted")
+
+
+def _short(day: date) -> str:
+    return f"{day.day} {day:%b}"
+
+
+def _round_up(value: float) -> float:
+    """To a figure that reads well on a scale, and so does its half."""
+    if value <= 0:
+        return 1
+    unit = 10.0 ** math.floor(math.log10(value))
+    return next(step * unit for step in (1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10, 12) if step * unit >= value)

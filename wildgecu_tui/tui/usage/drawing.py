@@ -1,0 +1,69 @@
+"""Figures, bars and the rows of tables."""
+
+from textual.content import Content
+
+from wildgecu_tui.store.usage import Limit
+from wildgecu_tui.store.usage_report import Total
+from wildgecu_tui.text import dollars, one_line
+from wildgecu_tui.tui.drawing.lines import plain, spread
+
+_TABLE_ROWS = 30
+_NEARLY_SPENT = 0.8
+
+
+def short_count(count: float) -> str:
+    """At most three digits and a letter: 950, 12.4k, 1.2M."""
+    for letter in ("", "k", "M", "B"):
+        if count < 999.5:
+            return f"{count:.3g}{letter}"
+        count /= 1000
+    return f"{count:,.0f}T"
+
+
+def percent(part: float, whole: float) -> str:
+    """Never 0% for something, or 100% for less than all."""
+    return f"{min(99, max(1, round(100 * part / whole)))}%" if 0 < part < whole else "100%" if part else "0%"
+
+
+def bar(share: float, width: int, style: str) -> Content:
+    filled = min(width, max(round(share * width), share > 0))
+    return Content.assemble(("━" * filled, style), ("━" * (width - filled), "$border-blurred"))
+
+
+def table(totals: dict[str, Total], width: int) -> list[Content]:
+    """A heading, then a row for each name. The longest tail is added up into one."""
+    rows = list(totals.items())
+    if rest := rows[_TABLE_ROWS:]:
+        rows[_TABLE_ROWS:] = [(f"{len(rest):,} more", sum((total for _, total in rest), Total()))]
+    costs = [total.cost_in_words.replace(" + unknown", " + ?") for _, total in rows]
+    cost_width = max(map(len, costs))
+    heading = Content.styled(f"tokens  {'cost':>{cost_width}}", "$text-disabled")
+    lines = [spread(Content(), heading, width)]
+    for (name, total), cost in zip(rows, costs, strict=True):
+        figures = Content.assemble(
+            (f" {short_count(total.tokens):>5}  ", "$text-muted"),
+            (f"{cost:>{cost_width}}", "$warning" if total.unpriced_calls else ""),
+        )
+        lines.append(spread(plain(one_line(name, 200)), figures, width))
+    return lines
+
+
+def budgets(limits: list[Limit], width: int) -> list[Content]:
+    """Two lines for each limit, the one that is nearest to being reached first."""
+    lines = []
+    for limit in sorted(limits, key=_share, reverse=True):
+        share = _share(limit)
+        mark, style = ("✗ ", "$error") if share >= 1 else ("! ", "$warning")
+        if share < _NEARLY_SPENT:
+            mark, style = "", "$primary"
+        period = "today" if limit.key.startswith("daily") else "month"
+        amounts = f"{short_count(limit.used)} of {short_count(limit.allowed)} tokens"
+        if limit.in_usd:
+            amounts = f"{dollars(limit.used)} of {dollars(limit.allowed).removesuffix('.00')}"
+        name = Content.assemble((mark, style), limit.whose, (f" {period}", "$text-muted"))
+        lines += [spread(name, Content(f" {amounts}"), width), bar(share, width, style)]
+    return lines
+
+
+def _share(limit: Limit) -> float:
+    return limit.used / limit.allowed if limit.allowed > 0 else 1

@@ -1,0 +1,166 @@
+"""The Usage tab."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container, VerticalScroll
+from textual.content import Content
+from textual.geometry import Size
+from textual.widget import Widget
+from textual.widgets import Static
+
+from wildgecu_tui.store.db import connect
+from wildgecu_tui.store.usage import Limit
+from wildgecu_tui.store.usage_report import Report, Total, all_limits, report
+from wildgecu_tui.text import plural
+from wildgecu_tui.tui.drawing.lines import clickable
+from wildgecu_tui.tui.look import stylesheet
+from wildgecu_tui.tui.screens.base import TabScreen
+from wildgecu_tui.tui.usage.chart import Chart
+from wildgecu_tui.tui.usage.drawing import budgets, percent, short_count, table
+from wildgecu_tui.tui.widgets.empty_state import EmptyState
+
+PERIODS = (7, 30, 90)
+_NO_BUDGET = (
+    "No limits are set. Give one agent a budget on its Identity tab, or all of them under "
+    "budget in wildgecu.yaml."
+)
+
+
+class Sheet(Widget):
+    """A pane of lines that are drawn to its width, or a few words on why there are none."""
+
+    def __init__(self, heading: str, nothing: str = "", *, id: str | None = None) -> None:
+        super().__init__(id=id, classes="pane")
+        self.border_title = heading
+        self._nothing = Content.styled(nothing, "$text-muted")
+        self._draw: Callable[[int], list[Content]] | None = None
+
+    def present(self, draw: Callable[[int], list[Content]] | None) -> None:
+        self._draw = draw
+        self.refresh(layout=True)
+
+    def render(self) -> Content:
+        return Content("\n").join(self._draw(self.size.width)) if self._draw else self._nothing
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return len(self._draw(width) if self._draw else self._nothing.wrap(width))
+
+
+class UsageScreen(TabScreen):
+    CSS_PATH = stylesheet("usage")
+    SIDEBAR = False
+    AUTO_FOCUS = ""
+    WATCHES = ("usage", "config", "agents")
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("p", "next_period", "Period"),
+        Binding("t", "switch_measure", "Cost or tokens"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._days = 30
+        self._in_usd: bool | None = None  # until the user chooses: cost, where anything cost money
+        self._report = Report([], [], 0, 0)
+        self._stale = asyncio.Event()
+        self._totals, self._periods = Static(id="totals"), Static(id="periods")
+        self._periods.auto_links = False
+        self._empty, self._chart = EmptyState(), Chart()
+        self._budgets = Sheet("Budgets", _NO_BUDGET, id="budgets")
+        self._tables = {
+            "agent": Sheet("By agent"),
+            "job": Sheet("By job", "No job has called a model in this period."),
+            "model": Sheet("By model"),
+        }
+
+    def compose_body(self) -> ComposeResult:
+        yield Container(self._totals, self._periods, id="head")
+        yield self._empty
+        with VerticalScroll(id="report", can_focus=False):
+            yield Container(self._chart, self._budgets, id="overview")
+            yield Container(*self._tables.values(), id="tables")
+
+    def on_mount(self) -> None:
+        self.run_worker(self._follow())
+
+    def reload(self) -> None:
+        self._stale.set()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "switch_measure" or bool(self._report.rows)
+
+    def action_period(self, days: int) -> None:
+        self._days = days
+        self.reload()
+
+    def action_next_period(self) -> None:
+        self.action_period(PERIODS[(PERIODS.index(self._days) + 1) % len(PERIODS)])
+
+    def action_switch_measure(self) -> None:
+        self._in_usd = not self._shows_cost()
+        self._chart.present(self._report, in_usd=self._in_usd)
+
+    def _shows_cost(self) -> bool:
+        return self._report.total.known_cost_usd > 0 if self._in_usd is None else self._in_usd
+
+    async def _follow(self) -> None:
+        """One reading at a time, off the event loop, however many calls the agents are making."""
+        while await self._stale.wait():
+            self._stale.clear()
+            with self.app.reporting():
+                self._present(*await asyncio.to_thread(self._read, self._days))
+
+    def _read(self, days: int) -> tuple[Report, list[Limit]]:
+        with closing(connect(self.app.home)) as db:
+            return report(db, days), all_limits(db, self.app.home, self.app.team.config)
+
+    def _present(self, found: Report, limits: list[Limit]) -> None:
+        self._report, days = found, len(found.days)
+        self.set_class(not found.rows, "-empty")
+        self.set_class(bool(found.rows), "-filled")
+        self._periods.update(Content("").join(_period(period, days) for period in PERIODS))
+        self._totals.update(_totals(found) if found.rows else "")
+        self._empty.say(
+            f"No model was called in the last {days} days",
+            "Tokens and cost appear here by day, agent, job and model, beside your budgets.",
+            ("f2", "Chat"),
+            ("p", "Another period"),
+        )
+        self._chart.present(found, in_usd=self._shows_cost())
+        self._budgets.present(partial(budgets, limits) if limits else None)
+        groups = found.groups()
+        for key, sheet in self._tables.items():
+            sheet.present(partial(table, groups[key]) if groups[key] else None)
+        self.set_focus(self._chart if found.rows else None, scroll_visible=False)
+        self.refresh_bindings()
+
+
+def _period(days: int, chosen: int) -> Content:
+    style = "bold $primary on $primary 15%" if days == chosen else "$text-muted"
+    return clickable(Content.styled(f" {days} days ", style), f"screen.period({days})")
+
+
+def _totals(found: Report) -> Content:
+    total, escalated = found.total, found.groups()["role"].get("escalation", Total())
+    spent = Content.assemble(
+        (total.cost_in_words, "bold $primary"),
+        (f" · {short_count(total.tokens)} tokens · {plural(total.calls, 'call')}", "$text-muted"),
+    )
+    if total.cached_tokens:
+        cached = percent(total.cached_tokens, total.input_tokens)
+        spent += Content.styled(f" · {cached} cached", "$text-muted")
+    if not escalated.calls:
+        return spent + Content.styled("\nNo turn was escalated", "$text-muted")
+    shares = [(percent(found.escalated_turns, found.turns), "turns")]
+    if escalated.cost_usd is None:
+        shares.append(("an unknown share", "the cost"))
+    elif total.known_cost_usd:
+        whole = "the known cost" if total.unpriced_calls else "the cost"
+        shares.append((percent(escalated.known_cost_usd, total.known_cost_usd), whole))
+    words = (Content.assemble((share, "bold $secondary"), f" of {whole}") for share, whole in shares)
+    return spent + ("\nEscalated: " + Content(" and ").join(words)).stylize_before("$text-muted")
