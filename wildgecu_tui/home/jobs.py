@@ -13,11 +13,13 @@ from wildgecu_tui.home import front_matter
 from wildgecu_tui.home.config import Config, Positive
 from wildgecu_tui.home.files import FileError, read_text
 from wildgecu_tui.home.home import MAIN, Home, check_file_name
+from wildgecu_tui.home.rules import check_rule
 from wildgecu_tui.home.schedule import Schedule, find_zone, parse_duration, parse_schedule
 from wildgecu_tui.home.yaml_read import decode
 from wildgecu_tui.text import did_you_mean, encodable, one_line
 
 T = TypeVar("T")
+JobKey = tuple[str, str]  # the agent and the name
 
 # Values as people write them in a crontab or a shell. YAML would refuse most, and drop the `!` silently.
 _NEEDS_QUOTES = re.compile(
@@ -64,7 +66,7 @@ class Job(Struct, frozen=True):
     modified: float = 0
 
     @property
-    def key(self) -> tuple[str, str]:
+    def key(self) -> JobKey:
         return self.home.name, self.name
 
     @property
@@ -181,6 +183,8 @@ def _checked(settings: Settings, document: front_matter.Document, config: Config
         )
     check("name", check_file_name, settings.name, "job")
     check("timeout", parse_duration, settings.timeout)
+    for rule in settings.allow:
+        check("allow", check_rule, rule)
     if settings.timezone:
         check("timezone", find_zone, settings.timezone)
     schedule = check("cron", parse_schedule, settings.cron, settings.timezone or config.timezone)

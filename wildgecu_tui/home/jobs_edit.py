@@ -11,6 +11,8 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import check_file_name
 from wildgecu_tui.home.jobs import Settings, split
+from wildgecu_tui.home.models import resolve
+from wildgecu_tui.home.rules import check_rule
 from wildgecu_tui.home.schedule import find_zone, parse_duration, parse_schedule
 from wildgecu_tui.home.yaml_edit import edited
 from wildgecu_tui.home.yaml_read import decode
@@ -27,6 +29,10 @@ def check_settings(settings: Settings, prompt: str, config: Config, before: Sett
     if (before is None or before.cron != settings.cron) and schedule.after(time.time()) is None:
         raise UserError(f"'{settings.cron}' is in the past. Choose a later time.")
     parse_duration(settings.timeout)
+    for rule in settings.allow:
+        check_rule(rule)
+    if settings.model and (before is None or before.model != settings.model):
+        resolve(config, settings.model)
     if not prompt.strip():
         raise UserError("The prompt is empty. Say what the agent should do.")
 

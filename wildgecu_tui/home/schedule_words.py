@@ -1,5 +1,6 @@
 """Schedules and times in plain English."""
 
+import time
 from datetime import UTC, datetime, tzinfo
 
 from cronsim import CronSim
@@ -24,7 +25,7 @@ def in_words(schedule: Schedule) -> str:
 
 def day_and_time(moment: datetime) -> str:
     """Such as "Mon 28 Dec 09:00", with the year and the seconds only where they say something."""
-    year = "" if abs(moment.timestamp() - datetime.now().timestamp()) < 300 * 86400 else f" {moment.year}"
+    year = "" if abs(moment.timestamp() - time.time()) < 300 * 86400 else f" {moment.year}"
     seconds = f":{moment:%S}" if moment.second else ""
     return f"{moment:%a} {moment.day} {moment:%b}{year} {moment:%H:%M}{seconds}"
 

@@ -17,6 +17,12 @@ class Item(Struct):
     run: Run
     count: int = 1  # how many unread failures it stands for; `run` is the latest
 
+    @property
+    def status(self) -> str:
+        """Such as "error ×3"."""
+        times = f" ×{self.count}" if self.count > 1 else ""
+        return f"{self.run.status}{times}{', not delivered' if self.run.delivery_error else ''}"
+
 
 def unread(db: Database, agent: str | None = None, limit: int = -1) -> list[Item]:
     """Failures and blocked runs first, then the newest."""
@@ -49,5 +55,7 @@ def mark_read(db: Database, run: Run) -> None:
     run.unread = False
 
 
-def mark_all_read(db: Database, agent: str | None = None) -> None:
-    db.execute("UPDATE runs SET unread = 0 WHERE unread AND agent = coalesce(?, agent)", (agent,))
+def mark_all_read(db: Database, agent: str | None = None) -> int:
+    """Gives the number of runs that were unread."""
+    query = "UPDATE runs SET unread = 0 WHERE unread AND agent = coalesce(?, agent)"
+    return db.execute(query, (agent,)).rowcount

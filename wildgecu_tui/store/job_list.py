@@ -73,7 +73,7 @@ def job_row(db: Database, job: Job) -> JobRow:
     now, progress = time.time(), job_progress.current(db, job)
     next_run, status = None, _status(job)
     if job.schedule and status == "active":
-        next_run = progress.due(job.schedule, now)
+        next_run = progress.due(job.schedule)
         if next_run is not None and next_run <= now:
             next_run = job.schedule.after(now, progress.since) or next_run
         status = "done" if next_run is None else status

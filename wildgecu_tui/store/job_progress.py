@@ -1,16 +1,19 @@
 """How far each job has got through its schedule."""
 
 import time
+from collections.abc import Container
 
 from msgspec import Struct, structs
 
 from wildgecu_tui.home.jobs import Job
 from wildgecu_tui.home.schedule import Schedule
+from wildgecu_tui.home.schedule_words import day_and_time
 from wildgecu_tui.store.db import Database, transaction
 from wildgecu_tui.store.runs import Run
 
 _FIRST_BACKOFF_SECONDS = 30
 _LONGEST_BACKOFF_SECONDS = 3600
+_INSTANT = 0.001
 
 
 class Progress(Struct):
@@ -23,11 +26,14 @@ class Progress(Struct):
     failures: int = 0  # in a row
     retry_at: float = 0  # while it backs off, earlier times are passed over
 
-    def due(self, schedule: Schedule, now: float) -> float | None:
-        """The first time that is not accounted for. One before `now` was missed."""
-        # Marks in the future are left by a clock that was set back. The claims keep that safe.
-        retry_at = min(self.retry_at, now + _LONGEST_BACKOFF_SECONDS)
-        return schedule.after(max(min(self.handled, now), retry_at - 0.001), self.since)
+    def due(self, schedule: Schedule) -> float | None:
+        """The first time that is not accounted for. It may have passed."""
+        return schedule.after(max(self.handled, self.retry_at - _INSTANT), self.since)
+
+    def end_backoff(self, moment: float) -> "Progress":
+        """The times that were passed over up to `moment` are not caught up on."""
+        handled = max(self.handled, min(self.retry_at, moment) - _INSTANT)
+        return structs.replace(self, handled=handled, failures=0, retry_at=0)
 
 
 def current(db: Database, job: Job) -> Progress:
@@ -41,12 +47,28 @@ def note(db: Database, job: Job) -> Progress:
         stored = _stored(db, *job.key)
         progress = _brought_up_to(job, stored)
         if progress != stored and not job.error:
-            db.execute("REPLACE INTO job_progress VALUES (?, ?, ?, ?, ?, ?, ?, ?)", structs.astuple(progress))
+            _store(db, progress)
     return progress
 
 
-def advance(db: Database, job: Job, handled: float) -> None:
-    db.execute("UPDATE job_progress SET handled = ? WHERE agent = ? AND job = ?", (handled, *job.key))
+def due_run(db: Database, job: Job, until: float) -> Run | None:
+    """One run, not yet claimed, for all the job's times that are due up to `until`."""
+    progress = note(db, job)
+    first = progress.due(job.schedule) if job.schedule else None
+    if job.schedule is None or first is None or first > until:
+        return None
+    run = Run(*job.key, "scheduled", time.time(), job.schedule.latest(first, until, progress.since))
+    if run.scheduled_for != first:
+        run.reason = f"This stands for every time since {day_and_time(job.schedule.local(first))}."
+    return run
+
+
+def advance(db: Database, run: Run) -> None:
+    """The run accounts for every time up to its own."""
+    db.execute(
+        "UPDATE job_progress SET handled = ? WHERE agent = ? AND job = ?",
+        (run.scheduled_for, run.agent, run.job),
+    )
 
 
 def count_outcome(db: Database, run: Run) -> None:
@@ -54,24 +76,28 @@ def count_outcome(db: Database, run: Run) -> None:
     stored = _stored(db, run.agent, run.job)
     if stored is None or run.status not in ("error", "timeout", "success", "silent", "blocked"):
         return
-    failures = stored.failures + 1 if run.status in ("error", "timeout") else 0
-    wait = min(_FIRST_BACKOFF_SECONDS * 2 ** min(failures - 2, 10), _LONGEST_BACKOFF_SECONDS)
-    # Counted from the scheduled time, so that an hourly job never loses an hour.
-    retry_at = (run.scheduled_for or run.started_at) + wait if failures > 1 else 0
-    # The times that were passed over are not caught up on when the wait is cut short.
-    handled = max(stored.handled, min(stored.retry_at, run.started_at) - 0.001)
-    db.execute(
-        "UPDATE job_progress SET failures = ?, retry_at = ?, handled = ? WHERE agent = ? AND job = ?",
-        (failures, retry_at, handled, run.agent, run.job),
-    )
+    progress = stored.end_backoff(run.started_at)
+    if run.status in ("error", "timeout"):
+        progress.failures = stored.failures + 1
+    if progress.failures > 1:
+        wait = min(_FIRST_BACKOFF_SECONDS * 2 ** (progress.failures - 2), _LONGEST_BACKOFF_SECONDS)
+        # Counted from the scheduled time, so that an hourly job never loses an hour.
+        progress.retry_at = (run.scheduled_for or run.started_at) + wait
+    _store(db, progress)
 
 
 def forget(db: Database, agent: str, job: str) -> None:
     db.execute("DELETE FROM job_progress WHERE agent = ? AND job = ?", (agent, job))
 
 
-def known(db: Database) -> set[tuple[str, str]]:
-    return {(agent, job) for agent, job in db.execute("SELECT agent, job FROM job_progress")}
+def forget_others(db: Database, agent: str, jobs: Container[str]) -> None:
+    for (job,) in db.execute("SELECT job FROM job_progress WHERE agent = ?", (agent,)).fetchall():
+        if job not in jobs:
+            forget(db, agent, job)
+
+
+def _store(db: Database, progress: Progress) -> None:
+    db.execute("REPLACE INTO job_progress VALUES (?, ?, ?, ?, ?, ?, ?, ?)", structs.astuple(progress))
 
 
 def _stored(db: Database, agent: str, job: str) -> Progress | None:
@@ -88,10 +114,11 @@ def _brought_up_to(job: Job, stored: Progress | None) -> Progress:
         # With no newer file, the cause is the config's zone or an older file moved into place.
         since = changed_at if job.modified > stored.modified else now
         return Progress(*job.key, schedule, job.modified, since, since)
-    if stored.modified != job.modified:  # the edit may be the cure, so the back-off ends
-        handled = max(stored.handled, min(stored.retry_at, changed_at) - 0.001)
-        return structs.replace(stored, modified=job.modified, handled=handled, failures=0, retry_at=0)
-    return stored
+    if stored.modified != job.modified:  # the edit may be the cure
+        stored = structs.replace(stored.end_backoff(changed_at), modified=job.modified)
+    # Marks in the future are left by a clock that was set back. The claims keep a time from running twice.
+    retry_at = min(stored.retry_at, now + _LONGEST_BACKOFF_SECONDS)
+    return structs.replace(stored, handled=min(stored.handled, now), retry_at=retry_at)
 
 
 def _fingerprint(job: Job) -> str:

@@ -43,7 +43,7 @@ class Run(Struct):
     status: RunStatus = "running"
     unread: bool = False
     session_id: str = ""  # empty if it never reached a model
-    reason: str = ""  # why it failed, was skipped or was missed, or that it caught up
+    reason: str = ""  # why it failed, was skipped or was missed, or which times it caught up on
     denied: list[str] = []  # for each denied call, the rule that would allow it
     result_file: str = ""  # a name in the agent's cron-results/
     delivery_error: str = ""  # why its notification did not arrive
@@ -115,6 +115,11 @@ def update(db: Database, run: Run, **changes: object) -> None:
     db.execute(f"UPDATE runs SET {assignments} WHERE id = ?", [*(_value(run, n) for n in changes), run.id])
 
 
+def save(db: Database, run: Run) -> None:
+    """Store how the run ended. Its job may have been renamed meanwhile, so that column is left alone."""
+    update(db, run, **{name: getattr(run, name) for name in _COLUMNS if name != "job"})
+
+
 def get(db: Database, run_id: int) -> Run:
     if 0 < run_id < 2**63 and (found := select(db, "WHERE id = ?", run_id)):
         return found[0]
@@ -131,7 +136,8 @@ def history(db: Database, agent: str | None = None, job: str | None = None, limi
 def last_report(db: Database, agent: str, job: str) -> Run | None:
     """The latest run that finished with something to say."""
     clause = (
-        "WHERE agent = ? AND job = ? AND source != 'draft' AND status = 'success' ORDER BY id DESC LIMIT 1"
+        "WHERE agent = ? AND job = ? AND source != 'draft' AND status IN ('success', 'blocked')"
+        " AND output != '' ORDER BY id DESC LIMIT 1"
     )
     return next(iter(select(db, clause, agent, job)), None)
 

@@ -1,0 +1,209 @@
+"""`cron`: list, change and try out jobs."""
+
+import sys
+import time
+from datetime import datetime
+
+import click
+
+from wildgecu_tui.cli.base import Given, Group, json_option, pass_given
+from wildgecu_tui.cli.cron_edit import add, edit
+from wildgecu_tui.cli.cron_shared import complete_job, job_argument, lenient_config, warn_if_no_scheduler
+from wildgecu_tui.cli.output import complain, local_time, say, show, show_json, show_table, warn
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.jobs import NoSuchJob, agent_flag, find_job, load_jobs
+from wildgecu_tui.home.schedule import parse_duration, parse_moment, parse_schedule, user_zone
+from wildgecu_tui.home.schedule_words import day_and_time, in_words
+from wildgecu_tui.store import job_changes, runs
+from wildgecu_tui.store.db import connect
+from wildgecu_tui.store.job_list import JobRow, job_row, job_rows
+from wildgecu_tui.store.runs import GLYPHS
+from wildgecu_tui.text import dollars, one_line, plural, span
+
+_NO_SUCH_JOB = 126
+
+all_option = click.option("--all", "everyone", is_flag=True, help="Of every agent.")
+
+
+class _Cron(Group):
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return super().get_command(ctx, "test" if cmd_name == "run" else cmd_name)
+
+
+@click.group(cls=_Cron, commands=[add, edit])
+def cron() -> None:
+    """List, add, change and try out scheduled jobs."""
+
+
+@cron.command()
+@all_option
+@json_option
+@pass_given
+def ls(given: Given, everyone: bool, as_json: bool) -> None:
+    """List the agent's jobs."""
+    agents = given.root.agents() if everyone else [given.home]
+    rows = job_rows(connect(given.root), agents, lenient_config(given))
+    if as_json:
+        show_json([row.as_json() for row in rows])
+    else:
+        first = 0 if everyone else 1
+        headers = ("agent", "name", "when", "zone", "status", "next", "last runs")
+        empty = f"No jobs yet. `wildgecu cron add{agent_flag(given.home.name)}` makes one."
+        show_table(headers[first:], (_cells(row)[first:] for row in rows), empty=empty)
+    for row in rows:
+        for problem in filter(None, [row.job.error, *row.job.warnings]):
+            warn(problem)
+    # Asking an engine would double the time that this takes. With no socket there is surely none.
+    if not as_json and any(row.status == "active" for row in rows) and not given.root.socket_file.exists():
+        say("No scheduler is running. `wildgecu start` starts it.")
+
+
+def _cells(row: JobRow) -> tuple[str, ...]:
+    job = row.job
+    status = "backing off" if row.status == "active" and row.failures > 1 else row.status
+    coming = f"{day_and_time(next(row.times()))} ({row.next_in_words})" if row.next_run else "-"
+    recent = "".join(GLYPHS[each] for each in row.recent) or "-"
+    zone = job.schedule.zone.key if job.schedule else "-"
+    return job.home.name, job.name, row.when or "-", zone, status, coming, recent
+
+
+@cron.command()
+@job_argument
+@pass_given
+def rm(given: Given, name: str) -> None:
+    """Delete a job. Its results stay."""
+    job = find_job(given.home, lenient_config(given), name)
+    job_changes.remove(connect(given.root), job)
+    say(f"Removed {job.name}.")
+
+
+@cron.command()
+@job_argument
+@pass_given
+def suspend(given: Given, name: str) -> None:
+    """Pause a job."""
+    say(f"Suspended {_set_suspended(given, name, True).job.name}.")
+
+
+@cron.command()
+@job_argument
+@pass_given
+def resume(given: Given, name: str) -> None:
+    """Let a paused job fire again. It does not catch up on the pause."""
+    row = _set_suspended(given, name, False)
+    if row.job.error:
+        raise UserError(row.job.error)
+    if row.next_run is None:
+        say(f"Resumed {row.job.name}, but its time has passed.")
+        return
+    say(f"Resumed {row.job.name}. Its next run is on {day_and_time(next(row.times()))}.")
+    warn_if_no_scheduler(given)
+
+
+def _set_suspended(given: Given, name: str, suspended: bool) -> JobRow:
+    config, db = lenient_config(given), connect(given.root)
+    return job_row(db, job_changes.set_suspended(db, find_job(given.home, config, name), config, suspended))
+
+
+@cron.command()
+@pass_given
+def reload(given: Given) -> None:
+    """Check every job file, and have the engine read them again. It follows changes without this."""
+    from wildgecu_tui.cli.engine import call_if_running
+    from wildgecu_tui.protocol.jobs import ReloadJobs
+
+    config = lenient_config(given)
+    jobs = [job for home in given.root.agents() for job in load_jobs(home, config)]
+    for job in jobs:
+        if job.error:
+            warn(job.error)
+    count = plural(sum(not job.error for job in jobs), "job")
+    running = call_if_running(given.root, ReloadJobs())
+    say(
+        f"Reloaded {count}."
+        if running
+        else f"Read {count}. No engine is running; `wildgecu start` starts it."
+    )
+
+
+@cron.command()
+@job_argument
+@click.option("--timeout", metavar="D", default="", help="In place of the job's own, such as 90s.")
+@json_option
+@pass_given
+def test(given: Given, name: str, timeout: str, as_json: bool) -> None:
+    """Run a job now, streamed. `run` is the same.
+
+    It exits 0 when the run succeeds, is silent or is skipped, 1 when it fails or is blocked, 124 on a
+    timeout, 125 when no engine could start, and 126 when there is no such job.
+    """
+    from wildgecu_tui.cli.cron_run import run_now
+
+    try:
+        parse_duration(timeout or "0")
+    except UserError as error:
+        raise click.BadParameter(str(error), param_hint="--timeout") from error
+    try:
+        job = find_job(given.home, lenient_config(given), name)
+    except NoSuchJob as error:
+        complain(str(error))
+        sys.exit(_NO_SUCH_JOB)
+    run_now(given, job, timeout=timeout, as_json=as_json)
+
+
+@cron.command("runs")
+@click.argument("name", required=False, shell_complete=complete_job)
+@click.option("--limit", type=click.IntRange(1, 2**31), metavar="N", help="Default: 20, or all with --json.")
+@all_option
+@json_option
+@pass_given
+def list_runs(given: Given, name: str | None, limit: int | None, everyone: bool, as_json: bool) -> None:
+    """List runs, newest first. `wildgecu inbox show ID` shows one whole."""
+    db, agent = connect(given.root), None if everyone else given.home.name
+    limit = limit or (-1 if as_json else 20)
+    found = runs.history(db, agent, name, limit)
+    if name and agent and not found:  # a removed job still has its runs, so the files are asked second
+        found = runs.history(db, agent, find_job(given.home, lenient_config(given), name).name, limit)
+    if as_json:
+        show_json([run.as_json() for run in found])
+        return
+    rows = (
+        (
+            run.id,
+            f"{run.agent}/{run.job}" if everyone else run.job,
+            local_time(run.started_at),
+            run.source,
+            run.status + (", not delivered" if run.delivery_error else ""),
+            span(run.seconds) if run.session_id else "-",
+            dollars(run.cost_usd) if run.session_id else "-",
+            one_line(run.summary),
+        )
+        for run in found
+    )
+    headers = ("id", "job", "started", "source", "status", "took", "cost", "output")
+    show_table(headers, rows, empty="No runs yet. `wildgecu cron test NAME` runs a job now.")
+
+
+@cron.command("next")
+@click.argument("schedule")
+@click.option("--from", "start", metavar="ISO", help="Default: now. Without an offset, it is in the zone.")
+@click.option("--timezone", metavar="ZONE", help="Default: yours.")
+@click.option("-n", "count", type=click.IntRange(1, 10_000), default=5, metavar="N", help="Default: 5.")
+@json_option
+@pass_given
+def next_times(
+    given: Given, schedule: str, start: str | None, timezone: str | None, count: int, as_json: bool
+) -> None:
+    """Show when a schedule would fire, such as "0 9 * * 1-5"."""
+    parsed = parse_schedule(schedule, timezone or user_zone(lenient_config(given)))
+    times = parsed.upcoming(count, parse_moment(start, parsed.zone) if start else int(time.time()))
+    if as_json:
+        show_json([_iso(moment) for moment in times])
+        return
+    say(f"{in_words(parsed)} ({parsed.zone.key}){'' if times else ', which has passed'}")
+    for moment in times:
+        show(f"{_iso(moment)}  {moment:%A}")
+
+
+def _iso(moment: datetime) -> str:
+    return moment.isoformat(timespec="seconds")

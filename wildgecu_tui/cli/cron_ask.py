@@ -1,0 +1,80 @@
+"""The questions of `cron add`. None of them needs cron syntax."""
+
+import re
+import time
+from collections.abc import Callable
+
+import questionary
+
+from wildgecu_tui.cli import prompts
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.schedule import parse_schedule
+from wildgecu_tui.text import printable
+
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_TIME_OF_DAY = re.compile(r"(\d{1,2})(?:[:.](\d\d))?\s*([ap]m)?", re.IGNORECASE | re.ASCII)
+
+
+def checked(question: str, check: Callable[[str], object]) -> str:
+    """Ask until `check` raises no `UserError`."""
+
+    def validate(answer: str) -> bool | str:
+        try:
+            check(answer.strip())
+        except UserError as error:
+            return printable(str(error))
+        return True
+
+    asking = questionary.text(question, validate=validate, validate_while_typing=False, **prompts.look())
+    return str(asking.unsafe_ask()).strip()
+
+
+def prompt(agent: str) -> str:
+    return prompts.text(f"What should {agent} do each time?")
+
+
+def schedule(zone: str) -> str:
+    def ask(question: str, template: str) -> str:
+        def check(answer: str) -> None:
+            if parse_schedule(template.format(answer), zone).after(time.time()) is None:
+                raise UserError("That time has passed. Choose a later one.")
+
+        return template.format(checked(question, check))
+
+    def at_time(days: str) -> str:
+        hour, minute = _time_of_day(checked(f"At what time ({zone})?", _time_of_day))
+        return f"{minute} {hour} {days}"
+
+    ways: dict[str, Callable[[], str]] = {
+        "Every day": lambda: at_time("* * *"),
+        "On weekdays": lambda: at_time("* * 1-5"),
+        "On certain days of the week": lambda: at_time(f"* * {_weekdays()}"),
+        "Once a month": lambda: at_time(f"{_date()} * *"),
+        "At an interval": lambda: ask("How long between runs (such as 15m or 6h)?", "@every {}"),
+        "Only once": lambda: ask(f"When (such as {time.strftime('%Y-%m-%d')} 23:30, in {zone})?", "@at {}"),
+        "By a cron expression": lambda: ask("Expression:", "{}"),
+    }
+    return ways[questionary.select("When should it run?", list(ways), **prompts.look()).unsafe_ask()]()
+
+
+def _weekdays() -> str:
+    days = questionary.checkbox(
+        "On which days?", _WEEKDAYS, validate=lambda days: bool(days) or "Choose a day.", **prompts.look()
+    ).unsafe_ask()
+    return ",".join(day[:3].upper() for day in days)
+
+
+def _date() -> str:
+    def check(answer: str) -> None:
+        if answer.lower() not in ("last", *map(str, range(1, 32))):
+            raise UserError("Give a number from 1 to 31, or 'last'.")
+
+    return checked("On which day of the month (1 to 31, or last)?", check).lower().replace("last", "L")
+
+
+def _time_of_day(text: str) -> tuple[int, int]:
+    if match := _TIME_OF_DAY.fullmatch(text):
+        hour, minute, half = int(match[1]), int(match[2] or 0), (match[3] or "").lower()
+        if minute < 60 and (1 <= hour <= 12 if half else hour < 24):
+            return (hour % 12 + 12 * (half == "pm") if half else hour), minute
+    raise UserError("Write a time such as 09:00, 17:30 or 5pm.")

@@ -1,0 +1,131 @@
+"""`cron add` and `cron edit`, which have a flag for each key of a job."""
+
+import os
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+from msgspec.structs import replace
+
+from wildgecu_tui.cli.base import Command, Given, need_terminal, pass_given
+from wildgecu_tui.cli.cron_shared import job_argument, warn_if_no_scheduler
+from wildgecu_tui.cli.output import say, warn
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.home import check_file_name
+from wildgecu_tui.home.jobs import Job, Settings, agent_flag, find_job, load_jobs, read_job
+from wildgecu_tui.home.schedule import user_zone
+from wildgecu_tui.home.schedule_words import day_and_time
+from wildgecu_tui.store import job_changes, job_progress
+from wildgecu_tui.store.db import Database, connect
+from wildgecu_tui.store.job_list import job_row
+from wildgecu_tui.text import encodable
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Each is None, or empty, unless it is given. The global --model sets the job's `model`.
+_KEY_OPTIONS = [
+    click.option("--schedule", "--cron", "cron", metavar="S", help="Such as '0 9 * * 1-5' or '@every 90m'."),
+    click.option("--prompt", metavar="TEXT", help="What the agent is asked each time."),
+    click.option("--timezone", metavar="ZONE", help="Such as Europe/Rome. Default: yours."),
+    click.option("--suspended/--no-suspended", default=None, help="Paused."),
+    click.option("--timeout", metavar="D", help="Default: 10m. 0 is none."),
+    click.option("--missed", type=click.Choice(["run", "skip"]), help="After downtime. Default: run once."),
+    click.option("--if", "condition", metavar="COMMAND", help="Exit 0 runs the job, and 1 skips it."),
+    click.option("--workdir", type=click.Path(), metavar="DIR", help="Default: the agent's workspace."),
+    click.option("--allow", metavar="RULE", multiple=True, help="Such as 'bash(git log*)'. Repeatable."),
+    click.option("--escalate/--no-escalate", default=None, help="Let the primary hand over. Default: no."),
+    click.option("--memory/--no-memory", default=None, help="Give the run MEMORY.md. Default: yes."),
+    click.option("--notify", type=click.Choice(["always", "failure", "never"]), help="Default: always."),
+    click.option("--keep", type=click.IntRange(1, 2**31), metavar="N", help="Result files. Default: all."),
+]
+
+
+def _key_options(function: F) -> F:
+    for option in reversed(_KEY_OPTIONS):
+        function = option(function)
+    return function
+
+
+@click.command(cls=Command)
+@click.argument("name", required=False)
+@click.option("--name", "named", metavar="NAME", help="The same as the argument.")
+@_key_options
+@click.option("--force", is_flag=True, help="Replace a job of that name.")
+@pass_given
+def add(given: Given, /, name: str | None, named: str | None, force: bool, **flags: Any) -> None:
+    """Create a job. It asks for what is missing. --model sets the job's own model."""
+    home, config, keys = given.home, given.config, _given_keys(given, flags)
+    name = name or named
+    needed = {"a NAME": name, "--schedule": keys.get("cron"), "--prompt": keys.get("prompt")}
+    if missing := [flag for flag, value in needed.items() if value is None]:
+        need_terminal(" and ".join(missing))
+    jobs = {job.name.lower(): job for job in load_jobs(home, config)}
+
+    def check_name(name: str) -> None:
+        if check_file_name(name, "job").lower() in jobs and not force:
+            raise UserError(f"{home.name} already has a job named '{name}'. Give --force to replace it.")
+
+    if name is not None:
+        check_name(name)
+    if missing:
+        from wildgecu_tui.cli import cron_ask
+
+        name = name or cron_ask.checked("Name of the job:", check_name)
+        keys["cron"] = keys.get("cron") or cron_ask.schedule(keys.get("timezone") or user_zone(config))
+        keys["prompt"] = keys.get("prompt") or cron_ask.prompt(home.name)
+    prompt, db = keys.pop("prompt"), connect(home)
+    settings = job_changes.with_zone(Settings(name or "", **keys), config)
+    if old := jobs.get(settings.name.lower()):
+        _report(given, db, job_changes.save(db, old, config, settings, prompt))
+    else:
+        _report(given, db, job_changes.create(db, home, config, settings, prompt))
+
+
+@click.command(cls=Command)
+@job_argument
+@click.option("--name", "new_name", metavar="NAME", help="Rename it. Its history follows.")
+@_key_options
+@pass_given
+def edit(given: Given, /, name: str, new_name: str | None, **flags: Any) -> None:
+    """Change a job in $EDITOR or, given flags, change just those keys. --allow adds to its rules."""
+    job, db = find_job(given.home, given.config, name), connect(given.root)
+    keys = _given_keys(given, flags | {"name": new_name})
+    if keys:
+        prompt = keys.pop("prompt", job.prompt)
+        keys["allow"] = list(dict.fromkeys([*job.settings.allow, *keys.get("allow", [])]))
+        if job.error and not job.settings.name:  # not even its front matter could be read
+            raise UserError(job.error)
+        _report(given, db, job_changes.save(db, job, given.config, replace(job.settings, **keys), prompt))
+        return
+    if not (os.environ.get("VISUAL") or os.environ.get("EDITOR")):
+        need_terminal("the keys to change, such as --schedule")
+    job_progress.note(db, job)
+    click.edit(filename=str(job.path))
+    job = read_job(job.home, given.config, job.path)
+    if job.error:
+        again = f"wildgecu cron edit {job.name}{agent_flag(job.home.name)}"
+        raise UserError(f"{job.error}\nThe file is saved, but the job will not run until `{again}` mends it.")
+    job_progress.note(db, job)
+    _report(given, db, job)
+
+
+def _given_keys(given: Given, flags: dict[str, Any]) -> dict[str, Any]:
+    flags = flags | {"model": given.model or None, "allow": list(flags["allow"]) or None}
+    if (workdir := flags["workdir"]) and not workdir.startswith("~"):
+        flags["workdir"] = str(Path(workdir).absolute())
+    keys = {key: value for key, value in flags.items() if value is not None}
+    return {key: encodable(value) if isinstance(value, str) else value for key, value in keys.items()}
+
+
+def _report(given: Given, db: Database, job: Job) -> None:
+    row = job_row(db, job)
+    for problem in job.warnings:
+        warn(problem)
+    if job.schedule is None or row.next_run is None:
+        say(f"Wrote {job.path}. The job is {row.status}.")
+        return
+    times = ", ".join(day_and_time(moment) for moment in islice(row.times(), 3))
+    say(f"Wrote {job.path}.\n{row.when} ({job.schedule.zone.key}). Next: {times}.")
+    warn_if_no_scheduler(given)

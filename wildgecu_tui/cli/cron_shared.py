@@ -1,0 +1,39 @@
+"""What the `cron` commands have in common."""
+
+from contextlib import suppress
+
+import click
+
+from wildgecu_tui.cli.base import Given, given_of
+from wildgecu_tui.cli.output import warn
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.config import Config
+from wildgecu_tui.home.files import FileError
+from wildgecu_tui.home.jobs import load_jobs
+
+
+def complete_job(context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
+    with suppress(UserError):
+        return [job.name for job in load_jobs(given_of(context).home, Config()) if job.name.startswith(start)]
+    return []
+
+
+job_argument = click.argument("name", shell_complete=complete_job)
+
+
+def lenient_config(given: Given) -> Config:
+    """A broken config must not keep anyone from seeing or stopping a job."""
+    try:
+        return given.config
+    except FileError as error:
+        warn(str(error))
+        return Config()
+
+
+def warn_if_no_scheduler(given: Given) -> None:
+    import asyncio
+
+    from wildgecu_tui.protocol import launch
+
+    if not asyncio.run(launch.status(given.root)).scheduling:
+        warn("No scheduler is running, so jobs will not fire. `wildgecu start` starts it.")

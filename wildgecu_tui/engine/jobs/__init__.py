@@ -1,0 +1,1 @@
+"""Running jobs, on schedule and on demand."""

@@ -1,0 +1,204 @@
+"""Follows the job files, and claims each time that comes due."""
+
+import asyncio
+import logging
+import time
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from wildgecu_tui.engine.jobs.runner import Runner
+from wildgecu_tui.engine.jobs.shelf import Shelf
+from wildgecu_tui.engine.service import Service
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.config import Config
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.jobs import Job, JobKey
+from wildgecu_tui.protocol.events import Changed
+from wildgecu_tui.store import job_progress
+from wildgecu_tui.store.db import transaction
+from wildgecu_tui.store.runs import Run
+
+if TYPE_CHECKING:
+    from wildgecu_tui.engine.engine import Engine
+    from wildgecu_tui.engine.jobs.timetable import Timetable
+
+log = logging.getLogger(__name__)
+
+_EVERY_AGENT = ""
+_LATE_SECONDS = 30  # a busy machine is less late than this, and one that slept is more
+_RETRY_SECONDS = 10
+
+
+class Scheduler(Service):
+    def __init__(self, engine: "Engine") -> None:
+        super().__init__(engine)
+        self.runner = Runner(engine)
+        self._timetable: Timetable | None = None  # only while the engine is scheduling
+        self._began = 0.0
+        self._shelf = Shelf()
+        self._jobs: dict[str, dict[str, Job]] = {}  # those in the timetable, by agent and name
+        self._queued: set[JobKey] = set()
+        self._stale: set[str] = set()
+        self._wake = asyncio.Event()
+
+    @property
+    def busy(self) -> bool:
+        return self.runner.busy
+
+    def on(self, fact: object) -> None:
+        if not isinstance(fact, Changed):
+            return
+        if fact.what == "jobs":
+            self._look_again(fact.agent)
+        elif fact.what in ("agents", "mode") or (fact.what == "config" and not fact.agent):
+            self._look_again()
+
+    async def run(self) -> None:
+        try:
+            self.runner.recover()
+            while True:
+                self._wake.clear()
+                try:
+                    await self._keep_up()
+                except Exception:  # such as a full disk, which must not end scheduling for good
+                    log.exception("The jobs could not be loaded")
+                    await asyncio.sleep(_RETRY_SECONDS)
+                    self._look_again()
+                await self._wake.wait()
+        finally:
+            self._stop_scheduling()
+            await self.runner.stop()
+
+    async def stop_agent(self, name: str) -> None:
+        for job in self._jobs.pop(name, {}).values():
+            self._drop(job)
+        await self.runner.stop(name)
+
+    async def reload(self) -> list[Job]:
+        """Read every file again, and give the jobs."""
+        self._shelf = Shelf()
+        return await self._load(self.engine.home.agents())
+
+    def _look_again(self, agent: str = _EVERY_AGENT) -> None:
+        self._stale.add(agent)
+        self._wake.set()
+
+    async def _keep_up(self) -> None:
+        if not self.engine.scheduling:
+            self._stop_scheduling()
+            return
+        if self._timetable is None:
+            self._began = time.time()
+            module = await asyncio.to_thread(import_module, "wildgecu_tui.engine.jobs.timetable")
+            self._timetable = module.Timetable(self._on_time, self._on_set_back)
+            self._stale.add(_EVERY_AGENT)
+        stale, self._stale = self._stale, set()
+        if _EVERY_AGENT in stale:
+            stale = {*self._jobs, *(home.name for home in self.engine.home.agents())}
+        await self._load([Home(self.engine.home.root, name) for name in sorted(stale)])
+
+    def _stop_scheduling(self) -> None:
+        if self._timetable:
+            self._timetable.close()
+        self._timetable, self._jobs = None, {}
+
+    def _config(self) -> Config:
+        try:
+            config = self.engine.runtime.settings.config()
+        except UserError:  # the jobs still fire, and their runs say what is wrong
+            config = Config()
+        self.runner.limit_to(config.max_concurrent_jobs)
+        return config
+
+    async def _load(self, agents: list[Home]) -> list[Job]:
+        config, loaded = self._config(), []
+        for home in agents:
+            jobs = await asyncio.to_thread(self._shelf.jobs, home, config)
+            self._take_in(home, jobs)
+            loaded += jobs
+        return loaded
+
+    def _take_in(self, home: Home, jobs: list[Job]) -> None:
+        """Bring the timetable up to the agent's files. A job that is as it was is not touched."""
+        if self._timetable is None:
+            return
+        db, before, now = self.engine.db, self._jobs.get(home.name), {job.name: job for job in reversed(jobs)}
+        if before == now:
+            return
+        before = before or {}
+        with transaction(db):
+            job_progress.forget_others(db, home.name, now)
+            changed = [
+                (job, job_progress.note(db, job)) for job in now.values() if job != before.get(job.name)
+            ]
+        self._jobs[home.name] = now
+        for name in before.keys() - now.keys():
+            self._drop(before[name])
+        for job, progress in changed:
+            for problem in filter(None, [job.error, *job.warnings]):
+                log.warning("%s", problem)
+            if job.schedule and job.active:
+                self._timetable.put(job.key, job.schedule, progress)
+            else:
+                self._drop(job)
+
+    def _drop(self, job: Job) -> None:
+        if self._timetable:
+            self._timetable.drop(job.key)
+
+    def _on_set_back(self) -> None:
+        log.warning("The clock was set back, so every job's next time is worked out again.")
+        self._jobs = {agent: {} for agent in self._jobs}
+        self._look_again()
+
+    def _on_time(self, key: JobKey) -> None:
+        if key not in self._queued:  # or the run that is waiting for a slot covers this time too
+            self._queued.add(key)
+            self.runner.spawn(key[0], self._fire(key))
+
+    async def _fire(self, key: JobKey) -> None:
+        """The claim waits for the slot, so that a run that never began is still due after a crash."""
+        claimed = None
+        try:
+            if not self._has_work(key):
+                return
+            async with self.runner.slot(key):
+                if claimed := self._claim(key):
+                    self._queued.discard(key)
+                    await self.runner.carry_out(*claimed)
+        finally:
+            if not claimed:
+                self._queued.discard(key)
+
+    def _has_work(self, key: JobKey) -> bool:
+        """Whether a time is due, after recording those that the job does not catch up on."""
+        if not (job := self._current(key)):
+            return False
+        missed_before = max(self._began, time.time() - _LATE_SECONDS)
+        skips = job.settings.missed == "skip"
+        if skips and (missed := job_progress.due_run(self.engine.db, job, missed_before)):
+            missed.status = "missed"
+            missed.reason = f"No scheduler was running, or the machine was asleep. {missed.reason}".strip()
+            self._record(missed)
+        return job_progress.due_run(self.engine.db, job, time.time()) is not None
+
+    def _claim(self, key: JobKey) -> tuple[Job, Run] | None:
+        job = self._current(key)
+        run = job_progress.due_run(self.engine.db, job, time.time()) if job else None
+        return (job, run) if job and run and self._record(run) else None
+
+    def _record(self, run: Run) -> bool:
+        """Claim the run's time. True if the run is then to be carried out."""
+        with transaction(self.engine.db):
+            job_progress.advance(self.engine.db, run)
+            return self.runner.claim(run)
+
+    def _current(self, key: JobKey) -> Job | None:
+        """The job as its file stands at this moment, if it may fire."""
+        agent, name = key
+        job = self._jobs.get(agent, {}).get(name)
+        if job and job.changed_on_disk():  # the watcher is a moment behind, and does not follow links
+            self._shelf.forget(job)
+            self._take_in(job.home, self._shelf.jobs(job.home, self._config()))
+            job = self._jobs[agent].get(name)
+        return job if job and job.active and self.engine.scheduling else None

@@ -1,0 +1,152 @@
+"""What a run does: its condition, then one turn in a session of its own."""
+
+import asyncio
+import os
+import time
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from wildgecu_tui.agent.conversation import TurnOptions
+from wildgecu_tui.backends import registry
+from wildgecu_tui.engine.jobs import condition
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.jobs import Job
+from wildgecu_tui.home.models import primary_ref, resolve
+from wildgecu_tui.home.schedule import parse_duration
+from wildgecu_tui.protocol.events import Done, Emit, Error
+from wildgecu_tui.store import runs, sessions
+from wildgecu_tui.store.messages import Message
+from wildgecu_tui.store.runs import Run, RunStatus
+from wildgecu_tui.store.sessions import Session
+from wildgecu_tui.text import clip, encodable
+
+if TYPE_CHECKING:
+    from wildgecu_tui.engine.engine import Engine
+
+SILENT = "[SILENT]"
+NETWORK_PATIENCE_SECONDS = 15 * 60
+NETWORK_PAUSES = (1.0, 2.0, 4.0, 8.0, 15.0)  # the last one repeats
+_MAX_PREVIOUS_CHARS = 8_000
+
+
+class Outcome(NamedTuple):
+    status: RunStatus
+    reason: str = ""
+    output: str = ""
+    denied: Sequence[str] = ()
+
+
+class Work:
+    def __init__(
+        self, engine: "Engine", job: Job, run: Run, environ: Mapping[str, str] | None, emit: Emit | None
+    ) -> None:
+        self._engine, self._job, self._run, self._environ, self._emit = engine, job, run, environ, emit
+        self._seconds = parse_duration(job.settings.timeout)
+        # It counts on the monotonic clock, which stands still while the machine sleeps.
+        self._timeout = asyncio.timeout(None)
+        self._offline_since = 0.0
+        self._tries = 0
+
+    async def do(self) -> Outcome:
+        found: str | None = ""
+        if command := self._job.settings.condition:
+            found = await condition.check(command, self._job.home, self._environ)
+        if found is None:
+            return Outcome("skipped", "Its condition exited with 1.")
+        await self._load_backend()
+        ending = await self._take_turn(self._prompt(found))
+        if ending.status == "refused":  # nothing was stored in it
+            sessions.delete(self._engine.db, self._run.session_id)
+            self._run.session_id = ""
+        return self._outcome(ending)
+
+    async def _load_backend(self) -> None:
+        """Before the timeout starts, since a library's first import can take longer than a short one."""
+        settings, environ = self._engine.runtime.settings, self._environ
+        config, own = settings.config(environ), settings.agent_config(self._job.home, environ)
+        await registry.warm_up(resolve(config, primary_ref(config, own, self._job.settings.model)))
+
+    async def _take_turn(self, prompt: str) -> Done | Error:
+        job, run, settings = self._job, self._run, self._job.settings
+        session = Session(run.agent, "run", title=job.name, work_dir=self._workdir(), model=settings.model)
+        options = TurnOptions(
+            self._environ,
+            allow=settings.allow,
+            job=job.name,
+            memory=settings.memory,
+            escalate=settings.escalate,
+            wait_for_network=self._wait_for_network if run.source == "scheduled" else None,
+        )
+        live = self._engine.sessions.add(session)
+        runs.update(self._engine.db, run, session_id=session.id)
+        async with self._timeout:
+            self._start_timeout()
+            # A turn that is cancelled, by the timeout too, still gives its ending.
+            return await live.start(Message("user", prompt), options, listen=self._emit)
+
+    def _start_timeout(self) -> None:
+        if self._seconds:
+            self._timeout.reschedule(asyncio.get_running_loop().time() + self._seconds)
+
+    async def _wait_for_network(self) -> bool:
+        """Asked only before the first tool call. Nothing is done yet, so the timeout starts over."""
+        self._offline_since = self._offline_since or time.monotonic()
+        if self._timeout.expired() or time.monotonic() - self._offline_since >= NETWORK_PATIENCE_SECONDS:
+            return False
+        self._timeout.reschedule(None)
+        await asyncio.sleep(NETWORK_PAUSES[min(self._tries, len(NETWORK_PAUSES) - 1)])
+        self._tries += 1
+        self._start_timeout()
+        return True
+
+    def _workdir(self) -> str:
+        if not (named := self._job.settings.workdir):
+            return ""
+        folder = self._job.home.workspace / os.path.expanduser(named)  # noqa: PTH111
+        if not folder.is_dir():
+            raise UserError(f"The job's workdir, {folder}, is not a folder. Create it, or change the job.")
+        return str(folder.resolve())
+
+    def _prompt(self, found: str) -> str:
+        job, run = self._job, self._run
+        assert job.schedule, "a broken job is never run"
+        local = job.schedule.local
+
+        def told(moment: float) -> str:
+            return f"{local(moment):%A %Y-%m-%d %H:%M}"
+
+        facts = f"It is now {told(time.time())} ({job.schedule.zone.key})."
+        if run.scheduled_for and time.time() - run.scheduled_for > 120:
+            facts += f" This run is late: it was due on {told(run.scheduled_for)}."
+        parts = [job.prompt, "---", facts]
+        if found:
+            parts.append(f"The job's condition printed:\n\n{found}")
+        if previous := runs.last_report(self._engine.db, *job.key):
+            report = clip(previous.output, _MAX_PREVIOUS_CHARS)
+            parts.append(f"Your previous report, from {told(previous.started_at)}:\n\n{report}")
+        return encodable("\n\n".join(parts))
+
+    def _outcome(self, ending: Done | Error) -> Outcome:
+        if isinstance(ending, Error):
+            status: RunStatus = "blocked" if ending.status == "budget" else "error"
+            return Outcome(status, ending.message, denied=ending.denied)
+        status, reason = self._verdict(ending)
+        output = ending.content.strip()
+        return Outcome(status, reason, "" if output == SILENT else output, ending.denied)
+
+    def _verdict(self, ending: Done) -> tuple[RunStatus, str]:
+        if ending.status == "interrupted" and self._timeout.expired():
+            return "timeout", f"It was stopped after {self._job.settings.timeout}, the job's timeout."
+        if ending.status == "interrupted":
+            by_engine = self._engine.stopping
+            return (
+                "interrupted",
+                "The engine was stopped during this run." if by_engine else "It was stopped.",
+            )
+        if ending.denied:
+            return "blocked", f"It was not allowed: {', '.join(ending.denied)}"
+        if ending.status == "max_steps":
+            return "error", "It was stopped at max_steps, the most model calls in one turn."
+        if ending.status == "stuck":
+            return "error", "It was stopped, since the same call kept failing the same way."
+        return "silent" if ending.content.strip() == SILENT else "success", ""
