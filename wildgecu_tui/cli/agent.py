@@ -1,46 +1,62 @@
-"""`agent`: add, list, show and remove."""
-
-from pathlib import Path
+"""`agent`: add, interview, list, show and remove."""
 
 import click
 
 from wildgecu_tui.cli.base import Given, Group, complete_agent, json_option, need_terminal, pass_given
 from wildgecu_tui.cli.output import say, show, show_json, show_table, warn
+from wildgecu_tui.cli.soul import SOUL_FLAGS, SoulFlags, soul_options, suggest_first_job
 from wildgecu_tui.home.config import AgentConfig, Config, load_agent_config
 from wildgecu_tui.home.files import FileError, read_text
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.jobs import job_files
 from wildgecu_tui.home.models import primary_ref, resolve
 from wildgecu_tui.home.skills import load_skills
-from wildgecu_tui.text import encodable
 
 
 @click.group(cls=Group)
 def agent() -> None:
-    """Add, list, show and remove agents."""
+    """Add, interview, list, show and remove agents."""
 
 
 @agent.command()
 @click.argument("name")
-@click.option("--soul", metavar="TEXT", help="Who the agent is.")
-@click.option(
-    "--soul-file", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="The same, from a file."
-)
-@click.option("--description", default="", metavar="TEXT", help="One line, for lists and for other agents.")
+@soul_options
 @pass_given
-def add(given: Given, name: str, soul: str | None, soul_file: Path | None, description: str) -> None:
-    """Create an agent."""
-    from wildgecu_tui.store.db import connect, forget_agent
+def add(given: Given, name: str, soul: SoulFlags) -> None:
+    """Create an agent, by interviewing it.
+
+    --soul, --soul-file and --template skip the questions. Without --model, it uses the default one.
+    """
+    from wildgecu_tui.store.agents import create_agent
+    from wildgecu_tui.store.db import connect
 
     given.root.check_new_name(name)
     if given.model:
         resolve(given.config, given.model)
-    text = read_text(soul_file) if soul_file else encodable(soul or "")
-    if not text.strip():
-        raise click.UsageError("Give --soul or --soul-file.")
-    home = given.root.create_agent(name, text, given.model, description)
-    forget_agent(connect(home), name)  # an earlier one's folder may have been deleted by hand
+    model, draft = given.model, soul.draft(name)
+    if draft is None:
+        need_terminal(SOUL_FLAGS)
+        from wildgecu_tui.cli.interview import interview_new_agent
+
+        model, draft = interview_new_agent(given, name, soul.description)
+    home = create_agent(connect(given.root), given.root, name, draft.soul, model, draft.description)
     say(f"Created {name} in {home.folder}. Talk to it with `wildgecu --agent {name}`.")
+    suggest_first_job(home, draft)
+
+
+@agent.command()
+@click.argument("name", required=False, shell_complete=complete_agent)
+@soul_options
+@click.option("--yes", is_flag=True, help="Replace its soul without asking.")
+@pass_given
+def interview(given: Given, name: str | None, soul: SoulFlags, yes: bool) -> None:
+    """Give an agent a new soul. The old one is kept as SOUL.md.bak."""
+    from wildgecu_tui.cli.link import Link
+
+    home = given.root.agent(name) if name else given.home
+    soul.check(home, yes=yes)
+    with Link(home) as link:
+        soul.give(link, home, given.model, yes=yes)
 
 
 @agent.command("list")

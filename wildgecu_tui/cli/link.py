@@ -1,0 +1,43 @@
+"""The engine, for commands that ask questions between their calls."""
+
+import asyncio
+from typing import Any, Self, TypeVar, overload
+
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.protocol import launch
+from wildgecu_tui.protocol.client import Client
+from wildgecu_tui.protocol.events import Emit
+from wildgecu_tui.protocol.setup import SetupCommand
+from wildgecu_tui.protocol.spawn import client_environment
+
+T = TypeVar("T")
+
+
+class Link:
+    """Connects at the first call, and again if the engine has gone. Meanwhile it keeps a worker up."""
+
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self._runner = asyncio.Runner()
+        self._client: Client | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._client:
+            self._runner.run(self._client.close())
+        self._runner.close()
+
+    @overload
+    def call(self, command: SetupCommand, *, on_event: Emit | None = None) -> None: ...
+    @overload
+    def call(self, command: SetupCommand, answer: type[T], *, on_event: Emit | None = None) -> T: ...
+    def call(self, command: SetupCommand, answer: Any = None, *, on_event: Emit | None = None) -> Any:
+        async def call() -> Any:
+            if self._client is None or not self._client.connected:
+                self._client = await launch.connect(self.home)
+            return await self._client.call(command, answer, on_event=on_event)
+
+        command.env = client_environment()
+        return self._runner.run(call())

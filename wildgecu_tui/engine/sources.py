@@ -1,0 +1,106 @@
+"""Where a new user's model can come from, starting with what is on this machine."""
+
+import asyncio
+import json
+import re
+from collections.abc import Iterator, Mapping
+from urllib.parse import urlsplit
+
+from wildgecu_tui.backends import registry
+from wildgecu_tui.backends.embedded import files
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.config import Config
+from wildgecu_tui.home.env import variables
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.models import CLAUDE_CLI, EMBEDDED, resolve
+from wildgecu_tui.home.setup import HOSTED, Source, clean_url, key_variable
+from wildgecu_tui.protocol.setup import Models, Offer
+from wildgecu_tui.text import plural
+
+_PROBE_SECONDS = 1.5
+_OLLAMA_PORT = 11434
+_NOT_FOR_CHAT = re.compile(r"embed|rerank|whisper|moderation|guard|dall-e|\btts\b|transcribe", re.IGNORECASE)
+
+
+async def find(home: Home, config: Config, environ: Mapping[str, str]) -> list[Offer]:
+    known = variables(home, environ)
+    offers = [
+        *_configured(config),
+        *(_hosted(kind, known) for kind in HOSTED),
+        await asyncio.to_thread(_ollama, known),
+        *_claude(config, environ),
+        Offer(
+            "A server by URL",
+            "llama.cpp, LM Studio, vLLM or a gateway",
+            Source("openai"),
+            asks=["url", "key"],
+        ),
+        Offer("Another provider", "any that litellm knows", Source(), asks=["type", "key"]),
+    ]
+    embedded = await asyncio.to_thread(_embedded, environ)
+    return sorted([embedded, *offers], key=lambda offer: not offer.found)
+
+
+def in_order(names: list[str], kind: str) -> Models:
+    """The models that can chat, with the one to suggest on top."""
+    names = [name for name in names if not _NOT_FOR_CHAT.search(name)]
+    prefers = HOSTED[kind].prefers if kind in HOSTED else ""
+    matching = (name for name in names if re.fullmatch(prefers, name))
+    best = max(matching, key=lambda name: [int(number) for number in re.findall(r"\d+", name)], default="")
+    return Models(sorted(names, key=lambda name: name != best), best)
+
+
+def ollama_url(environ: Mapping[str, str]) -> str:
+    """OLLAMA_HOST as Ollama reads it. It is often an address to listen on, such as 0.0.0.0."""
+    given = environ.get("OLLAMA_HOST", "").strip().strip("'\"")
+    parts = urlsplit(clean_url(re.sub(r"^(?=:\d|$)", "localhost", given)))
+    host = re.sub(r"^(0\.0\.0\.0|\[::\])", "127.0.0.1", parts.netloc)
+    port = "" if parts.port or "://" in given else f":{_OLLAMA_PORT}"
+    return f"{parts.scheme}://{host}{port}{parts.path.removesuffix('/v1')}/v1"
+
+
+def _configured(config: Config) -> Iterator[Offer]:
+    for name, provider in config.providers.items():
+        kind = provider.type.lower() or name
+        if kind not in (EMBEDDED, CLAUDE_CLI):
+            yield Offer(name, "in wildgecu.yaml", Source(kind, name=name), found=True)
+
+
+def _hosted(kind: str, known: Mapping[str, str]) -> Offer:
+    names = [key_variable(kind), *(["GOOGLE_API_KEY"] if kind == "gemini" else [])]
+    title = HOSTED[kind].title
+    if variable := next((name for name in names if name in known), None):
+        # A key never travels back to a client, so this only names it.
+        source = Source(kind, key=f"env({variable})", copy_key=True)
+        return Offer(title, f"with the key in {variable}, kept in .env", source, found=True)
+    return Offer(title, "with an API key", Source(kind), asks=["key"])
+
+
+def _ollama(known: Mapping[str, str]) -> Offer:
+    from http.client import HTTPException
+    from urllib.request import ProxyHandler, build_opener
+
+    try:
+        url = ollama_url(known)
+        with build_opener(ProxyHandler({})).open(f"{url}/models", timeout=_PROBE_SECONDS) as answer:
+            models = in_order([item["id"] for item in json.load(answer)["data"] or ()], "ollama").names
+        return Offer(
+            "Ollama", f"running, with {plural(len(models), 'model')}", Source("ollama", url), found=True
+        )
+    except (UserError, OSError, HTTPException, ValueError, LookupError, TypeError):
+        return Offer("Ollama", "not running here; give its address", Source("ollama"), asks=["url"])
+
+
+def _claude(config: Config, environ: Mapping[str, str]) -> Iterator[Offer]:
+    try:
+        model = resolve(config, "claude")
+    except UserError:
+        return
+    if model.is_cli and registry.usable(model, environ):
+        yield Offer("Claude Code", "the CLI, with its own login", Source(CLAUDE_CLI), found=True)
+
+
+def _embedded(environ: Mapping[str, str]) -> Offer:
+    here = bool(files.downloaded(environ))
+    detail = "downloaded already" if here else "no account; runs here, after a 2.5 GB download"
+    return Offer("Embedded model", detail, Source(EMBEDDED), found=here)

@@ -1,0 +1,201 @@
+"""Setting up a provider: where models can come from, and what choosing one changes in the home."""
+
+import os
+import re
+from collections.abc import Mapping
+from itertools import chain, count
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home import env
+from wildgecu_tui.home.config import (
+    AgentConfig,
+    Config,
+    config_text,
+    edit_config,
+    load_config,
+    parse,
+    section,
+)
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.models import (
+    CLAUDE_CLI,
+    DEFAULT_URLS,
+    EMBEDDED,
+    Model,
+    primary_ref,
+    references,
+    resolve,
+)
+
+CLI_DEFAULT = "default"  # as a model's name: whichever the CLI would pick by itself
+
+
+class Hosted(NamedTuple):
+    title: str
+    keys_at: str
+    prefers: str = ""  # of the models that match, the newest is suggested
+
+
+HOSTED = {
+    "anthropic": Hosted("Anthropic", "console.anthropic.com", r"claude-sonnet-\d(-\d)?"),
+    "openai": Hosted("OpenAI", "platform.openai.com/api-keys", r"gpt-[\d.]+(-sol)?"),
+    "gemini": Hosted("Google Gemini", "aistudio.google.com/apikey", r"gemini-flash-latest"),
+    "openrouter": Hosted("OpenRouter", "openrouter.ai/keys", r"anthropic/claude-sonnet-[\d.]+"),
+    "mistral": Hosted("Mistral", "console.mistral.ai", r"mistral-large-latest"),
+    "groq": Hosted("Groq", "console.groq.com/keys", r"openai/gpt-oss-120b"),
+    "deepseek": Hosted("DeepSeek", "platform.deepseek.com", r"deepseek-flash"),
+    "xai": Hosted("xAI", "console.x.ai", r"grok-\d(\.\d)?"),
+    "regolo": Hosted("Regolo", "regolo.ai"),
+}
+
+
+class Source(Struct, frozen=True, omit_defaults=True):
+    """A provider as the user chose it, not yet saved."""
+
+    type: str = ""
+    url: str = ""
+    key: str = ""  # the key itself, or `env(NAME)`
+    name: str = ""  # set for a provider that the config has already
+    copy_key: bool = False  # what `env(NAME)` finds in the shell goes into `.env` too, for the daemon
+
+
+def key_variable(name: str) -> str:
+    return re.sub(r"\W", "_", f"{name}_API_KEY", flags=re.ASCII).upper()
+
+
+def clean_type(text: str) -> str:
+    kind = text.strip().lower()
+    if not re.fullmatch(r"[a-z][a-z0-9_-]*", kind):
+        raise UserError("Name the provider as litellm does, in one word, such as together_ai or cerebras.")
+    return {"local": EMBEDDED, "claude": CLAUDE_CLI}.get(kind, kind)
+
+
+def clean_url(text: str) -> str:
+    """A server's address, from the ways that people type and paste one."""
+    url = text.strip().rstrip("/").removesuffix("/chat/completions")
+    url = url if "://" in url else f"http://{url}"
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or re.search(r"\s", url):
+        raise UserError("That is not a server's address. Write it like http://127.0.0.1:8080.")
+    if parts.username or parts.password or parts.query:
+        raise UserError("Leave any password or query out of the address, and give the key by itself.")
+    return url
+
+
+def clean_key(text: str) -> str:
+    """The key alone, even if it was pasted with quotes or as a line of a shell profile."""
+    key = re.sub(r"^(export\s+)?[A-Z_]+_KEY=|^Bearer\s+", "", text.strip()).strip("'\"")
+    if not re.fullmatch(r"[!-~]*", key):
+        raise UserError("A key has no spaces, line breaks or accents. Copy it again.")
+    return key
+
+
+def model_choices(config: Config) -> list[tuple[str, str, str]]:
+    """(reference, label, detail) for a new agent. The default comes first, as the empty reference."""
+    default = primary_ref(config, AgentConfig())
+    if not default:
+        return []
+    listed = {entry.name for entry in config.agents}
+    others = (ref for ref in references(config) if ref != default and (ref != "claude" or ref in listed))
+    return [("", default, "the default"), *((ref, ref, config.models.get(ref, "")) for ref in others)]
+
+
+class Plan:
+    """What choosing a model changes. The same change is first tried in memory, and then saved."""
+
+    def __init__(
+        self, home: Home, source: Source, model: str, environ: Mapping[str, str] | None = None
+    ) -> None:
+        # The engine would look for a file in the home, and the user means the current folder.
+        is_file = source.type == EMBEDDED and Path(model).is_file()
+        self.model = str(Path(model).absolute()) if is_file else model
+        self._home, self._source = home, source
+        self._environ = os.environ if environ is None else environ
+        self._secrets: dict[str, str] = {}
+        self._name = source.name or _provider_name(load_config(home, environ), source)
+        self._api_key = self._key_reference()
+        self.ref = "claude" if source.type == CLAUDE_CLI else f"{self._name}/{self.model}"
+
+    def tried(self) -> tuple[Config, Model]:
+        """The config as it would be, and the model in it. Nothing is written."""
+        from wildgecu_tui.home.yaml_edit import edited
+
+        text = edited(config_text(self._home), self._add, self._home.config_file)
+        config = parse(text, Config, self._home, {**self._environ, **self._secrets})
+        return config, resolve(config, self.ref)
+
+    def save(self, *, default: bool = True) -> str:
+        """Write the key to `.env` and the rest to `wildgecu.yaml`. Gives the model's reference."""
+
+        def change(data: Any) -> None:
+            self._add(data)
+            if default:
+                data["agent" if data.get("agent") else "default_model"] = self.ref
+
+        for name, value in self._secrets.items():
+            env.save_secret(self._home, name, value)
+        edit_config(self._home, change)
+        return self.ref
+
+    @property
+    def saved(self) -> str:
+        """What to tell the user after `save`."""
+        key = ", and its key in .env" if self._secrets else ""
+        return f"{self.ref} answers. It is saved in wildgecu.yaml{key}."
+
+    def _key_reference(self) -> str:
+        key, known = self._source.key, env.variables(self._home, self._environ)
+        reference = env.REFERENCE.fullmatch(key)
+        if not key or (reference and not self._source.copy_key):
+            return key
+        if reference:
+            variable, key = reference[1], env.needed(env.expand(key, known))
+        else:
+            variable = env.free_variable(known, key_variable(self._name), key)
+        if variable not in env.read_dotenv(self._home):
+            self._secrets[variable] = key
+        return f"env({variable})"
+
+    def _add(self, data: Any) -> None:
+        source = self._source
+        if source.type == CLAUDE_CLI:
+            self._set_cli_model(data)
+            return
+        new = {"type": source.type} | ({"base_url": source.url} if _own_url(source) else {})
+        provider = section(section(data, "providers", {}), self._name, new)
+        if self._api_key:
+            provider["api_key"] = self._api_key
+
+    def _set_cli_model(self, data: Any) -> None:
+        if self.model == CLI_DEFAULT:
+            return
+        entries = section(data, "agents", [])
+        if not any(entry.get("name") == "claude" for entry in entries):
+            entries.append({"name": "claude", "provider": CLAUDE_CLI})
+        next(entry for entry in entries if entry.get("name") == "claude")["model"] = self.model
+
+
+def _provider_name(config: Config, source: Source) -> str:
+    """That of the provider with the same type and address, or else a free one."""
+    for name, provider in config.providers.items():
+        there = Source(provider.type.lower() or name, provider.base_url)
+        if (there.type, _own_url(there)) == (source.type, _own_url(source)):
+            return name
+    wanted = {EMBEDDED: "local", "openai": "server" if source.url else "openai"}.get(source.type, source.type)
+    names = chain([wanted], (f"{wanted}-{number}" for number in count(2)))
+    return next(name for name in names if name not in config.providers)
+
+
+def _own_url(source: Source) -> str:
+    """Its address for comparing, or nothing if that is the usual one."""
+    url = source.url.rstrip("/").removesuffix("/v1")
+    return "" if f"{url}/v1" == DEFAULT_URLS.get(source.type) else url

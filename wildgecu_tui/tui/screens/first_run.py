@@ -1,0 +1,31 @@
+"""First run: a model, then the interview for an agent that has no soul yet."""
+
+from wildgecu_tui.home.files import read_text
+from wildgecu_tui.home.setup import Plan
+from wildgecu_tui.tui.wizard.interview import InterviewStep
+from wildgecu_tui.tui.wizard.making import resume
+from wildgecu_tui.tui.wizard.provider import Errand, SourceStep
+from wildgecu_tui.tui.wizard.steps import Step, StepDialog
+
+
+class FirstRun(StepDialog):
+    CLOSE = "Skip"
+
+    def __init__(self) -> None:
+        self._has_soul = bool(read_text(self.app.home.soul_file).strip())
+        stages = ("Provider", "Model", "Test", *(() if self._has_soul else ("Interview", "Review")))
+        super().__init__("Welcome to WildGecu", stages)
+
+    def first_step(self) -> Step:
+        return SourceStep(
+            Errand(default=True, then=self._saved),
+            "Your agents need a model to think with",
+            "Choose where it comes from. You can add others later.",
+        )
+
+    def _saved(self, last: Step, plan: Plan) -> None:
+        if self._has_soul:
+            self.app.notify(plan.saved)
+            self.finish(None)
+        else:
+            last.go(InterviewStep(resume(self.app, self.app.home), plan.saved), final=True)

@@ -1,0 +1,1 @@
+"""The steps of first run and of the new-agent wizard."""

@@ -1,0 +1,47 @@
+"""An agent in the making, which outlasts the dialog so that closing that loses no answers."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from wildgecu_tui.home.config import describe_agent
+from wildgecu_tui.home.files import read_text
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.souls import Draft
+from wildgecu_tui.protocol.setup import Interview
+
+if TYPE_CHECKING:
+    from wildgecu_tui.tui.app import WildGecuApp
+
+
+@dataclass
+class Making:
+    agent: Home | None  # set when it exists already
+    interview: Interview = field(default_factory=Interview)
+    unsent: str = ""
+    form: dict[str, str] = field(default_factory=dict)
+    drafts: dict[str, Draft] = field(default_factory=dict)  # with the user's edits, by where they came from
+
+    def start_over(self) -> None:
+        name, model, draft = self.interview.name, self.interview.model, Draft()
+        if self.agent:
+            name = self.agent.name
+            draft = Draft(read_text(self.agent.soul_file), describe_agent(self.agent).description)
+        self.interview, self.unsent = Interview(name, model, draft), ""
+
+
+_unfinished: "WeakKeyDictionary[WildGecuApp, dict[Home | None, Making]]" = WeakKeyDictionary()
+
+
+def resume(app: "WildGecuApp", agent: Home | None) -> Making:
+    """Where the user left off with that agent, or with a new one."""
+    making = _unfinished.setdefault(app, {}).setdefault(agent, Making(agent))
+    if not making.interview.exchanges:  # the soul may have been edited since
+        unsent = making.unsent
+        making.start_over()
+        making.unsent = unsent
+    return making
+
+
+def forget(app: "WildGecuApp", making: Making) -> None:
+    _unfinished[app].pop(making.agent, None)

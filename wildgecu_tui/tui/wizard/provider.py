@@ -1,0 +1,204 @@
+"""The steps from no model to one that has answered and is saved."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+from textual.app import ComposeResult
+from textual.widgets import Button, ProgressBar, Static
+
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.models import EMBEDDED
+from wildgecu_tui.home.setup import Plan, Source
+from wildgecu_tui.protocol.events import Changed, Event, Progress
+from wildgecu_tui.protocol.setup import (
+    CheckModel,
+    Download,
+    DownloadModel,
+    FindSources,
+    ListModels,
+    MeasureDownload,
+    Models,
+    Offer,
+    size_in_words,
+)
+from wildgecu_tui.tui.drawing.lines import plain
+from wildgecu_tui.tui.screens.dialogs import Choice
+from wildgecu_tui.tui.wizard.fields import Finder, Form, LineInput, Menu
+from wildgecu_tui.tui.wizard.steps import Step
+
+
+class Errand(NamedTuple):
+    """Why a provider is being set up."""
+
+    default: bool  # its model is to be the default one
+    then: Callable[[Step, Plan], None]  # called by the last step, once the plan is saved
+
+
+class SourceStep(Step):
+    STAGE = "Provider"
+
+    def __init__(self, errand: Errand, heading: str, text: str) -> None:
+        super().__init__(heading, text)
+        self._errand = errand
+        self._menu = Menu(self._choose)
+
+    def compose_body(self) -> ComposeResult:
+        yield self.status
+        yield self._menu
+
+    def on_mount(self) -> None:
+        self.status.wait("Looking at what this machine has…")
+        self.run_worker(self._find())
+
+    async def _find(self) -> None:
+        try:
+            offers = await self.call(FindSources(), list[Offer])
+        except UserError as error:
+            self.status.fail(error)
+            return
+        found = [Choice(it, it.title, f"✓ {it.detail}") for it in offers if it.found]
+        others = [Choice(it, it.title, it.detail) for it in offers if not it.found]
+        self.status.display = False
+        self._menu.fill(["Found here", *found, " ", "Or set up", *others] if found else others)
+
+    def _choose(self, offer: Offer) -> None:
+        errand = self._errand
+        self.go(AccessStep(errand, offer) if offer.asks else ModelsStep(errand, offer.source))
+
+
+class AccessStep(Step):
+    STAGE = "Provider"
+
+    def __init__(self, errand: Errand, offer: Offer) -> None:
+        about = "A key is saved only in .env, which only you can read, and only once it has worked."
+        if "key" not in offer.asks:
+            about = "Start it with `ollama serve`, or give the address of another machine that runs it."
+        super().__init__(offer.title, about)
+        self._errand, self._offer = errand, offer
+        lines = [
+            (it.label, LineInput(placeholder=it.hint, password=it.name == "key"), it.clean)
+            for it in offer.fields()
+        ]
+        self._form = Form(lines, self.action_next)
+
+    def compose_body(self) -> ComposeResult:
+        yield self._form
+        yield self.status
+
+    def compose_buttons(self) -> ComposeResult:
+        yield Button("Next", "primary", name="next")
+
+    def on_input_changed(self) -> None:
+        self.status.say()
+
+    def action_next(self) -> None:
+        try:
+            given = dict(zip(self._offer.asks, self._form.values(), strict=True))
+        except UserError as error:
+            self.status.fail(error)
+        else:
+            self.go(ModelsStep(self._errand, replace(self._offer.source, **given)))
+
+
+class ModelsStep(Step):
+    STAGE = "Model"
+
+    def __init__(self, errand: Errand, source: Source) -> None:
+        super().__init__("Which model?", "It is tested with one small call. /model switches at any time.")
+        self._errand, self._source = errand, source
+        other = "owner/repo:quantisation, or a .gguf file" if source.type == EMBEDDED else "any model's name"
+        self._finder = Finder(f"Type to filter, or give {other}", self._choose)
+
+    def compose_body(self) -> ComposeResult:
+        yield self._finder
+        yield self.status
+
+    def on_mount(self) -> None:
+        self.status.wait("Asking for its models…")
+        self.run_worker(self._list())
+
+    async def _list(self) -> None:
+        try:
+            models = await self.call(ListModels(self._source), Models)
+        except UserError as error:
+            self.status.fail(f"{error}\nGo back to correct that, or type a model's name.")
+            return
+        self._finder.fill([Choice(it, it, "suggested" * (it == models.suggested)) for it in models.names])
+        self.status.say("" if models.names else models.advice(self._source))
+
+    def _choose(self, model: str) -> None:
+        self.go(CheckStep(self._errand, self._source, model))
+
+
+class CheckStep(Step):
+    """Downloads the model if it has to, makes a real call, and saves."""
+
+    STAGE = "Test"
+
+    def __init__(self, errand: Errand, source: Source, model: str) -> None:
+        super().__init__(model, "Nothing is saved until it has answered.")
+        self._errand, self._source, self._model = errand, source, model
+        self._about = Static(classes="intro")
+        self._bar = ProgressBar()
+        self._button = Button("Try again", "primary", name="begin")
+        self._agreed = False
+
+    def compose_body(self) -> ComposeResult:
+        yield self._about
+        yield self._bar
+        yield self.status
+
+    def compose_buttons(self) -> ComposeResult:
+        yield self._button
+
+    def enter(self) -> None:
+        self._about.display = self._bar.display = False
+        self.action_begin()
+
+    def action_begin(self) -> None:
+        self._button.display = False
+        self.screen.set_focus(None)
+        self.run_worker(self._adopt(), exclusive=True)
+
+    async def _adopt(self) -> None:
+        try:
+            plan = Plan(self.app.home, self._source, self._model)
+            if self._source.type == EMBEDDED and not await self._have(plan.model):
+                return
+            self.status.wait(f"Saying hello to {plan.ref}…")
+            await self.call(CheckModel(self._source, plan.model), object)
+            plan.save(default=self._errand.default)
+        except UserError as error:
+            self.status.fail(f"{error}\nGo back to change the model, the key or the address.")
+            self._offer("Try again")
+        else:
+            self.app.announce(Changed("config"))
+            self._errand.then(self, plan)
+
+    async def _have(self, model: str) -> bool:
+        """False while a download waits for the user's word."""
+        self.status.wait("Looking it up…")
+        download = await self.call(MeasureDownload(model), Download)
+        if not download.size:
+            return True
+        self._about.update(plain(download.in_words(model)))
+        self._about.display = True
+        if not self._agreed:
+            self._agreed = True
+            self.status.say("After that it needs no network and no account, and costs nothing to run.")
+            self._offer(f"Download {size_in_words(download.size - download.done)}")
+            return False
+        await self.call(DownloadModel(model), object, self._advance)
+        return True
+
+    def _advance(self, event: Event) -> None:
+        if isinstance(event, Progress):
+            self._bar.display = True
+            self._bar.update(total=event.total, progress=event.done)
+            sizes = f"{size_in_words(event.done)} of {size_in_words(event.total)}"
+            self.status.wait(f"{sizes}. Esc stops it, and keeps what has arrived.")
+
+    def _offer(self, label: str) -> None:
+        self._button.label, self._button.display = label, True
+        self._button.focus()
