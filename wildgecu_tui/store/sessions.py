@@ -80,6 +80,7 @@ def recent(
     *,
     kinds: tuple[SessionKind, ...] = ("chat", "code"),
     work_dir: str | None = None,
+    telegram: bool = True,
     limit: int = -1,
 ) -> list[Session]:
     """Sessions that hold a message, the last used first."""
@@ -88,6 +89,7 @@ def recent(
     rows = db.execute(
         f"SELECT * FROM sessions WHERE kind IN ({', '.join('?' * len(kinds))})"
         + "".join(f" AND {column} = ?" for column in given)
+        + ("" if telegram else " AND id NOT IN (SELECT session_id FROM telegram_sessions)")
         + " AND EXISTS (SELECT 1 FROM messages WHERE session_id = sessions.id)"
         " ORDER BY updated_at DESC LIMIT ?",
         (*kinds, *given.values(), limit),
@@ -96,8 +98,12 @@ def recent(
 
 
 def latest(db: Database, agent: str, work_dir: str | None = None) -> Session | None:
-    """The agent's latest chat or, given a folder, its latest code session there. Never a run."""
-    found = recent(db, agent, kinds=("code",) if work_dir else ("chat",), work_dir=work_dir, limit=1)
+    """The agent's latest chat or, given a folder, its latest code session there.
+
+    Never a run, nor a chat on Telegram, which may be someone else's.
+    """
+    kind: SessionKind = "code" if work_dir else "chat"
+    found = recent(db, agent, kinds=(kind,), work_dir=work_dir, telegram=False, limit=1)
     return found[0] if found else None
 
 

@@ -1,0 +1,134 @@
+"""Takes the bot's messages, and lets only paired users through."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Coroutine
+from typing import Any
+
+from telegram import CallbackQuery, Chat, Message, Update, User
+
+from wildgecu_tui.engine.engine import Engine
+from wildgecu_tui.engine.telegram.api import Api
+from wildgecu_tui.engine.telegram.styled import Styled
+from wildgecu_tui.engine.telegram.user_chat import STOP, UserChat
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.telegram import MAX_PENDING, code_for, load_pairing
+from wildgecu_tui.protocol import slash
+from wildgecu_tui.store import once
+from wildgecu_tui.text import one_line
+
+log = logging.getLogger(__name__)
+
+FIRST_RETRY_SECONDS = 1.0
+_MAX_RETRY_SECONDS = 60
+_STRANGER_SECONDS = 60  # a stranger is answered at most this often
+_FAREWELL_SECONDS = 3
+
+
+class Bot:
+    def __init__(self, engine: Engine, api: Api) -> None:
+        self._engine, self._api = engine, api
+        self._chats: dict[int, UserChat] = {}
+        self._strangers: dict[int, float] = {}
+        self._errands: set[asyncio.Task[None]] = set()
+
+    @property
+    def sending(self) -> list[asyncio.Task[None]]:
+        outboxes = (chat.outbox for chat in self._chats.values())
+        return [task for task in (*outboxes, *self._errands) if task and not task.done()]
+
+    async def run(self) -> None:
+        """Until it is cancelled. Then what is left to send gets a moment."""
+        try:
+            await self._poll()
+            await asyncio.Future()  # the engine is stopping, but its last turns are still to be answered
+        finally:
+            for chat in self._chats.values():
+                chat.leave()
+            if self.sending:
+                await asyncio.wait(self.sending, timeout=_FAREWELL_SECONDS)
+            for task in self.sending:
+                task.cancel()
+
+    async def _poll(self) -> None:
+        offset, name, trouble, delay = None, "", "", FIRST_RETRY_SECONDS
+        while not self._engine.stopping:
+            try:
+                name = name or await self._sign_in()
+                updates = await self._api.updates(offset)
+                offset = None  # it is confirmed, and after a quiet week the ids start anywhere
+                for update in updates:
+                    if self._engine.stopping:  # Telegram keeps the rest for the next daemon
+                        return
+                    await self._take(update)
+                    offset = update.update_id + 1
+            except UserError as error:
+                if str(error) != trouble:
+                    log.warning("%s", error)
+                await asyncio.sleep(delay)
+                trouble, delay = str(error), min(2 * delay, _MAX_RETRY_SECONDS)
+            else:
+                if trouble:
+                    log.info("Telegram works again.")
+                trouble, delay = "", FIRST_RETRY_SECONDS
+
+    async def _sign_in(self) -> str:
+        name = await self._api.username()
+        # Strangers can see the menu, so skills stay out of it.
+        commands = (command for command in (STOP, *slash.BUILT_IN) if not command.app_only)
+        await self._api.set_commands([(command.name, command.description) for command in commands])
+        log.info("Telegram: answering as @%s.", name)
+        return name
+
+    async def _take(self, update: Update) -> None:
+        """While telegram.json is broken this raises, and the update waits with Telegram."""
+        user, place = update.effective_user, update.effective_chat
+        if not user or user.is_bot or not place or place.type != Chat.PRIVATE:
+            return
+        paired = user.id in load_pairing(self._engine.home).allowed
+        if not paired and (former := self._chats.pop(user.id, None)):
+            former.leave()
+        if update.callback_query:
+            self._press(update.callback_query)
+        elif update.message and not paired:
+            await self._offer_code(user)
+        elif update.message:
+            # After a crash, Telegram sends again what was taken but not yet confirmed.
+            occasion = once.Occasion("", f"telegram {self._api.account.bot_id}", str(update.update_id))
+            if once.claim(self._engine.db, occasion, once.DAY):
+                await self._hear(user.id, update.message)
+
+    async def _hear(self, user: int, message: Message) -> None:
+        chat = self._chats.setdefault(user, UserChat(self._engine, self._api, user))
+        if message.text:
+            await chat.hear(message.text, literal=message.forward_origin is not None)
+        elif message.effective_attachment:
+            chat.say("Only text reaches main. Write it, or paste it.")
+
+    def _press(self, press: CallbackQuery) -> None:
+        chat = self._chats.get(press.from_user.id)
+        taken = chat is not None and chat.press(press.data or "")
+        self._errand(self._api.acknowledge(press.id, "" if taken else "That is not waiting for you."))
+
+    async def _offer_code(self, user: User) -> None:
+        now = time.monotonic()
+        self._strangers = {who: at for who, at in self._strangers.items() if now - at < _STRANGER_SECONDS}
+        if user.id in self._strangers or len(self._strangers) >= MAX_PENDING:
+            return
+        self._strangers[user.id] = now
+        code = await asyncio.to_thread(code_for, self._engine.home, user.id)
+        log.info("Telegram user %d (%s) was given a pairing code.", user.id, one_line(user.name))
+        text = Styled("This bot is private. To pair with it, its owner runs this within the hour:\n\n")
+        self._errand(self._api.send(user.id, text.add(f"wildgecu approve telegram {code}", "code")))
+
+    def _errand(self, call: Coroutine[Any, Any, object]) -> None:
+        async def run() -> None:
+            try:
+                await call
+            except UserError as error:
+                log.warning("%s", error)
+
+        task = asyncio.create_task(run())
+        self._errands.add(task)
+        task.add_done_callback(self._errands.discard)
