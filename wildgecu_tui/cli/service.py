@@ -1,0 +1,70 @@
+"""`install` and `uninstall`: the daemon starts at login."""
+
+import asyncio
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from wildgecu_tui.cli.base import Command, Given, pass_given
+from wildgecu_tui.cli.daemon import stop_engine, warn_of_shell_keys
+from wildgecu_tui.cli.output import say, warn
+from wildgecu_tui.cli.service_managers import service_manager
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.files import FileError, write_text
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.protocol import launch
+
+START_SECONDS = 40
+
+
+@click.command(cls=Command)
+@click.option("--print", "only_print", is_flag=True, help="Show the service's file, and change nothing.")
+@pass_given
+def install(given: Given, only_print: bool) -> None:
+    """Start the daemon now and at every login."""
+    home, manager = given.root, service_manager(given.root)
+    with suppress(FileError):  # the daemon reports a broken file, and waits for it to be mended
+        warn_of_shell_keys(home)
+    if "archive-v0" in Path(sys.executable).parts:
+        warn("This copy lives in uv's cache, which may be cleaned. Install it with `uv tool install`.")
+    if only_print:
+        click.echo(manager.text(), nl=False)
+        say(f"`wildgecu install` would write this to {manager.file}.")
+        return
+    manager.check()
+    write_text(manager.file, manager.text(), mode=0o644)
+    asyncio.run(stop_engine(home))  # the service takes its place
+    manager.start()
+    pid = asyncio.run(_daemon_pid(home))
+    if pid is None:
+        raise UserError(
+            f"{manager.file} is installed, but the daemon has not answered. "
+            f"See `wildgecu logs` and `{manager.inspection}`."
+        )
+    say(
+        f"Installed {manager.file}.\nThe daemon is running (pid {pid}), and starts at login. {manager.advice}"
+    )
+
+
+@click.command(cls=Command)
+@pass_given
+def uninstall(given: Given) -> None:
+    """Stop and remove the service. The home stays."""
+    manager = service_manager(given.root)
+    if not manager.file.exists():
+        say("No service is installed for this home.")
+        return
+    manager.remove()
+    say(f"Removed {manager.file}. The daemon no longer starts at login.")
+
+
+async def _daemon_pid(home: Home) -> int | None:
+    deadline = time.monotonic() + START_SECONDS
+    while (engine := await launch.status(home)).mode != "daemon":
+        if time.monotonic() > deadline:
+            return None
+        await asyncio.sleep(0.05)
+    return engine.pid
