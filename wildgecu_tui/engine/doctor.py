@@ -1,0 +1,122 @@
+"""The checks of `doctor` that need the engine's libraries."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from wildgecu_tui.agent.budget import BudgetError
+from wildgecu_tui.agent.caller import Caller
+from wildgecu_tui.backends.claude.command import find_binary
+from wildgecu_tui.engine import notify_urls
+from wildgecu_tui.engine.engine import Engine, Handlers
+from wildgecu_tui.engine.telegram.account import find_account
+from wildgecu_tui.engine.telegram.service import Telegram
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.config import Config
+from wildgecu_tui.home.models import resolve
+from wildgecu_tui.home.telegram import load_pairing
+from wildgecu_tui.protocol.doctor import Examine, Finding, fault
+from wildgecu_tui.protocol.events import Emit
+from wildgecu_tui.store.messages import Message
+from wildgecu_tui.store.usage import Charge
+from wildgecu_tui.text import plural
+from wildgecu_tui.tools.mcp import McpServers
+
+CALL_SECONDS = 90  # a local model may have to load first
+_CHECK_CONFIG = "Check its settings in wildgecu.yaml."
+
+
+async def _examine(engine: Engine, command: Examine, _emit: Emit) -> list[Finding]:
+    settings = engine.runtime.settings
+    config = settings.config(command.env)
+    charge = Charge((engine.home.name,), purpose="check")
+    caller = Caller(engine.runtime, engine.home, config, charge, command.env, fallback=False)
+    own = settings.config()  # notifications go out with the engine's environment, not the client's
+    groups = await asyncio.gather(
+        *(_model(caller, ref) for ref in command.models),
+        _default_cli(caller, command.models),
+        _mcp_servers(engine, config, caller.env),
+        _telegram(engine, own),
+        asyncio.to_thread(_notify_urls, own),
+    )
+    return [finding for group in groups for finding in group]
+
+
+async def _model(caller: Caller, ref: str) -> list[Finding]:
+    request = caller.request("Answer in one word.", [Message("user", "Say OK.")], max_tokens=200)
+    began = time.monotonic()
+    try:
+        model = resolve(caller.config, ref)
+        async with asyncio.timeout(CALL_SECONDS):
+            await caller.complete(model, request)
+    except TimeoutError:
+        return [Finding("models", "problem", f"{ref} gave no answer in {CALL_SECONDS} s.", _CHECK_CONFIG)]
+    except BudgetError as error:
+        return [fault("models", error, _CHECK_CONFIG, subject=f"{ref} was not called")]
+    except UserError as error:
+        return [fault("models", error, _CHECK_CONFIG, subject=ref)]
+    return [Finding("models", "ok", f"{ref} answered in {time.monotonic() - began:.1f} s.")]
+
+
+async def _default_cli(caller: Caller, called: list[str]) -> list[Finding]:
+    """The built-in `claude` is only looked for: nobody has chosen to have it called."""
+    if caller.config.escalation_agent or "claude" in called:
+        return []
+    if path := find_binary(resolve(caller.config, "claude"), caller.env):
+        return [Finding("models", "ok", f"The Claude Code CLI, the default escalation target, is at {path}.")]
+    return [Finding("models", "ok", "The Claude Code CLI is not installed, so by default nothing escalates.")]
+
+
+async def _mcp_servers(engine: Engine, config: Config, env: Mapping[str, str]) -> list[Finding]:
+    """One that is in use is not started twice. The others are tried afresh, since they may be mended."""
+    states = dict(engine.runtime.mcp.status(config))
+    idle = {name: server for name, server in config.mcp_servers.items() if not _ready(states[name])}
+    trial, tried = McpServers(), replace(config, mcp_servers=idle)
+    try:
+        await trial.tools(tried, env, lambda _problem: None)
+        states.update(trial.status(tried))
+    finally:
+        await trial.close()
+    fix = "Check its entry under mcp_servers in wildgecu.yaml, and try its command or address by hand."
+    return [
+        Finding("mcp", "ok", f"{name} is {state}.")
+        if _ready(state)
+        else fault("mcp", f"{name} {state}.", fix)
+        for name, state in states.items()
+    ]
+
+
+def _ready(state: str) -> bool:
+    return state.startswith("ready")
+
+
+async def _telegram(engine: Engine, config: Config) -> list[Finding]:
+    try:
+        if not (account := find_account(config)):
+            return []
+        users = load_pairing(engine.home).allowed
+        name = await (await engine.service(Telegram).api(account)).username()
+    except UserError as error:
+        return [fault("notifications", error, _CHECK_CONFIG, subject="Telegram")]
+    if not users:
+        fix = f"Message @{name}, then run the `wildgecu approve telegram` line that it answers with."
+        return [Finding("notifications", "warning", f"Nobody is paired with the Telegram bot @{name}.", fix)]
+    return [Finding("notifications", "ok", f"The Telegram bot @{name} has {plural(len(users), 'user')}.")]
+
+
+def _notify_urls(config: Config) -> list[Finding]:
+    findings = []
+    for number, url in enumerate(config.notify_urls, 1):
+        label = notify_urls.label(number, url)
+        try:
+            notify_urls.target(url)
+        except UserError as error:
+            findings.append(fault("notifications", error, _CHECK_CONFIG, subject=label))
+        else:
+            findings.append(Finding("notifications", "ok", f"{label} is well formed. Nothing was sent."))
+    return findings
+
+
+HANDLERS: Handlers = {Examine: _examine}
