@@ -40,7 +40,7 @@ def cron() -> None:
 @json_option
 @pass_given
 def ls(given: Given, everyone: bool, as_json: bool) -> None:
-    """List the agent's jobs."""
+    """List the agent's jobs, with their next and last runs."""
     agents = given.root.agents() if everyone else [given.home]
     rows = job_rows(connect(given.root), agents, lenient_config(given))
     if as_json:
@@ -153,14 +153,14 @@ def test(given: Given, name: str, timeout: str, as_json: bool) -> None:
 
 @cron.command("runs")
 @click.argument("name", required=False, shell_complete=complete_job)
-@click.option("--limit", type=click.IntRange(1, 2**31), metavar="N", help="Default: 20, or all with --json.")
+@click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Default: 20, or all with --json.")
 @all_option
 @json_option
 @pass_given
 def list_runs(given: Given, name: str | None, limit: int | None, everyone: bool, as_json: bool) -> None:
     """List runs, newest first. `wildgecu inbox show ID` shows one whole."""
     db, agent = connect(given.root), None if everyone else given.home.name
-    limit = limit or (-1 if as_json else 20)
+    limit = min(limit or (sys.maxsize if as_json else 20), sys.maxsize)
     found = runs.history(db, agent, name, limit)
     if name and agent and not found:  # a removed job still has its runs, so the files are asked second
         found = runs.history(db, agent, find_job(given.home, lenient_config(given), name).name, limit)

@@ -38,7 +38,7 @@ _KEY_OPTIONS = [
     click.option("--escalate/--no-escalate", default=None, help="Let the primary hand over. Default: no."),
     click.option("--memory/--no-memory", default=None, help="Give the run MEMORY.md. Default: yes."),
     click.option("--notify", type=click.Choice(["always", "failure", "never"]), help="Default: always."),
-    click.option("--keep", type=click.IntRange(1, 2**31), metavar="N", help="Result files. Default: all."),
+    click.option("--keep", type=click.IntRange(min=1), metavar="N", help="Result files. Default: all."),
 ]
 
 

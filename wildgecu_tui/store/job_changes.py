@@ -33,8 +33,7 @@ def create(db: Database, home: Home, config: Config, settings: Settings, prompt:
     check_free(home, config, settings.name)
     path = home.crons / f"{settings.name}.md"
     text = job_text("", path, settings, prompt)
-    if error := parse_job(home, config, path, text).error:
-        raise UserError(error)
+    _check_sound(parse_job(home, config, path, text))
     home.create()
     write_text(path, text)
     job_progress.forget(db, home.name, settings.name)
@@ -105,9 +104,16 @@ def _rewrite(db: Database, job: Job, config: Config, settings: Settings, prompt:
     before = read_text(job.path, newline="")
     text = job_text(before, job.path, settings, prompt)
     job_progress.note(db, job)  # or this edit would pass for the making of a job that no engine has seen
+    if not job.error:  # a broken job can still be suspended
+        _check_sound(parse_job(job.home, config, job.path, text))
     if text != before:
         write_text(job.path, text)
     return _noted(db, read_job(job.home, config, job.path))
+
+
+def _check_sound(job: Job) -> None:
+    if job.error:
+        raise UserError(f"{job.error} Nothing was written.")
 
 
 def _noted(db: Database, job: Job) -> Job:

@@ -40,7 +40,7 @@ class JobRow(Struct):
         if self.next_run is None:
             return "paused" if self.status == "suspended" else self.status
         wait = self.next_run - time.time()
-        return f"in {span(wait)}" if wait >= 1 else "due"
+        return f"in {span(max(wait, 1))}" if wait > 0 else "due"
 
     def times(self) -> Iterator[datetime]:
         """The coming runs from `next_run` on, in the job's zone. There may be no end to them."""

@@ -143,6 +143,6 @@ class Runner:
             runs.save(self._engine.db, run)
             if run.source != "draft":
                 job_progress.count_outcome(self._engine.db, run)
-        log.info("Run %d of %s/%s: %s. %s", run.id, run.agent, run.job, run.status, run.reason)
+        log.info("Run %d of %s/%s: %s.", run.id, run.agent, run.job, run.status)
         self._engine.publish(Changed("runs", run.agent))
         self._engine.publish(RunFinished(run, settings))

@@ -37,7 +37,7 @@ class Scheduler(Service):
         self._began = 0.0
         self._shelf = Shelf()
         self._jobs: dict[str, dict[str, Job]] = {}  # those in the timetable, by agent and name
-        self._queued: set[JobKey] = set()
+        self._queued: dict[JobKey, asyncio.Task[None]] = {}
         self._stale: set[str] = set()
         self._wake = asyncio.Event()
 
@@ -152,23 +152,20 @@ class Scheduler(Service):
         self._look_again()
 
     def _on_time(self, key: JobKey) -> None:
-        if key not in self._queued:  # or the run that is waiting for a slot covers this time too
-            self._queued.add(key)
-            self.runner.spawn(key[0], self._fire(key))
+        queued = self._queued.get(key)
+        if queued is None or queued.done():  # or the run that is waiting for a slot covers this time too
+            self._queued[key] = self.runner.spawn(key[0], self._fire(key))
 
     async def _fire(self, key: JobKey) -> None:
         """The claim waits for the slot, so that a run that never began is still due after a crash."""
-        claimed = None
-        try:
-            if not self._has_work(key):
-                return
-            async with self.runner.slot(key):
-                if claimed := self._claim(key):
-                    self._queued.discard(key)
-                    await self.runner.carry_out(*claimed)
-        finally:
-            if not claimed:
-                self._queued.discard(key)
+        if not self._has_work(key):
+            return
+        async with self.runner.slot(key):
+            del self._queued[key]
+            job = self._current(key)
+            run = job_progress.due_run(self.engine.db, job, time.time()) if job else None
+            if job and run and self._claim(run):
+                await self.runner.carry_out(job, run)
 
     def _has_work(self, key: JobKey) -> bool:
         """Whether a time is due, after recording those that the job does not catch up on."""
@@ -179,16 +176,11 @@ class Scheduler(Service):
         if skips and (missed := job_progress.due_run(self.engine.db, job, missed_before)):
             missed.status = "missed"
             missed.reason = f"No scheduler was running, or the machine was asleep. {missed.reason}".strip()
-            self._record(missed)
+            self._claim(missed)
         return job_progress.due_run(self.engine.db, job, time.time()) is not None
 
-    def _claim(self, key: JobKey) -> tuple[Job, Run] | None:
-        job = self._current(key)
-        run = job_progress.due_run(self.engine.db, job, time.time()) if job else None
-        return (job, run) if job and run and self._record(run) else None
-
-    def _record(self, run: Run) -> bool:
-        """Claim the run's time. True if the run is then to be carried out."""
+    def _claim(self, run: Run) -> bool:
+        """True if the run is to be carried out."""
         with transaction(self.engine.db):
             job_progress.advance(self.engine.db, run)
             return self.runner.claim(run)

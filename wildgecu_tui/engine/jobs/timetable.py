@@ -15,6 +15,7 @@ from wildgecu_tui.home.schedule import Schedule
 from wildgecu_tui.store.job_progress import Progress
 
 TICK_SECONDS = 1.0
+_SET_BACK_SECONDS = 60  # a smaller step is simply waited out
 
 
 class Timetable:
@@ -50,7 +51,7 @@ class Timetable:
         while True:
             await asyncio.sleep(TICK_SECONDS)
             now = time.time()
-            if now < before:
+            if now < before - _SET_BACK_SECONDS:
                 self._on_set_back()
             before = now
             self._scheduler.wakeup()
