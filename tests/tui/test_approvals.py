@@ -98,12 +98,13 @@ async def test_an_approval_waits_in_a_session_that_was_put_aside(home, server):
             await see(pilot, "main asks to use bash")
 
 
-async def test_keys_that_follow_hard_on_an_approval_go_to_the_draft(home, monkeypatch):
+async def test_keys_and_clicks_that_follow_hard_on_an_approval_answer_nothing(home, monkeypatch):
     monkeypatch.setattr(approval_box, "QUIET_SECONDS", 600)
     async with open_app(home, offline=True) as pilot:
         sent = ask(pilot, Approval("main", "bash", "rm -r build", rule="bash(rm -r build)", id="1"))
         await see(pilot, "asks to use bash")
         await pilot.press("y", "enter", "right", "enter", "a", "enter")
+        await click_on(pilot, "Allow once")
         assert (sent, draft(pilot)) == ([], "ya")
 
 

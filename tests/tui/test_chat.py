@@ -202,7 +202,7 @@ async def test_the_model_picker_sets_the_model_of_this_session(home, server, eng
         await say(pilot, "/model")
         await see(pilot, "Model for this session", "in use")
         await say(pilot, "lab/big")
-        await see(pilot, "This session now uses lab/big")
+        await see(pilot, "▌ /model lab/big", "This session now uses lab/big")
         await say(pilot, "hello")
         await see(pilot, "You said: hello")
     assert server.requests[-1]["model"] == "big"

@@ -1,5 +1,6 @@
 """What surrounds the chat: tabs, the sidebar, themes, dialogs and quitting."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +9,18 @@ import pytest
 from textual.widgets import Static
 
 from tests.support.engine import running_engine
-from tests.tui.driving import click_on, open_app, say, screen_text, see, see_no, wait_for, write
+from tests.tui.driving import (
+    click_on,
+    open_app,
+    say,
+    screen_text,
+    screenshot,
+    see,
+    see_no,
+    store_chat,
+    wait_for,
+    write,
+)
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.protocol import launch, slash
 from wildgecu_tui.protocol.events import Changed
@@ -37,6 +49,12 @@ def register(monkeypatch):
     known, load = {}, registry.load
     monkeypatch.setattr(registry, "load", lambda target: known.get(target) or load(target))
     return known.update
+
+
+def colored_text(svg):
+    colors = dict(re.findall(r"\.(\S+) { fill: (#\w+)", svg))
+    words = re.findall(r'<text class="(\S+)"[^>]*>([^<]*)', svg.replace("&#160;", " "))
+    return [(colors.get(style), text.strip()) for style, text in words if text.strip()]
 
 
 def add_job(home):
@@ -125,6 +143,28 @@ async def test_the_theme_is_remembered_by_one_added_line(home):
     assert home.config_file.read_text() == before + "theme: light\n"
     async with open_app(home, offline=True) as pilot:
         assert pilot.app.screen.styles.background.brightness > 0.9
+
+
+async def test_a_switched_theme_looks_as_it_does_from_the_start_on_hidden_tabs_too(home, db, register):
+    async def pictures(pilot):
+        await pilot.press("f6")
+        await see(pilot, "Notes of main")
+        notes = await screenshot(pilot)
+        await pilot.press("f2")
+        await see(pilot, "return 1")
+        return notes, await screenshot(pilot)
+
+    register(notes=Notes)
+    registry.TABS.append(registry.Tab("Notes", "f6", "notes"))
+    store_chat(db, "main", "hello", "**Hi**\n\n```python\nreturn 1\n```")
+    async with open_app(home, offline=True) as pilot:
+        await pictures(pilot)
+        pilot.app.action_do("switch_theme")
+        await wait_for(pilot, lambda: pilot.app.screen.styles.background.brightness > 0.9)
+        switched = await pictures(pilot)
+    async with open_app(home, offline=True) as pilot:
+        fresh = await pictures(pilot)
+    assert list(map(colored_text, switched)) == list(map(colored_text, fresh))
 
 
 async def test_the_palette_runs_a_command_and_keeps_the_draft(home):

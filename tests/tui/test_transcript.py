@@ -57,6 +57,13 @@ def test_long_code_and_long_lists_are_cut_into_blocks_without_a_seam():
     assert [row.strip() for row in drawn(source)] == [*code, "", *(f"{n}. item" for n in range(1, 100))]
 
 
+def test_a_long_table_repeats_its_header_and_markdown_too_deep_to_parse_stays_text():
+    table = drawn("| n |\n|---|\n" + "".join(f"| {n} |\n" for n in range(200)))
+    assert [row for row in table if row.isdigit()] == [str(n) for n in range(200)]
+    assert table.count("n") == 2
+    assert "".join(drawn("*a " * 1000 + "b* " * 1000)).count("b*") == 1000
+
+
 @settings(max_examples=150)
 @given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join), st.integers(1, 9), st.integers(30, 70))
 def test_any_text_looks_the_same_however_it_is_streamed_and_holds_no_control_character(text, size, width):

@@ -1,6 +1,6 @@
 """The app: it holds what the screens share, and moves between them."""
 
-import gc
+import sqlite3
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -86,8 +86,6 @@ class WildGecuApp(App[None]):
         return cast(TabScreen, self.screen_stack[0])
 
     def on_ready(self) -> None:
-        gc.freeze()
-        gc.enable()
         self.run_worker(news.follow_engine(self))
         self.run_worker(news.follow_agenda(self))
         if not (
@@ -159,6 +157,7 @@ class WildGecuApp(App[None]):
     def announce(self, change: Changed) -> None:
         """Repaint what shows it. The engine announces changes too, but a screen need not wait for that."""
         agent = self.home
+        self.tab.note(change)
         if change.what in ("agents", "config"):
             self.team.reload()
             self.chats.keep_only(self.team.agents)
@@ -186,7 +185,7 @@ class WildGecuApp(App[None]):
         """Show an expected failure as a toast, and go on."""
         try:
             yield
-        except (UserError, OSError) as error:
+        except (UserError, OSError, sqlite3.Error) as error:
             self.notify(explain(error), severity="error", timeout=10)
 
     def attempt(self, work: Coroutine[Any, Any, object]) -> Worker[None]:

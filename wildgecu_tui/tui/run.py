@@ -18,8 +18,8 @@ def run_app(
 
     `started` is an engine that the caller has already spawned.
     """
-    # Starting makes no garbage, and looking for some takes a tenth of its time. The app turns this back on.
-    gc.disable()
+    # By default the collector takes a tenth of the start, and then stalls a frame every few seconds.
+    gc.set_threshold(50_000, 20, 20)
     from wildgecu_tui.tui.app import WildGecuApp
 
     app = WildGecuApp(home, model=model, work_dir=work_dir, session_id=session_id, started=started)

@@ -152,6 +152,10 @@ class Conversation:
         self._advance()
 
     def receive(self, event: Event) -> None:
+        if isinstance(event, Done) and event.status == "command" and self._sent:
+            self.timeline.apply(
+                TurnStarted(self._sent)
+            )  # or its answer would pass for more of the last reply
         self.timeline.apply(event)
         match event:
             case SessionState():

@@ -1,23 +1,29 @@
 """Markdown as lines."""
 
+from contextlib import suppress
+
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 from textual.content import Content, Span
 
 from wildgecu_tui.text import printable
-from wildgecu_tui.tui.drawing.lines import Line, blank, indent, plain, wrap
+from wildgecu_tui.tui.drawing.lines import Line, blank, fold, indent, plain, wrap
 
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+_PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).enable(["table", "strikethrough"])
 _INLINE_STYLES = {"strong": "bold", "em": "italic", "s": "strike", "link": "underline $secondary"}
 _TASKS = {"[ ] ": "○ ", "[x] ": "✓ ", "[X] ": "✓ "}
 _COLUMN_GAP = 3
+_MOST_CHARS = 60_000
 
 
 def draw_markdown(source: str, width: int) -> list[Line]:
-    lines = _stack(SyntaxTreeNode(_PARSER.parse(printable(source))).children, width)
-    # A link's definition makes no block, and its address would be lost.
-    return lines or (wrap(plain(source.strip(), "$text-muted"), width) if "]:" in source else [])
+    """What is too long or too deep to parse, or parses to nothing as a link's definition does, stays text."""
+    lines = []
+    if len(source) <= _MOST_CHARS:
+        with suppress(RecursionError):
+            lines = _stack(SyntaxTreeNode(_PARSER.parse(printable(source))).children, width)
+    return lines or (fold(plain(source.strip()), width) if source.strip() else [])
 
 
 def _stack(nodes: list[SyntaxTreeNode], width: int, *, tight: bool = False) -> list[Line]:

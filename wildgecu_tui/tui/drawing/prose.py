@@ -7,6 +7,7 @@ from wildgecu_tui.tui.drawing.lines import Block, Line
 _FENCE = re.compile(r"(\s*(?:[-*+] +|\d+[.)] +)?)(`{3,}(?=[^`]*$)|~{3,})")
 _ITEM = re.compile(r"[-*+] |\d+[.)] ")
 _LONG_LINES = 40
+_MOST_LINES = 120
 
 
 class ProseBlock(Block):
@@ -55,6 +56,10 @@ class Prose:
             self._open = self._open if in_list else self._begin(gap=True)
         if len(self._open.rows) > _LONG_LINES and _ITEM.match(row):
             self._open = self._begin(gap=False)
+        elif len(self._open.rows) > _MOST_LINES and not row[0].isspace():
+            header = [earlier for earlier in self._open.rows if earlier[:1] == row[0] == "|"][:2]
+            self._open = self._begin(gap=bool(header))
+            self._open.rows += header  # a table goes on under its header again
         self._ended = False
         if fence := _FENCE.match(row):
             self._fence, self._opening = fence[2], "" if fence[1] else row
@@ -67,7 +72,7 @@ class Prose:
         elif self._opening and len(rows) > _LONG_LINES:
             # Between two definitions is where highlighting can best start afresh.
             between = not rows[-1].strip() and row[:1].strip()
-            if between or len(rows) > 3 * _LONG_LINES:
+            if between or len(rows) > _MOST_LINES:
                 self._open = self._begin(gap=False)
                 self._open.rows.append(self._opening)
 

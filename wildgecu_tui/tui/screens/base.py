@@ -8,6 +8,7 @@ from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.screen import ModalScreen, Screen
 
+from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.text import printable
 from wildgecu_tui.tui.widgets.key_bar import KeyBar
 from wildgecu_tui.tui.widgets.sidebar import FOLDS_UNDER, Sidebar
@@ -31,6 +32,9 @@ class TabScreen(Screen[None]):
 
     def reload(self) -> None:
         """Fill the body for `app.home`: whenever the tab is shown, the agent changes, or what it watches."""
+
+    def note(self, change: Changed) -> None:
+        """Told of each change while the tab is showing, before the `reload` that it may cause."""
 
     def compose(self) -> ComposeResult:
         # Textual would set this only after a first layout, and then do another.

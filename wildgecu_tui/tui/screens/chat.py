@@ -5,6 +5,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.tui.screens.base import TabScreen
 from wildgecu_tui.tui.widgets.chat_pane import ChatPane
 from wildgecu_tui.tui.widgets.status_line import StatusLine
@@ -56,13 +57,18 @@ class ChatScreen(TabScreen):
             self.pane.display = True
             self.call_next(self.pane.take_focus)
         self.call_next(self.pane.reload)
+        self._status.outdate_spending()
         self.app.team.unread_replies.pop(home.name, None)
         self.repaint_frame()
 
     def repaint_frame(self) -> None:
         super().repaint_frame()
-        self._status.read_spending()
-        self.call_next(self.pane.repaint)
+        self._status.refresh()
+        self.pane.repaint_soon()
+
+    def note(self, change: Changed) -> None:
+        if change.what == "usage":
+            self._status.outdate_spending()
 
     def on_chat_pane_state_changed(self) -> None:
         self._status.refresh()

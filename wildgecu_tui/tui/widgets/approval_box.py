@@ -1,5 +1,6 @@
 """A call that waits for the user, in the prompt's place."""
 
+import time
 from dataclasses import dataclass
 
 from textual import events
@@ -65,6 +66,7 @@ class ApprovalBox(Vertical, can_focus=True):
         self._choices = Static(id="choices")
         self._body.can_focus = self._choices.auto_links = False
         self._approval = Approval("", "", "")
+        self._shown_at = 0.0
         self._chosen: Decision | None = None
         self._letter = ""  # the key that chose, in case it turns out to begin a word
         self._quiet: Timer | None = None  # runs while keys are still taken for the draft
@@ -89,6 +91,7 @@ class ApprovalBox(Vertical, can_focus=True):
         self.border_title = Content(f"! {one_line(approval.agent, 24)} {asks}{others}")
         if approval is not self._approval:
             self._approval, self._chosen, self._letter = approval, None, ""
+            self._shown_at = time.monotonic()
             self._body.show([_Subject(approval), *diff_blocks(approval.diff)])
             self.call_after_refresh(self._paint)
         if not self.display:
@@ -117,9 +120,9 @@ class ApprovalBox(Vertical, can_focus=True):
                 at = order.index(self._chosen) + step if self._chosen else min(step, 0)
                 self._chosen, self._letter = order[at % len(order)], ""
             case "enter" if self._chosen:
-                self.action_answer(self._chosen)
+                self._answer(self._chosen)
             case "escape":
-                self.action_answer("no")
+                self._answer("no")
             case key if key in letters and self.listening and not self._prompt.text and not self._letter:
                 self._chosen, self._letter = letters[key], key
             case "backspace" if self._letter:
@@ -137,10 +140,14 @@ class ApprovalBox(Vertical, can_focus=True):
         event.prevent_default()
         self._paint()
 
-    def action_answer(self, decision: Decision) -> None:
-        if self.listening or decision == "no":
-            self._chosen, self._letter = None, ""
-            self.post_message(self.Answered(self._approval, decision))
+    def action_click(self, decision: Decision) -> None:
+        # The second half of a double click must not answer the approval that comes next.
+        if time.monotonic() - self._shown_at > QUIET_SECONDS:
+            self._answer(decision)
+
+    def _answer(self, decision: Decision) -> None:
+        self._chosen, self._letter = None, ""
+        self.post_message(self.Answered(self._approval, decision))
 
     def _type(self, text: str) -> None:
         self._prompt.type_in(self._letter + text)
@@ -165,7 +172,7 @@ class ApprovalBox(Vertical, can_focus=True):
                 button = Content.styled(f"{'▸' if draft else ' ▸ '}{label} ", "bold $background on $primary")
             elif not self.listening:
                 button = Content.styled(button.plain, "$text-disabled")
-            buttons.append(clickable(button.stylize_before("on $panel"), f"focused.answer({decision!r})"))
+            buttons.append(clickable(button.stylize_before("on $panel"), f"focused.click({decision!r})"))
         rows = [Content("  ").join(buttons)]
         if self._approval.rule and not self._approval.questions:
             rule = " ".join(visible(self._approval.rule[:500]).split("\n"))

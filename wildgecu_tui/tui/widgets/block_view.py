@@ -16,7 +16,7 @@ from wildgecu_tui.tui.drawing.lines import Block, Line, to_strip
 # A selection knows a line as `block * _STRIDE + row`, which holds while the heights above it settle.
 _STRIDE = 1 << 24
 _MARGIN = 1  # between the text and the scrollbar
-FRAME_SECONDS = 0.04
+FRAME_SECONDS = 0.05
 
 
 class BlockView(ScrollView, can_focus=True):
@@ -35,7 +35,7 @@ class BlockView(ScrollView, can_focus=True):
     def show(self, blocks: list[Block]) -> None:
         self.blocks, self._anchor, self.following = blocks, (None, 0), self._follows
         self.sync()
-        self.refresh(layout=True)
+        self.refresh(layout=self.styles.is_auto_height)
 
     def sync(self) -> None:
         width, height = self.scrollable_content_region.size
@@ -54,7 +54,7 @@ class BlockView(ScrollView, can_focus=True):
             self._draw(reversed(self.blocks[:index]), 2 * height)
         self._tops = [0, *accumulate(block.height for block in self.blocks)]
         self._syncing = True
-        self.virtual_size = Size(width, self._tops[-1])
+        self._grow_to(Size(width, self._tops[-1]))
         self.scroll_target_y = self.scroll_y = (
             self.max_scroll_y if self.following else self._tops[index] + row
         )
@@ -133,6 +133,13 @@ class BlockView(ScrollView, can_focus=True):
     def _sync_due(self) -> None:
         self._due = False
         self.sync()
+
+    def _grow_to(self, size: Size) -> None:
+        if self.styles.is_auto_height:
+            self.virtual_size = size
+        else:  # assigning it would lay out and paint the whole screen again, which doubles a frame's cost
+            self.set_reactive(ScrollView.virtual_size, size)
+            self._scroll_update(size)
 
     def _draw(self, blocks: Iterable[Block], height: int) -> None:
         for block in blocks:

@@ -65,7 +65,7 @@ class ChatPane(Vertical):
     def reload(self) -> None:
         """Show what the agent has open now."""
         conversation = self.conversation
-        conversation.on_change = self._repaint_soon
+        conversation.on_change = self.repaint_soon
         self._welcome.present(conversation, self.app.team)
         self.prompt.border_subtitle = (
             Content(f"code · {short_path(conversation.work_dir)}") if conversation.work_dir else None
@@ -150,7 +150,7 @@ class ChatPane(Vertical):
     def _folder(self) -> Path:
         return Path(self.conversation.work_dir or self.home.workspace)
 
-    def _repaint_soon(self) -> None:
+    def repaint_soon(self) -> None:
         if not self._due and self._showing():
             self._due = True
             self.set_timer(FRAME_SECONDS, self.repaint)

@@ -57,6 +57,7 @@ class Sidebar(ScrollView, can_focus=False):
 
     def on_mount(self) -> None:
         self.set_interval(0.25, self._tick)
+        self.set_interval(10, self.refresh)  # the time to each next job
 
     def on_resize(self) -> None:
         self.repaint()

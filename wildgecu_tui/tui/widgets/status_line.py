@@ -25,27 +25,16 @@ class StatusLine(Widget):
     def __init__(self) -> None:
         super().__init__()
         self.auto_links = False
-        self._spent = Content()
+        self._spent: Content | None = None
 
-    def read_spending(self) -> None:
-        """Today's total, or the limit that is nearest to being reached."""
-        db, home = self.app.db, self.app.home
-        limits = usage.limits(db, self.app.team.config.budget)
-        limits += usage.limits(db, describe_agent(home).budget, home.name)
-        today, unpriced = usage.spent_since(db, usage.start_of("day"))
-        self._spent = Content(f"today {dollars(today.cost_usd)}")
-        if unpriced:
-            self._spent = self._spent + " + unknown" if today.cost_usd else Content("cost unknown")
-        if limits:
-            limit = max(limits, key=_share)
-            period = "today" if limit.key.startswith("daily") else "this month"
-            used = limit.amount(limit.used).removesuffix(" tokens")
-            text = f"{period} {used} of {limit.amount(limit.allowed).removesuffix('.00')}"
-            self._spent = _gauge(text, _share(limit))
+    def outdate_spending(self) -> None:
+        self._spent = None
         self.refresh()
 
     def render(self) -> Content:
         conversation = self.app.chats.of(self.app.home)
+        if self._spent is None:
+            self._spent = self._spending()
         percent = conversation.state.context_percent
         context = _gauge(f"context {percent}%", percent / 100) if percent else Content()
         parts = [self._models(conversation), _routing(conversation), context, self._spent, self._engine()]
@@ -53,6 +42,22 @@ class StatusLine(Widget):
         while len(parts) > 2 and _SEPARATOR.join(parts).cell_length > self.size.width:
             parts.pop()
         return _SEPARATOR.join(parts)
+
+    def _spending(self) -> Content:
+        """The limit that is nearest to being reached or, with no budget, today's total."""
+        db, home = self.app.db, self.app.home
+        limits = usage.limits(db, self.app.team.config.budget)
+        limits += usage.limits(db, describe_agent(home).budget, home.name)
+        if limit := max(limits, key=_share, default=None):
+            period = "today" if limit.key.startswith("daily") else "this month"
+            used = limit.amount(limit.used).removesuffix(" tokens")
+            return _gauge(
+                f"{period} {used} of {limit.amount(limit.allowed).removesuffix('.00')}", _share(limit)
+            )
+        today, unpriced = usage.spent_since(db, usage.start_of("day"))
+        if unpriced and not today.cost_usd:
+            return Content("cost unknown")
+        return Content(f"today {dollars(today.cost_usd)}{' + unknown' if unpriced else ''}")
 
     def _models(self, conversation: Conversation) -> Content:
         state = conversation.state

@@ -31,6 +31,9 @@ class TabBar(Widget):
         label = Content(f" {tab.title} ")
         if badge := self.app.team.agenda.badges.get(tab.title):
             label += Content.styled(f"{badge} ", "$primary" if badge.startswith("●") else "$text-disabled")
+        asking = any(activity.state == "approval" for activity in self.app.team.activities.values())
+        if asking and tab.title == self.app.DEFAULT_MODE != self.app.current_mode:
+            label += Content.styled("! ", "bold $warning")
         style = "bold $primary on $primary 15%" if tab.title == self.app.current_mode else "$text-muted"
         return clickable(label.stylize_before(style), f"app.show_tab({tab.title!r})")
 

@@ -29,6 +29,11 @@ class Transcript(BlockView):
         self.timeline = timeline
         self.show(timeline.blocks)
 
+    def sync(self) -> None:
+        super().sync()
+        # At the end the scrollbar says nothing, and painting it would be a third of each frame.
+        self.styles.scrollbar_visibility = "hidden" if self.following else "visible"
+
     def toggle_details(self) -> None:
         """Open all that folds, or close it if the latest is open."""
         folding = [block for block in self.blocks if isinstance(block, Folding)]
@@ -54,7 +59,8 @@ class Transcript(BlockView):
             self.hold()
             line.on_click()
             self.sync()
-            self.following = self.scroll_y >= self.max_scroll_y
+            if self.scroll_y >= self.max_scroll_y:
+                self.follow()
             self.post_message(self.Scrolled())
 
     def _spin(self) -> None:

@@ -19,7 +19,10 @@ _TODO_LOOKS = {
 
 
 class Tray(Static):
-    _rows: list[Content] | None = None
+    def __init__(self) -> None:
+        super().__init__()
+        self.auto_links = False
+        self._rows: list[Content] = []
 
     def present(self, conversation: Conversation, team: Team, problem: str) -> None:
         rows = [] if conversation.approvals else _todos(conversation.todos)
@@ -33,7 +36,7 @@ class Tray(Static):
             rows.append(Content.styled(f"✗ {one_line(problem, 400)}", "$error"))
         self.set_class(bool(problem), "-wrapping")
         if rows != self._rows:
-            self._rows, self.display, self.auto_links = rows, bool(rows), False
+            self._rows, self.display = rows, bool(rows)
             self.update(Content("\n").join(rows))
 
 
