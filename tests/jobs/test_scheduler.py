@@ -221,6 +221,19 @@ def test_editing_one_job_while_another_runs_disturbs_neither(home, db, server, c
     assert len(server.requests) == 3
 
 
+@pytest.mark.parametrize("cron", ["TZ=Europe/Rome 0 14 * * *", "@every 1h", "@at 2027-01-04T13:00"])
+def test_a_job_whose_file_breaks_fails_in_the_inbox_at_its_time(home, db, server, clock, daemon, cron):
+    path = add_job(home, "news", cron)
+    add_job(home, "never-worked", "at one")
+    with daemon():
+        path.write_text(path.read_text().replace("cron: '", "cron: ['"))
+    with daemon():
+        clock.jump(HOUR)
+        assert times(finished(db, 1)) == [("error", "04 13:00")]
+    (item,) = inbox.unread(db)
+    assert "news.md, line" in item.run.reason and not server.requests
+
+
 def test_a_linked_file_is_run_as_it_stands(home, db, clock, daemon, tmp_path):
     target = add_job(home, "linked", "0 13 * * *", "OLD").rename(tmp_path / "elsewhere.md")
     (home.crons / "linked.md").symlink_to(target)

@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Container
+from datetime import UTC
 
 from msgspec import Struct, structs
 
 from wildgecu_tui.home.jobs import Job
-from wildgecu_tui.home.schedule import Schedule
-from wildgecu_tui.home.schedule_words import day_and_time
+from wildgecu_tui.home.schedule import Schedule, parse_schedule
+from wildgecu_tui.home.schedule_words import day_and_time, iso
 from wildgecu_tui.store.db import Database, transaction
 from wildgecu_tui.store.runs import Run
 
@@ -46,9 +47,17 @@ def note(db: Database, job: Job) -> Progress:
     with transaction(db):
         stored = _stored(db, *job.key)
         progress = _brought_up_to(job, stored)
-        if progress != stored and not job.error:
+        if progress != stored and job.schedule:
             _store(db, progress)
     return progress
+
+
+def with_last_schedule(db: Database, job: Job) -> Job:
+    """A job whose file has broken keeps its times, so that it fails in the inbox and not in silence."""
+    stored = _stored(db, *job.key) if job.error else None
+    return (
+        structs.replace(job, schedule=parse_schedule(stored.schedule)) if stored and stored.schedule else job
+    )
 
 
 def due_run(db: Database, job: Job, until: float) -> Run | None:
@@ -106,7 +115,7 @@ def _stored(db: Database, agent: str, job: str) -> Progress | None:
 
 
 def _brought_up_to(job: Job, stored: Progress | None) -> Progress:
-    now, schedule = time.time(), _fingerprint(job)
+    now, schedule = time.time(), _schedule_text(job)
     changed_at = min(job.modified, now)
     if stored is None:
         return Progress(*job.key, schedule, job.modified, changed_at, changed_at)
@@ -121,8 +130,11 @@ def _brought_up_to(job: Job, stored: Progress | None) -> Progress:
     return structs.replace(stored, handled=min(stored.handled, now), retry_at=retry_at)
 
 
-def _fingerprint(job: Job) -> str:
-    if job.schedule is None or job.settings.suspended:
+def _schedule_text(job: Job) -> str:
+    """One spelling for each schedule, with the zone only where it matters."""
+    schedule = job.schedule
+    if schedule is None or job.settings.suspended:
         return ""
-    cron, every, at = job.schedule.cron, job.schedule.every, job.schedule.at
-    return f"{cron} {job.schedule.zone.key}" if cron else f"every {every}" if every else f"at {at}"
+    if schedule.cron:
+        return f"TZ={schedule.zone.key} {schedule.cron}"
+    return f"@every {schedule.every:f}s" if schedule.every else f"@at {iso(schedule.at, UTC)}"

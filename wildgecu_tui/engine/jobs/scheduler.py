@@ -122,7 +122,8 @@ class Scheduler(Service):
         """Bring the timetable up to the agent's files. A job that is as it was is not touched."""
         if self._timetable is None:
             return
-        db, before, now = self.engine.db, self._jobs.get(home.name), {job.name: job for job in reversed(jobs)}
+        db, before = self.engine.db, self._jobs.get(home.name)
+        now = {job.name: job_progress.with_last_schedule(db, job) for job in reversed(jobs)}
         if before == now:
             return
         before = before or {}

@@ -41,13 +41,14 @@ class Work:
         self, engine: "Engine", job: Job, run: Run, environ: Mapping[str, str] | None, emit: Emit | None
     ) -> None:
         self._engine, self._job, self._run, self._environ, self._emit = engine, job, run, environ, emit
-        self._seconds = parse_duration(job.settings.timeout)
         # It counts on the monotonic clock, which stands still while the machine sleeps.
         self._timeout = asyncio.timeout(None)
         self._offline_since = 0.0
         self._tries = 0
 
     async def do(self) -> Outcome:
+        if self._job.error:
+            return Outcome("error", self._job.error)
         found: str | None = ""
         if command := self._job.settings.condition:
             found = await condition.check(command, self._job.home, self._environ)
@@ -85,8 +86,8 @@ class Work:
             return await live.start(Message("user", prompt), options, listen=self._emit)
 
     def _start_timeout(self) -> None:
-        if self._seconds:
-            self._timeout.reschedule(asyncio.get_running_loop().time() + self._seconds)
+        if seconds := parse_duration(self._job.settings.timeout):
+            self._timeout.reschedule(asyncio.get_running_loop().time() + seconds)
 
     async def _wait_for_network(self) -> bool:
         """Asked only before the first tool call. Nothing is done yet, so the timeout starts over."""
