@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Callable
 from datetime import datetime
 from string import Template
 
@@ -12,6 +13,7 @@ from wildgecu_tui.backends.base import BackendError
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.home.models import Model, primary_ref, resolve
+from wildgecu_tui.protocol.events import Notice
 from wildgecu_tui.store import memory, memory_queue, sessions
 from wildgecu_tui.store.memory import ChangedMeanwhile, Version
 from wildgecu_tui.store.memory_queue import Exchange
@@ -35,7 +37,7 @@ class BadReply(UserError):
     pass
 
 
-async def curate(caller: Caller) -> Version | None:
+async def curate(caller: Caller, note: Callable[[Notice], None]) -> Version | None:
     """Curate the next piece of the session that the caller is charged to. Gives the version that it made."""
     db, home = caller.runtime.db, caller.home
     model = _model(caller)
@@ -45,7 +47,8 @@ async def curate(caller: Caller) -> Version | None:
     while piece := _piece(caller, room):
         base = memory.current(db, home)
         try:
-            text = new_memory(await _ask(caller, model, _material(caller, base, piece) + advice), base)
+            reply = await _ask(caller, model, _material(caller, base, piece) + advice, note)
+            text = new_memory(reply, base)
             # A session that was deleted meanwhile is not to be remembered.
             wanted = sessions.find(db, caller.charge.session_id)
             version = memory.save(db, home, text, "curation", base=base) if wanted and text != base else None
@@ -137,12 +140,12 @@ def _material(caller: Caller, base: str, piece: list[Exchange]) -> str:
     return "\n\n".join(f"{title}:\n<{tag}>\n{text.strip()}\n</{tag}>" for title, tag, text in parts if text)
 
 
-async def _ask(caller: Caller, model: Model, material: str) -> str:
+async def _ask(caller: Caller, model: Model, material: str, note: Callable[[Notice], None]) -> str:
     system = Template(instructions("curation")).substitute(
         name=caller.home.name, target=f"{memory.TARGET_CHARS:,}"
     )
     try:
         async with asyncio.timeout(CALL_SECONDS):
-            return await caller.complete(model, caller.request(system, [Message("user", material)]))
+            return await caller.complete(model, caller.request(system, [Message("user", material)]), note)
     except TimeoutError as error:
         raise UserError(f"{model.ref} took over {span(CALL_SECONDS)}. Set a quicker memory_model.") from error

@@ -102,7 +102,7 @@ class Curator(Service):
                 config = engine.runtime.settings.config(environ)
                 charge = Charge((agent,), "curation", session_id=session_id)
                 caller = Caller(engine.runtime, engine.home.agent(agent), config, charge, environ)
-                if version := await curate(caller):
+                if version := await curate(caller, partial(self._say_of_fallback, agent, session_id)):
                     self._say(agent, Notice(f"Memory updated: {version.summary}", "memory"), session_id)
                 engine.publish(Changed("memory", agent))
         except Exception as error:
@@ -115,6 +115,10 @@ class Curator(Service):
             engine.publish(Changed("memory", agent))
         finally:
             self._working.pop(agent, None)
+
+    def _say_of_fallback(self, agent: str, session_id: str, notice: Notice) -> None:
+        if notice.topic == "fallback":
+            self._say(agent, Notice(f"For memory: {notice.content}", "fallback"), session_id)
 
     def _say(self, agent: str, notice: Notice, session_id: str = "") -> None:
         """Keep the line in that session, and show it in the chat that the user has moved on to."""

@@ -46,6 +46,8 @@ class Draft:
     def save(self) -> None:
         """Raises `ChangedMeanwhile` if the file is no longer `base`. A draft that fails to save is kept."""
         self.keep()
+        if not self.edited:
+            return
         text = self.text if self.text.endswith("\n") or not self.text else self.text + "\n"
         if self.path == self._home.memory_file:
             memory.save(self._db, self._home, text, "edit", base=self.base)

@@ -8,7 +8,7 @@ from textual.containers import Horizontal
 from textual.timer import Timer
 from textual.widgets import Button, Static, TextArea
 
-from wildgecu_tui.errors import UserError, explain
+from wildgecu_tui.errors import UserError
 from wildgecu_tui.store.memory import ChangedMeanwhile, Difference
 from wildgecu_tui.store.memory_drafts import Draft
 from wildgecu_tui.text import printable
@@ -29,10 +29,10 @@ class FileEditor(Dialog[bool]):
         Binding("escape", "cancel", "Close"),
     ]
 
-    def __init__(self, heading: str, draft: Draft, placeholder: str = "") -> None:
+    def __init__(self, heading: str, draft: Draft) -> None:
         super().__init__(heading)
         self._draft = draft
-        self._area = TextArea(printable(draft.text), placeholder=placeholder, highlight_cursor_line=False)
+        self._area = TextArea(printable(draft.text), highlight_cursor_line=False)
         note = "This edit was not saved last time." if draft.edited else short_path(draft.path)
         self._note = Static(plain(note, "$warning" if draft.edited else "$text-muted"), id="note")
         self._drafted = self._area.text  # so that a file that is only looked at does not count as edited
@@ -54,12 +54,11 @@ class FileEditor(Dialog[bool]):
     def action_save(self) -> None:
         self._keep()
         try:
-            if self._draft.edited:
-                self._draft.save()
+            self._draft.save()
         except ChangedMeanwhile:
             self.app.attempt(self._settle_clash())
         except UserError as error:
-            self._note.update(plain(explain(error), "$error"))
+            self._note.update(plain(str(error), "$error"))
         else:
             self.finish(True)
 

@@ -55,7 +55,10 @@ class Versions(OptionList):
     BORDER_TITLE = "Versions"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "screen.restore", "Restore"),
-        Binding("escape", "screen.back_to_memory", "Back"),
+        Binding("escape", "screen.read('memory')", "Back"),
+        Binding("tab", "screen.read('soul')", show=False),
+        Binding("pageup", "screen.page_diff(-1)", show=False),
+        Binding("pagedown", "screen.page_diff(1)", show=False),
     ]
 
     def __init__(self) -> None:

@@ -66,9 +66,11 @@ class IdentityScreen(TabScreen):
 
     def compose_body(self) -> ComposeResult:
         self._diff.can_focus = False
-        with Horizontal():
-            yield Vertical(self._soul, self._user, self._settings)
-            yield Vertical(self._memory, self._diff, self._backlog, self._versions)
+        with Horizontal(id="documents"):
+            yield Vertical(self._soul, self._user)
+            yield Vertical(self._memory, self._backlog)
+        yield self._diff
+        yield Horizontal(self._settings, self._versions, id="lists")
 
     def reload(self) -> None:
         home, db = self.app.home, self.app.db
@@ -83,14 +85,14 @@ class IdentityScreen(TabScreen):
         self._load_versions(home)
         self._load_settings(home)
         if self.focused is None or not self.focused.focusable:
-            self._memory.take_focus()
+            self.action_read("memory")
         self._show_version()
         self.refresh_bindings()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         allowed = {
             "edit": self.focused is not self._settings,
-            "undo": self._can_undo,
+            "undo": self._can_undo and (self._memory.has_focus_within or self.focused is self._versions),
             "versions": self._versions.can_focus and self.focused is not self._versions,
             "interview": bool(registry.INTERVIEW),
             "remove": self.app.home.name != MAIN,
@@ -118,9 +120,12 @@ class IdentityScreen(TabScreen):
     def action_versions(self) -> None:
         self.set_focus(self._versions)
 
-    def action_back_to_memory(self) -> None:
+    def action_read(self, document: str) -> None:
         self.remove_class("-comparing")
-        self._memory.take_focus()
+        self.query_one(f"#{document}", Document).take_focus()
+
+    def action_page_diff(self, direction: int) -> None:
+        self._diff.scroll_relative(y=direction * self._diff.size.height, animate=False)
 
     def action_undo(self) -> None:
         with self.app.reporting():
@@ -174,7 +179,7 @@ class IdentityScreen(TabScreen):
         self._settings.highlighted = min(held, len(self._rows) - 1)
 
     def _show_version(self) -> None:
-        """While the versions have the focus, the memory gives way to what the chosen one changed."""
+        """While the versions have the focus, the files give way to what the chosen one changed."""
         version = self._versions.chosen if self.focused is self._versions else None
         self.set_class(version is not None, "-comparing")
         if version:

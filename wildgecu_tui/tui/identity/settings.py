@@ -1,7 +1,7 @@
 """An agent's settings: what each one is now, and the questions that change it."""
 
 import math
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,6 +13,7 @@ from wildgecu_tui.home.files import FileError
 from wildgecu_tui.home.home import Home, check_file_name
 from wildgecu_tui.home.models import primary_ref, resolve
 from wildgecu_tui.home.skills import add_skill, load_skills
+from wildgecu_tui.home.yaml_edit import set_keys
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.store.memory_drafts import Draft
 from wildgecu_tui.text import dollars, one_line
@@ -36,7 +37,7 @@ _FACTORS = {"k": 1e3, "m": 1e6}
 class Setting(NamedTuple):
     label: str
     value: Content
-    change: Callable[["WildGecuApp", Home], Awaitable[None]]
+    change: Callable[["WildGecuApp", Home], Coroutine[Any, Any, None]]
 
 
 def settings_of(app: "WildGecuApp", home: Home) -> list[Setting]:
@@ -100,8 +101,6 @@ async def _pick(app: "WildGecuApp", heading: str, choices: list[Choice[str]], cu
 
 def _set(app: "WildGecuApp", home: Home, key: str, value: str | None) -> None:
     """No answer changes nothing, and an empty one takes the key out."""
-    from wildgecu_tui.home.yaml_edit import set_keys
-
     if value is not None and value != getattr(load_agent_config(home), key):
         edit_agent_config(home, set_keys(**{key: value or None}))
         app.announce(Changed("config", home.name))

@@ -51,7 +51,7 @@ class Chart(Widget, can_focus=True):
         report = self._report
         totals: dict[str, Total] = defaultdict(Total, report.by(lambda row: row.day))
         escalated = defaultdict(Total, report.by(lambda row: row.day if row.role == "escalation" else ""))
-        each = math.ceil(len(report.days) / self._room) or 1
+        each = math.ceil(2 * len(report.days) / self._room) or 1  # a bar and a gap need two cells
         groups = [report.days[max(0, end - each) : end] for end in range(len(report.days), 0, -each)]
         self._columns = [
             Column(days, *(sum((by[str(day)] for day in days), Total()) for by in (totals, escalated)))
@@ -75,11 +75,11 @@ class Chart(Widget, can_focus=True):
 
     def render(self) -> Content:
         height = self.size.height - 2
-        if not self._columns or height < 2:
+        if not self._columns or height < 3:
             return Content()
         top = _round_up(max(self._value(column.total) for column in self._columns))
-        rows = height - 1  # the row above the scale is for a question mark
-        scale = {rows - 1: top, **({rows // 2 - 1: top / 2} if rows % 2 == 0 else {})}
+        rows = (height - 1) // 2 * 2  # even, and with room for a question mark above
+        scale = {rows - 1: top, rows // 2 - 1: top / 2}
         lines, gap = [], Content(" " * (self._pitch - self._thickness))
         for row in reversed(range(height)):
             label = f"{self._amount(scale[row]):>5} ╴" if row in scale else " " * _MARGIN
@@ -89,15 +89,15 @@ class Chart(Widget, can_focus=True):
 
     @property
     def _room(self) -> int:
-        return max(1, self.size.width - _MARGIN)
+        return max(2, self.size.width - _MARGIN)
 
     @property
     def _pitch(self) -> int:
-        return self._room // len(self._columns)
+        return max(2, self._room // len(self._columns))
 
     @property
     def _thickness(self) -> int:
-        return max(1, self._pitch - 1 - self._pitch // 5)
+        return self._pitch - 1 - self._pitch // 5
 
     def _value(self, total: Total) -> float:
         return total.known_cost_usd if self._in_usd else total.tokens
@@ -149,8 +149,8 @@ class Chart(Widget, can_focus=True):
         )
 
     def _dates(self) -> Content:
-        """From the last column backwards, a week apart where days are too close for a label each."""
-        every = 1 if self._pitch >= 7 else 7 * math.ceil(8 / (7 * self._pitch))
+        """From the last column backwards, to every seventh where they are too close for a label each."""
+        every = 1 if self._pitch >= 7 else 7
         line = ""
         for index in range((len(self._columns) - 1) % every, len(self._columns), every):
             label = _short(self._columns[index].days[-1])

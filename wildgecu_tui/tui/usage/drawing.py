@@ -8,6 +8,7 @@ from wildgecu_tui.text import dollars, one_line
 from wildgecu_tui.tui.drawing.lines import plain, spread
 
 _TABLE_ROWS = 30
+_BUDGET_WORDS = 48  # cells
 _NEARLY_SPENT = 0.8
 
 
@@ -44,25 +45,37 @@ def table(totals: dict[str, Total], width: int) -> list[Content]:
             (f" {short_count(total.tokens):>5}  ", "$text-muted"),
             (f"{cost:>{cost_width}}", "$warning" if total.unpriced_calls else ""),
         )
-        lines.append(spread(plain(one_line(name, 200)), figures, width))
+        lines.append(spread(_name(name, width - len(figures)), figures, width))
     return lines
 
 
 def budgets(limits: list[Limit], width: int) -> list[Content]:
-    """Two lines for each limit, the one that is nearest to being reached first."""
+    """The limit that is nearest to being reached comes first. Its bar is beside it, or else under it."""
     lines = []
     for limit in sorted(limits, key=_share, reverse=True):
         share = _share(limit)
         mark, style = ("✗ ", "$error") if share >= 1 else ("! ", "$warning")
         if share < _NEARLY_SPENT:
             mark, style = "", "$primary"
-        period = "today" if limit.key.startswith("daily") else "month"
+        period = "today" if limit.key.startswith("daily") else "this month"
         amounts = f"{short_count(limit.used)} of {short_count(limit.allowed)} tokens"
         if limit.in_usd:
             amounts = f"{dollars(limit.used)} of {dollars(limit.allowed).removesuffix('.00')}"
         name = Content.assemble((mark, style), limit.whose, (f" {period}", "$text-muted"))
-        lines += [spread(name, Content(f" {amounts}"), width), bar(share, width, style)]
+        words = spread(name, Content(f" {amounts}"), min(width, _BUDGET_WORDS))
+        if (beside := width - _BUDGET_WORDS - 2) >= _BUDGET_WORDS // 3:
+            lines.append(words + "  " + bar(share, beside, style))
+        else:
+            lines += [words, bar(share, len(words), style), Content()]
     return lines
+
+
+def _name(name: str, width: int) -> Content:
+    """What stands before the slash, an agent or a provider, is fainter and gives way first."""
+    owner, slash, rest = one_line(name, 200).rpartition("/")
+    if (room := width - len(rest) - 1) < min(len(owner), 4):
+        return plain(rest)
+    return plain(one_line(owner, room) + slash if owner else "", "$text-muted") + plain(rest)
 
 
 def _share(limit: Limit) -> float:

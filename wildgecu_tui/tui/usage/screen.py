@@ -10,14 +10,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, VerticalScroll
 from textual.content import Content
-from textual.geometry import Size
-from textual.widget import Widget
 from textual.widgets import Static
 
 from wildgecu_tui.store.db import connect
 from wildgecu_tui.store.usage import Limit
 from wildgecu_tui.store.usage_report import Report, Total, all_limits, report
-from wildgecu_tui.text import plural
 from wildgecu_tui.tui.drawing.lines import clickable
 from wildgecu_tui.tui.look import stylesheet
 from wildgecu_tui.tui.screens.base import TabScreen
@@ -32,24 +29,26 @@ _NO_BUDGET = (
 )
 
 
-class Sheet(Widget):
+class Sheet(VerticalScroll):
     """A pane of lines that are drawn to its width, or a few words on why there are none."""
 
     def __init__(self, heading: str, nothing: str = "", *, id: str | None = None) -> None:
-        super().__init__(id=id, classes="pane")
+        self._text = Static()
+        super().__init__(self._text, id=id, classes="pane")
         self.border_title = heading
         self._nothing = Content.styled(nothing, "$text-muted")
         self._draw: Callable[[int], list[Content]] | None = None
 
+    def allow_focus(self) -> bool:
+        return self.max_scroll_y > 0
+
     def present(self, draw: Callable[[int], list[Content]] | None) -> None:
         self._draw = draw
-        self.refresh(layout=True)
+        self.on_resize()
 
-    def render(self) -> Content:
-        return Content("\n").join(self._draw(self.size.width)) if self._draw else self._nothing
-
-    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        return len(self._draw(width) if self._draw else self._nothing.wrap(width))
+    def on_resize(self) -> None:
+        width = self.scrollable_content_region.width
+        self._text.update(Content("\n").join(self._draw(width)) if self._draw else self._nothing)
 
 
 class UsageScreen(TabScreen):
@@ -73,7 +72,7 @@ class UsageScreen(TabScreen):
         self._empty, self._chart = EmptyState(), Chart()
         self._budgets = Sheet("Budgets", _NO_BUDGET, id="budgets")
         self._tables = {
-            "agent": Sheet("By agent"),
+            "agent": Sheet("By agent", id="agents"),
             "job": Sheet("By job", "No job has called a model in this period."),
             "model": Sheet("By model"),
         }
@@ -136,7 +135,8 @@ class UsageScreen(TabScreen):
         groups = found.groups()
         for key, sheet in self._tables.items():
             sheet.present(partial(table, groups[key]) if groups[key] else None)
-        self.set_focus(self._chart if found.rows else None, scroll_visible=False)
+        if not (found.rows and self.focused):
+            self.set_focus(self._chart if found.rows else None, scroll_visible=False)
         self.refresh_bindings()
 
 
@@ -149,11 +149,11 @@ def _totals(found: Report) -> Content:
     total, escalated = found.total, found.groups()["role"].get("escalation", Total())
     spent = Content.assemble(
         (total.cost_in_words, "bold $primary"),
-        (f" · {short_count(total.tokens)} tokens · {plural(total.calls, 'call')}", "$text-muted"),
+        (f" · {short_count(total.tokens)} tokens", "$text-muted"),
     )
     if total.cached_tokens:
         cached = percent(total.cached_tokens, total.input_tokens)
-        spent += Content.styled(f" · {cached} cached", "$text-muted")
+        spent += Content.styled(f", {cached} cached", "$text-muted")
     if not escalated.calls:
         return spent + Content.styled("\nNo turn was escalated", "$text-muted")
     shares = [(percent(found.escalated_turns, found.turns), "turns")]

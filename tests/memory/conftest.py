@@ -1,0 +1,3 @@
+from tests.tui.conftest import picture
+
+__all__ = ["picture"]
