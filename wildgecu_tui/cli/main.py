@@ -16,7 +16,10 @@ from wildgecu_tui.errors import UserError, explain
 COMMANDS = {
     "chat": "chat",
     "code": "chat",
+    "init": "init",
     "agent": "agent",
+    "cron": "cron",
+    "inbox": "inbox",
     "session": "session",
     "memory": "memory",
     "skill": "skill",
@@ -27,6 +30,11 @@ COMMANDS = {
     "status": "daemon",
     "health": "daemon",
     "logs": "logs",
+    "install": "service",
+    "uninstall": "service",
+    "approve": "approve",
+    "completion": "completion",
+    "doctor": "doctor",
     "mcp": "mcp",
 }
 

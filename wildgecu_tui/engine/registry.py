@@ -1,10 +1,20 @@
 """Everything that runs in the engine, and every command that it answers."""
 
-from wildgecu_tui.engine import handlers, lent_tools, setup
+from wildgecu_tui.engine import doctor, handlers, lent_tools, setup
 from wildgecu_tui.engine.curator import Curator
 from wildgecu_tui.engine.engine import Handlers
+from wildgecu_tui.engine.jobs import handlers as job_handlers
+from wildgecu_tui.engine.jobs.scheduler import Scheduler
+from wildgecu_tui.engine.notifier import Notifier
+from wildgecu_tui.engine.telegram.service import Telegram
 from wildgecu_tui.engine.warm_up import WarmUp
 from wildgecu_tui.engine.watcher import Watcher
 
-SERVICES = (Curator, Watcher, WarmUp)
-HANDLERS: Handlers = {**handlers.HANDLERS, **setup.HANDLERS, **lent_tools.HANDLERS}
+SERVICES = (Notifier, Telegram, Scheduler, Curator, Watcher, WarmUp)
+HANDLERS: Handlers = {
+    **handlers.HANDLERS,
+    **doctor.HANDLERS,
+    **job_handlers.HANDLERS,
+    **setup.HANDLERS,
+    **lent_tools.HANDLERS,
+}

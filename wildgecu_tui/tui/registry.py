@@ -18,14 +18,18 @@ class Tab(NamedTuple):
 
 TABS = [
     Tab("Chat", "f2", "screens.chat:ChatScreen"),
+    Tab("Jobs", "f3", "jobs.screen:JobsScreen", "jobs", "badges:jobs"),
+    Tab("Identity", "f4", "identity.screen:IdentityScreen", "memory"),
+    Tab("Inbox", "f5", "screens.inbox:InboxScreen", "inbox", "badges:inbox"),
+    Tab("Usage", "f6", "usage.screen:UsageScreen", "usage"),
 ]
 
-NEW_AGENT = ""  # a screen made with no arguments, and dismissed with the new agent's name or None
-INTERVIEW = ""  # a screen made with the agent's `Home`
-FIRST_RUN = ""  # a screen made with no arguments, shown when no model is set up
+NEW_AGENT = "screens.wizard:Wizard"  # a screen made with no arguments, and dismissed with the new agent's name or None
+INTERVIEW = "screens.wizard:Wizard"  # a screen made with the agent's `Home`
+FIRST_RUN = "screens.first_run:FirstRun"  # a screen made with no arguments, shown when no model is set up
 
 # By command name: `async (app, args) -> str | None`, which gives what to send to the engine, if anything.
-SLASH_ACTIONS: dict[str, str] = {}
+SLASH_ACTIONS: dict[str, str] = {"agent": "agent_action:run"}
 
 
 def load(target: str) -> Any:
