@@ -19,6 +19,11 @@ def held(server, text="The first half, and then the second."):
     return gate
 
 
+async def half_a_turn(pilot, prompt):
+    await say(pilot, prompt)
+    await see(pilot, "The first half,")
+
+
 @pytest.fixture
 def no_spawning(monkeypatch):
     """The app waits for the test's own engine, and starts none."""
@@ -52,8 +57,7 @@ async def test_switching_agents_in_the_middle_of_a_reply_shows_it_once_and_whole
     home.create_agent("coder", "You code.")
     gate = held(server)
     async with open_app(home) as pilot:
-        await say(pilot, "go")
-        await see(pilot, "The first half,")
+        await half_a_turn(pilot, "go")
         await write(pilot, "a draft for main")
         await click_on(pilot, "coder")
         await see(pilot, "Message coder", "working ·")
@@ -71,8 +75,7 @@ async def test_an_app_opened_in_the_middle_of_a_turn_misses_and_repeats_nothing(
     server.script(Reply("Let me look.", calls=[call("list_dir")]))
     gate = held(server)
     async with open_app(home) as pilot:
-        await say(pilot, "go on then")
-        await see(pilot, "The first half,")
+        await half_a_turn(pilot, "go on then")
     async with open_app(home) as pilot:
         await see(pilot, "The first half,", "Working")
         gate.set()
@@ -85,8 +88,7 @@ async def test_an_app_opened_in_the_middle_of_a_turn_misses_and_repeats_nothing(
 async def test_what_is_typed_during_a_turn_is_queued_and_sent_after_it(home, server, engine):
     gate = held(server)
     async with open_app(home) as pilot:
-        await say(pilot, "one")
-        await see(pilot, "The first half,")
+        await half_a_turn(pilot, "one")
         await say(pilot, "two")
         await see(pilot, "queued  two")
         assert len(server.requests) == 1
@@ -97,8 +99,7 @@ async def test_what_is_typed_during_a_turn_is_queued_and_sent_after_it(home, ser
 async def test_escape_stops_the_turn_and_gives_the_queue_back_to_the_draft(home, server, engine):
     held(server)
     async with open_app(home) as pilot:
-        await say(pilot, "one")
-        await see(pilot, "The first half,")
+        await half_a_turn(pilot, "one")
         await say(pilot, "two")
         await write(pilot, "three")
         await pilot.press("escape")
@@ -112,8 +113,7 @@ async def test_escape_stops_the_turn_and_gives_the_queue_back_to_the_draft(home,
 async def test_ctrl_c_clears_the_draft_then_stops_the_turn_then_says_how_to_quit(home, server, engine):
     held(server)
     async with open_app(home) as pilot:
-        await say(pilot, "one")
-        await see(pilot, "The first half,")
+        await half_a_turn(pilot, "one")
         await write(pilot, "unsent")
         await pilot.press("ctrl+c")
         assert draft(pilot) == ""
@@ -154,8 +154,7 @@ async def test_when_the_engine_dies_the_app_says_so_keeps_the_draft_and_goes_on(
     held(server)
     async with open_app(home) as pilot:
         with running_engine(home):
-            await say(pilot, "one")
-            await see(pilot, "The first half,")
+            await half_a_turn(pilot, "one")
             await write(pilot, "two")
         await see(pilot, "The engine stopped")
         with running_engine(home):
