@@ -1,0 +1,1 @@
+"""The Jobs tab and the cron editor."""

@@ -1,0 +1,196 @@
+"""The cron editor: makes a job, or changes one."""
+
+import re
+import unicodedata
+from itertools import count
+from typing import ClassVar
+
+from msgspec import structs
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.widgets import Button, Input, TextArea
+
+from wildgecu_tui.home.home import Home, check_file_name
+from wildgecu_tui.home.jobs import Job, Settings, job_files
+from wildgecu_tui.home.schedule import user_zone
+from wildgecu_tui.protocol.events import Changed
+from wildgecu_tui.protocol.jobs import Draft
+from wildgecu_tui.store import job_changes
+from wildgecu_tui.text import one_line, printable
+from wildgecu_tui.tui.editor import edit_text
+from wildgecu_tui.tui.jobs.fields import Field, Picker, TextBox, TextLine
+from wildgecu_tui.tui.jobs.more_form import MoreForm
+from wildgecu_tui.tui.jobs.schedule_form import ScheduleForm
+from wildgecu_tui.tui.jobs.trial import Trial
+from wildgecu_tui.tui.look import stylesheet
+from wildgecu_tui.tui.screens.base import Dialog
+from wildgecu_tui.tui.screens.dialogs import Confirm
+from wildgecu_tui.tui.widgets.chips import Chips
+
+_MORE = "More: model, timeout, missed runs, condition, permissions…"
+_FILLERS = {"a", "an", "the", "my", "me", "our", "of", "for", "to", "in", "on", "and", "what", "please"}
+
+
+class JobEditor(Dialog[Job]):
+    """Gives the saved job. Without `job` it makes one, starting from `cron` and `prompt`."""
+
+    CSS_PATH = stylesheet("job_editor")
+    AUTO_FOCUS = "Chips"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "app.focus_previous", show=False),
+        Binding("down", "app.focus_next", "Move", key_display="↑↓"),
+        Binding("enter", "go_on", show=False),
+        Binding("ctrl+g", "edit_prompt", show=False),
+        Binding("ctrl+t", "test", "Test run"),
+        Binding("ctrl+s", "save", "Save"),
+    ]
+
+    def __init__(
+        self,
+        home: Home,
+        job: Job | None = None,
+        *,
+        cron: str = "0 9 * * *",
+        prompt: str = "",
+        run_usd: float | None = None,
+    ) -> None:
+        super().__init__(f"Edit {one_line(job.name, 64)}" if job else f"New job for {home.name}")
+        config = self.app.team.config
+        settings = job.settings if job else Settings(cron=cron, timezone=user_zone(config))
+        self._home, self._job = home, job
+        self._original_prompt = job.prompt if job else prompt
+        self._taken = {path.stem.lower() for path in job_files(home) if not job or path != job.path}
+        self._insisting = False  # an empty prompt is no mistake until the user wants to go on
+        self._when = ScheduleForm(
+            settings.cron, settings.timezone, config, saved=settings.cron if job else "", run_usd=run_usd
+        )
+        self._prompt = TextBox(printable(self._original_prompt), f"What should {home.name} do each time?")
+        self._job_name = TextLine(job.name if job else "")
+        self._prompt_field = Field("Prompt", self._prompt, id="prompt")
+        self._name_field = Field("Name", self._job_name)
+        self._more = MoreForm(settings, config)
+        self._more_button = Button(Content(f"▸ {_MORE}"), id="more", action="screen.more")
+        self._untouched = self._draft()
+
+    def compose_body(self) -> ComposeResult:
+        yield Vertical(self._when, self._prompt_field, self._name_field, self._more_button, id="form")
+        with Horizontal(classes="buttons"):
+            yield Button("Test run", action="screen.test")
+            yield Button("Cancel", action="screen.cancel")
+            yield Button("Save", "primary", action="screen.save")
+
+    async def on_mount(self) -> None:
+        if any(field.problem for field in self._more.fields.values()):
+            await self.action_more()
+
+    @on(Input.Changed)
+    @on(TextArea.Changed)
+    @on(Chips.Changed)
+    @on(Picker.Changed)
+    def _changed(self) -> None:
+        self._draft()
+
+    @on(Input.Submitted)
+    def action_go_on(self) -> None:
+        """Enter goes from the schedule to the prompt, and from any other field to the next."""
+        if self._when.has_focus_within:
+            self._prompt.focus()
+        else:
+            self.focus_next()
+
+    async def action_more(self) -> None:
+        opening = not self.has_class("-more")
+        self.set_class(opening, "-more")
+        self._more_button.label = Content(f"{'▾' if opening else '▸'} {_MORE}")
+        if not self._more.is_mounted:
+            await self.query_one("#form").mount(self._more)
+        if opening:
+            self.call_after_refresh(self._more_button.scroll_visible, animate=False, top=True)
+
+    def action_edit_prompt(self) -> None:
+        with self.app.reporting():
+            self._prompt.text = printable(edit_text(self.app, self._prompt.text, "prompt.md")).strip()
+
+    async def action_test(self) -> None:
+        if draft := await self._sound_draft():
+            self.app.push_screen(Trial(self._home, draft), self._allow)
+
+    async def action_save(self) -> None:
+        if not (draft := await self._sound_draft()):
+            return
+        if not self._job or not self._job.changed_on_disk():
+            self._save(draft)
+            return
+        text = f"{self._job.path.name} was changed or removed since you opened it. Save yours over that?"
+        question = Confirm("Changed on disk", text, yes="Overwrite", no="Keep editing", danger=True)
+        self.app.push_screen(question, lambda yes: self._save(draft) if yes else None)
+
+    def action_cancel(self) -> None:
+        if self._draft() == self._untouched:
+            self.finish(None)
+            return
+        text = "Your changes to this job are not saved."
+        question = Confirm("Discard changes?", text, yes="Discard", no="Keep editing", danger=True)
+        self.app.push_screen(question, lambda yes: self.finish(None) if yes else None)
+
+    def _draft(self) -> Draft:
+        """The job as the form has it now. What is wrong with it shows beside its field."""
+        self._when.follow()
+        prompt = self._prompt.text.strip()
+        if prompt == printable(self._original_prompt).strip():
+            prompt = self._original_prompt
+        self._prompt_field.say("Say what the agent should do." if self._insisting and not prompt else "")
+        self._job_name.placeholder = self._suggest_name(prompt) if prompt else "made from the prompt"
+        name = self._job_name.answer or self._suggest_name(prompt)
+        with self._name_field.checking():
+            check_file_name(name, "job")
+            if name.lower() in self._taken:
+                job_changes.check_free(self._home, self.app.team.config, name, self._job)
+        settings = self._more.read()
+        return Draft(
+            structs.replace(settings, name=name, cron=self._when.cron, timezone=self._when.zone), prompt
+        )
+
+    async def _sound_draft(self) -> Draft | None:
+        """The draft, or else the cursor goes to the first mistake."""
+        self._insisting = True
+        draft, more = self._draft(), self._more.fields.values()
+        fields = [*self._when.fields.values(), self._prompt_field, self._name_field, *more]
+        wrong = next((field for field in fields if field.problem), None)
+        if wrong is None:
+            return draft
+        if wrong in more and not self.has_class("-more"):
+            await self.action_more()
+        self.call_after_refresh(wrong.focus_control)
+        return None
+
+    def _save(self, draft: Draft) -> None:
+        app = self.app
+        if app.screen is not self:  # a second Ctrl+S
+            return
+        with app.reporting():
+            if self._job:
+                job = job_changes.save(app.db, self._job, app.team.config, draft.settings, draft.prompt)
+            else:
+                job = job_changes.create(app.db, self._home, app.team.config, draft.settings, draft.prompt)
+            self.finish(job)
+            app.announce(Changed("jobs", self._home.name))
+
+    async def _allow(self, rules: list[str] | None) -> None:
+        if rules:
+            self._more.allow(rules)
+            if not self.has_class("-more"):
+                await self.action_more()
+            self.call_after_refresh(self._more.fields["allow"].focus_control)
+
+    def _suggest_name(self, prompt: str) -> str:
+        ascii_text = unicodedata.normalize("NFKD", prompt[:200].lower()).encode("ascii", "ignore").decode()
+        words = [
+            word for word in re.findall(r"[a-z0-9]+", ascii_text.replace("'", "")) if word not in _FILLERS
+        ]
+        stem = "-".join(words[:2])[:40] or "job"
+        names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+        return next(name for name in names if name not in self._taken)

@@ -1,0 +1,110 @@
+"""The parts that the editor's forms are made of."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.containers import HorizontalGroup, VerticalGroup
+from textual.content import Content
+from textual.message import Message
+from textual.widget import Widget
+from textual.widgets import Button, Input, Label, Static, TextArea
+
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.text import one_line, printable
+from wildgecu_tui.tui.drawing.lines import plain
+from wildgecu_tui.tui.screens.dialogs import Pick
+
+if TYPE_CHECKING:
+    from wildgecu_tui.tui.app import WildGecuApp
+
+
+class Field(VerticalGroup):
+    """A label and its controls, over a line that explains them or says what is wrong."""
+
+    def __init__(self, label: str, *controls: Widget, about: str = "", id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.problem = ""
+        self._label, self._controls, self._about = label, controls, Content(about)
+        self._note = Static(self._about, classes="note")
+
+    def compose(self) -> ComposeResult:
+        yield HorizontalGroup(Label(self._label), *self._controls)
+        yield self._note
+
+    def say(self, problem: str = "", about: Content | None = None) -> None:
+        self.problem = problem
+        note = plain(f"✗ {one_line(problem, 300)}", "$error") if problem else about or self._about
+        if note != self._note.content:
+            self._note.update(note)
+
+    @contextmanager
+    def checking(self) -> Iterator[None]:
+        """Show the `UserError` of the block here, or else that there is none."""
+        try:
+            yield
+        except UserError as error:
+            self.say(str(error))
+        else:
+            self.say()
+
+    def focus_control(self) -> None:
+        self._controls[0].focus()
+
+
+class TextLine(Input):
+    """It hides control characters, and gives them back while the text is untouched."""
+
+    def __init__(self, original: str = "", placeholder: str = "", classes: str | None = None) -> None:
+        self._original, self._shown = original, printable(original).replace("\n", " ")
+        super().__init__(self._shown, placeholder, classes=classes)
+
+    @property
+    def answer(self) -> str:
+        return self._original if self.value == self._shown else self.value.strip()
+
+
+class TextBox(TextArea):
+    """Up and Down leave it at its first and last lines, as they do every other field."""
+
+    def __init__(self, text: str, placeholder: str) -> None:
+        super().__init__(text, placeholder=placeholder, highlight_cursor_line=False)
+
+    def action_cursor_up(self, select: bool = False) -> None:
+        if self.navigator.is_first_wrapped_line(self.cursor_location) and not select:
+            self.screen.focus_previous()
+        else:
+            super().action_cursor_up(select)
+
+    def action_cursor_down(self, select: bool = False) -> None:
+        if self.navigator.is_last_wrapped_line(self.cursor_location) and not select:
+            self.screen.focus_next()
+        else:
+            super().action_cursor_down(select)
+
+
+class Picker(Button):
+    """A value that is chosen from a long list. `blank` stands for the empty one."""
+
+    app: "WildGecuApp"
+
+    class Changed(Message):
+        pass
+
+    def __init__(self, value: str, blank: str, ask: Callable[[str], Pick[str]]) -> None:
+        self.value, self._blank, self._ask = value, blank, ask
+        super().__init__(self._caption())
+
+    def on_button_pressed(self) -> None:
+        self.app.push_screen(self._ask(self.value), self._take)
+
+    def _take(self, value: str | None) -> None:
+        if value is not None:
+            self.value = value
+            self.label = self._caption()
+            self.refresh(layout=True)
+            self.post_message(self.Changed())
+
+    def _caption(self) -> Content:
+        return Content(f"{one_line(self.value or self._blank, 60)} ▾")

@@ -1,0 +1,114 @@
+"""The settings that most jobs leave alone."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec import structs
+from textual.app import ComposeResult
+from textual.containers import VerticalGroup
+
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.config import Config
+from wildgecu_tui.home.jobs import Settings
+from wildgecu_tui.home.models import references, resolve
+from wildgecu_tui.home.rules import check_rule
+from wildgecu_tui.home.schedule import parse_duration
+from wildgecu_tui.text import one_line, visible
+from wildgecu_tui.tui.jobs.fields import Field, Picker, TextBox, TextLine
+from wildgecu_tui.tui.screens.dialogs import Choice, Pick
+from wildgecu_tui.tui.widgets.chips import Chips
+
+_OWN_MODEL = "the agent's own"
+
+
+class MoreForm(VerticalGroup):
+    """It can be read before it is mounted, which it is only when the user asks for it."""
+
+    def __init__(self, settings: Settings, config: Config) -> None:
+        super().__init__()
+        self._before, self._config = settings, config
+        self._rules = {_on_one_line(rule): rule for rule in settings.allow}
+        self._model = Picker(settings.model, _OWN_MODEL, self._pick_model)
+        self._timeout = TextLine(settings.timeout, Settings().timeout, classes="short")
+        self._missed = Chips({"run": "Catch up once", "skip": "Skip"}, settings.missed)
+        self._condition = TextLine(settings.condition, "./has-news.sh")
+        self._workdir = TextLine(settings.workdir, "the agent's workspace")
+        self._allow = TextBox("\n".join(self._rules), "bash(git log*)")
+        self._escalate = Chips({False: "No", True: "Yes"}, settings.escalate)
+        self._memory = Chips({True: "Read it", False: "Leave it out"}, settings.memory)
+        self._notify = Chips({"always": "Always", "failure": "On failure", "never": "Never"}, settings.notify)
+        self._keep = TextLine(str(settings.keep or ""), "all", classes="short")
+        self.fields = {
+            "model": Field("Model", self._model),
+            "timeout": Field("Timeout", self._timeout, about="Such as 90s or 1h30m; 0 for none."),
+            "missed": Field("Missed", self._missed, about="After sleep, or while nothing ran jobs."),
+            "condition": Field(
+                "Only if",
+                self._condition,
+                about="A shell command: exit 0 runs the job, 1 skips it at no cost.",
+            ),
+            "workdir": Field("Folder", self._workdir, about="Where its tools work."),
+            "allow": Field("Allow", self._allow, about="A rule a line. What would need approval is refused."),
+            "escalate": Field("Escalate", self._escalate, about="May it hand over to the escalation role?"),
+            "memory": Field("Memory", self._memory),
+            "notify": Field("Notify", self._notify, about="Results reach the inbox either way."),
+            "keep": Field("Keep", self._keep, about="How many results; older ones are deleted."),
+        }
+
+    def compose(self) -> ComposeResult:
+        yield from self.fields.values()
+
+    def read(self) -> Settings:
+        """The settings as the form has them. What is wrong shows beside its field."""
+        lines = filter(str.strip, self._allow.text.splitlines())
+        keep, before = self._keep.answer, self._before
+        settings = structs.replace(
+            before,
+            model=self._model.value,
+            timeout=self._timeout.answer or Settings().timeout,
+            missed=self._missed.value,
+            condition=self._condition.answer,
+            workdir=self._workdir.answer,
+            allow=[self._rules.get(line, line.strip()) for line in lines],
+            escalate=self._escalate.value,
+            memory=self._memory.value,
+            notify=self._notify.value,
+            keep=int(keep) if re.fullmatch(r"[1-9][0-9]{0,8}", keep) else None,
+        )
+        # What the file already says is let through: a folder may only be away for now.
+        self._check("model", lambda ref: resolve(self._config, ref), {settings.model} - {before.model, ""})
+        self._check("timeout", parse_duration, {settings.timeout})
+        self._check("workdir", _check_folder, {settings.workdir} - {before.workdir, ""})
+        self._check("allow", check_rule, set(settings.allow) - set(before.allow))
+        wrong = settings.keep is None and keep not in ("", "all")
+        self.fields["keep"].say("Write a number from 1 up, or nothing to keep all." if wrong else "")
+        return settings
+
+    def allow(self, rules: list[str]) -> None:
+        added = {_on_one_line(rule): rule for rule in rules}
+        self._rules |= added
+        self._allow.text = "\n".join(dict.fromkeys([*self._allow.text.splitlines(), *added]))
+
+    def _check(self, name: str, check: Callable[[str], object], values: set[str]) -> None:
+        with self.fields[name].checking():
+            for value in sorted(values):
+                check(value)
+
+    def _pick_model(self, current: str) -> Pick[str]:
+        choices = [Choice("", _OWN_MODEL), *(Choice(ref, ref) for ref in references(self._config))]
+        return Pick("Model", choices, current=current, placeholder="An alias, or provider/model", other=str)
+
+
+def _on_one_line(rule: str) -> str:
+    return "⏎".join(visible(rule).splitlines())
+
+
+def _check_folder(text: str) -> None:
+    try:
+        folder = Path(text).expanduser()
+        found = folder.is_dir() or not folder.is_absolute()
+    except (RuntimeError, OSError):
+        found = False
+    if not found:
+        raise UserError(f"There is no folder '{one_line(text)}'.")

@@ -1,0 +1,62 @@
+"""What can be done with a run, on the Jobs tab and in the inbox. The app runs each as a worker."""
+
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+
+from wildgecu_tui.protocol.events import Changed
+from wildgecu_tui.protocol.jobs import RunJob
+from wildgecu_tui.protocol.spawn import client_environment
+from wildgecu_tui.store import inbox, job_changes
+from wildgecu_tui.store.runs import Run
+from wildgecu_tui.text import one_line
+from wildgecu_tui.tui.jobs.run_view import outcome, rules
+from wildgecu_tui.tui.screens.dialogs import Confirm
+from wildgecu_tui.tui.widgets.block_view import BlockView
+
+if TYPE_CHECKING:
+    from wildgecu_tui.tui.app import WildGecuApp
+
+
+class AllowRules(Confirm):
+    def __init__(self, run: Run) -> None:
+        text = f"From now on, {run.agent}'s job {one_line(run.job)} may do exactly this without asking:"
+        super().__init__("Allow for this job", text, yes="Allow and run again")
+        self._run = run
+
+    def compose_body(self) -> ComposeResult:
+        body = super().compose_body()
+        view = BlockView()
+        view.blocks = [rules(self._run)]
+        yield next(iter(body))
+        yield view
+        yield from body
+
+
+async def run_now(app: "WildGecuApp", agent: str, job: str) -> None:
+    """The run goes on if the app is closed meanwhile."""
+    command = RunJob(job, agent=agent, detach=True, env=client_environment())
+    run = await app.engine.call(command, Run)
+    app.announce(Changed("runs", agent))
+    if app.current_mode not in ("Jobs", "Inbox"):
+        app.notify(f"{job}: {outcome(run).plain}", severity="warning" if run.failed else "information")
+
+
+async def allow_and_run(app: "WildGecuApp", run: Run) -> None:
+    if await app.push_screen_wait(AllowRules(run)):
+        job_changes.allow_denied(app.db, app.home, app.team.config, run)
+        app.announce(Changed("jobs", run.agent))
+        app.notify(f"Allowed. Running {run.job} again.", timeout=2)
+        await run_now(app, run.agent, run.job)
+
+
+def mark_read(app: "WildGecuApp", run: Run) -> None:
+    if run.unread:
+        inbox.mark_read(app.db, run)
+        app.announce(Changed("runs", run.agent))
+
+
+def continue_in_chat(app: "WildGecuApp", run: Run) -> None:
+    with app.reporting():
+        mark_read(app, run)
+        app.open_chat(run.agent, run.session_id)

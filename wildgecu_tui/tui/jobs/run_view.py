@@ -1,0 +1,106 @@
+"""A run, to read: how it ended, what went wrong, and what the agent wrote."""
+
+from textual.content import Content
+
+from wildgecu_tui.store.runs import GLYPHS, Run, RunStatus
+from wildgecu_tui.text import dollars, span, visible
+from wildgecu_tui.tui.drawing.entries import NoticeBlock
+from wildgecu_tui.tui.drawing.lines import Block, Line, fold, hint, indent, plain, wrap
+from wildgecu_tui.tui.drawing.prose import Prose
+from wildgecu_tui.tui.widgets.block_view import BlockView
+
+_LOOKS: dict[RunStatus, tuple[str, str]] = {
+    "running": ("Running", "$primary"),
+    "success": ("Done", "$primary"),
+    "silent": ("Nothing to report", "$text-muted"),
+    "skipped": ("Skipped", "$text-muted"),
+    "missed": ("Missed", "$text-muted"),
+    "blocked": ("Blocked", "$warning"),
+    "error": ("Failed", "$error"),
+    "timeout": ("Timed out", "$error"),
+    "interrupted": ("Interrupted", "$error"),
+}
+DOT = Content.styled(" · ", "$text-disabled")
+
+
+class Words(Block):
+    def __init__(self, text: Content, *, gap: bool = True) -> None:
+        super().__init__(gap=gap)
+        self._text = text
+
+    def draw(self, width: int) -> list[Line]:
+        return wrap(self._text, width)
+
+
+class _Rules(Block):
+    """Whole, and with nothing hidden, since the user is about to grant them."""
+
+    def __init__(self, rules: list[str]) -> None:
+        super().__init__(gap=False)
+        self._rules = rules
+
+    def draw(self, width: int) -> list[Line]:
+        margin, lines = Content("    "), []
+        for rule in self._rules:
+            text = Content.styled(visible(rule).expandtabs(4), "bold")
+            lines += indent(fold(text, width - 4), margin, Content.styled("  + ", "$warning"))
+        return lines
+
+
+class RunView(BlockView):
+    def __init__(self) -> None:
+        super().__init__()
+        self.auto_links = False
+        self._subject: object = None
+
+    def present(self, subject: object, blocks: list[Block]) -> None:
+        """Show the blocks, unless they are about the same `subject`: the reader keeps their place."""
+        if subject != self._subject:
+            self._subject = subject
+            if blocks:
+                blocks[0].gap = False
+            self.show(blocks)
+
+
+def glyph(status: RunStatus) -> Content:
+    return Content.styled(GLYPHS[status], _LOOKS[status][1])
+
+
+def outcome(run: Run, *details: str) -> Content:
+    """Such as "✓ Done · 12s · $0.02"."""
+    word, style = _LOOKS[run.status]
+    facts = list(details)
+    if run.session_id and run.finished_at:
+        cost = "cost unknown" if run.cost_usd is None else dollars(run.cost_usd) if run.cost_usd else ""
+        facts += [span(run.seconds), cost]
+    headline = Content.styled(f"{GLYPHS[run.status]} {word}", f"bold {style}")
+    return DOT.join([headline, *(Content.styled(fact, "$text-muted") for fact in facts if fact)])
+
+
+def trouble(run: Run) -> list[Block]:
+    blocks: list[Block] = []
+    if run.reason:
+        topic = "warning" if run.status == "blocked" else "error" if run.failed else ""
+        blocks.append(NoticeBlock(run.reason, topic))
+    if run.denied:
+        blocks += [Words(Content("The job needs permission for:")), rules(run)]
+    if run.delivery_error:
+        blocks.append(NoticeBlock(f"The notification was not delivered: {run.delivery_error}", "warning"))
+    return blocks
+
+
+def rules(run: Run) -> Block:
+    return _Rules(run.denied)
+
+
+def report(run: Run, *details: str) -> list[Block]:
+    """All of a run. The screen that shows it has the action `allow`."""
+    source = "run by hand" if run.source == "manual" else ""
+    blocks = [Words(outcome(run, *details, source)), *trouble(run)]
+    if run.denied:
+        blocks.append(Words(hint("a", "Allow for this job and run again", "screen.allow")))
+    if run.output and run.status != "silent":
+        Prose(blocks).write(run.output)
+    elif run.status == "running":
+        blocks.append(Words(plain("Its output shows here when it ends.", "$text-muted")))
+    return blocks

@@ -1,0 +1,188 @@
+"""When a job runs: the controls, the expression that they follow, and what it comes to."""
+
+import time
+from dataclasses import replace
+from datetime import timedelta
+from zoneinfo import available_timezones
+
+from textual.app import ComposeResult
+from textual.containers import HorizontalGroup, VerticalGroup
+from textual.content import Content
+from textual.widgets import Label, Static
+
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.config import Config
+from wildgecu_tui.home.schedule import Schedule, find_zone, parse_schedule
+from wildgecu_tui.home.schedule_words import day_and_time, in_words
+from wildgecu_tui.text import dollars, plural
+from wildgecu_tui.tui.drawing.lines import plain
+from wildgecu_tui.tui.jobs.controls import (
+    LAST_DAY,
+    REPEATS,
+    UNITS,
+    BadControl,
+    Controls,
+    to_controls,
+    to_expression,
+)
+from wildgecu_tui.tui.jobs.fields import Field, Picker, TextLine
+from wildgecu_tui.tui.jobs.forecast import runs_a_month
+from wildgecu_tui.tui.jobs.reading import wall_clock
+from wildgecu_tui.tui.screens.dialogs import Choice, Pick
+from wildgecu_tui.tui.widgets.chips import Chips
+
+_WEEKDAYS = {1: "Mo", 2: "Tu", 3: "We", 4: "Th", 5: "Fr", 6: "Sa", 0: "Su"}
+_DATES = {day: f"{day:2}" for day in range(1, LAST_DAY)} | {LAST_DAY: "last"}
+_FIELDS_OF = {
+    "Interval": ("count",),
+    "Daily": ("times",),
+    "Weekly": ("weekdays", "times"),
+    "Monthly": ("dates", "times"),
+    "Once": ("day", "times"),
+    "Cron": ("syntax",),
+}
+_SYNTAX = "minute  hour  day  month  weekday\nor @daily, @every 90m, @at 2027-01-05T09:00"
+_NEXT_RUNS = 4
+
+
+class ScheduleForm(HorizontalGroup):
+    """Call `follow` after any change. `saved` is the expression in the job's file, if it has one."""
+
+    def __init__(self, cron: str, zone: str, config: Config, *, saved: str, run_usd: float | None) -> None:
+        super().__init__()
+        self.schedule: Schedule | None = None
+        self._default_zone, self._saved, self._run_usd = config.timezone, saved, run_usd
+        self._today = wall_clock(config).date()
+        self._controls = Controls("Cron", day=str(self._today + timedelta(days=1)), typed=cron)
+        self._followed: str | None = None  # the expression that the controls last agreed with
+        self._repeat = Chips({repeat: repeat for repeat in REPEATS})
+        self._count, self._unit = TextLine(classes="number"), Chips({unit: unit for unit in UNITS})
+        self._weekdays = Chips(_WEEKDAYS, several=True, gap=" ")
+        self._dates = Chips(_DATES, several=True, per_row=11)
+        self._day, self._times = TextLine(classes="short"), TextLine(classes="short")
+        self._cron = TextLine(cron, "0 9 * * 1-5")
+        self._zone = Picker(zone, config.timezone, _pick_zone)
+        self._preview = Static(id="preview")
+        self.fields = {
+            "repeat": Field("Repeat", self._repeat),
+            "count": Field("Every", self._count, self._unit),
+            "weekdays": Field("Days", self._weekdays),
+            "dates": Field("Days", self._dates),
+            "day": Field("On", self._day),
+            "times": Field("At", self._times, Label("or several: 9, 13, 17", classes="aside")),
+            "syntax": Field("", Static(_SYNTAX, markup=False, classes="muted")),
+            "zone": Field("Zone", self._zone),
+            "cron": Field("Cron", self._cron, id="cron"),
+        }
+        self._show(self._controls)
+
+    @property
+    def cron(self) -> str:
+        return self._cron.answer
+
+    @property
+    def zone(self) -> str:
+        return self._zone.value
+
+    def compose(self) -> ComposeResult:
+        yield VerticalGroup(*self.fields.values(), id="controls")
+        yield self._preview
+
+    def follow(self) -> None:
+        """Bring the side that the user did not touch into step with the other."""
+        if (controls := self._read()) != self._controls:
+            self._follow_controls(controls)
+        elif self._cron.value != self._followed:
+            self._follow_expression()
+        for name, field in self.fields.items():
+            field.display = name in ("repeat", "zone", "cron", *_FIELDS_OF[self._controls.repeat])
+        self._explain()
+
+    def _read(self) -> Controls:
+        return replace(
+            self._controls,
+            repeat=self._repeat.value,
+            count=self._count.value,
+            unit=self._unit.value,
+            weekdays=self._weekdays.chosen,
+            dates=self._dates.chosen,
+            day=self._day.value,
+            times=self._times.value,
+        )
+
+    def _show(self, controls: Controls) -> None:
+        self._controls = controls
+        self._repeat.choose([controls.repeat])
+        self._unit.choose([controls.unit])
+        self._weekdays.choose(controls.weekdays)
+        self._dates.choose(controls.dates)
+        self._count.value, self._day.value, self._times.value = controls.count, controls.day, controls.times
+
+    def _follow_controls(self, controls: Controls) -> None:
+        self._controls = controls
+        self._forget_problems()
+        try:
+            self._cron.value = self._followed = to_expression(controls) or self._cron.value
+        except BadControl as error:
+            self.fields[error.control].say(str(error))
+
+    def _follow_expression(self) -> None:
+        self._followed = self._cron.value
+        self._forget_problems()
+        try:
+            self._show(to_controls(self._followed, self._controls))
+        except UserError:  # half typed, most likely: the controls wait, unless there are none to show
+            if self._controls.repeat == "Cron":
+                self._controls = replace(self._controls, typed=self._followed)
+
+    def _forget_problems(self) -> None:
+        for field in self.fields.values():
+            field.say()
+
+    def _explain(self) -> None:
+        self.schedule, zone, cron = None, self.zone or self._default_zone, self.fields["cron"]
+        cron.problem = ""
+        with self.fields["zone"].checking():
+            find_zone(zone)
+        if any(field.problem for field in self.fields.values()):
+            cron.say()
+        else:
+            with cron.checking():
+                self.schedule = self._parse(zone)
+        if self.schedule:
+            cron.say(about=plain(in_words(self.schedule), "bold $primary"))
+        self._preview.update(self._forecast(self.schedule))
+
+    def _parse(self, zone: str) -> Schedule:
+        schedule = parse_schedule(self.cron, zone)
+        if self.cron != self._saved and schedule.after(time.time()) is None:
+            raise UserError("That time is in the past. Choose a later one.")
+        return schedule
+
+    def _forecast(self, schedule: Schedule | None) -> Content:
+        times = (
+            [Content(day_and_time(moment)) for moment in schedule.upcoming(_NEXT_RUNS)] if schedule else []
+        )
+        lines = [
+            Content.styled("Next runs", "$text-muted"),
+            *(times or [Content.styled("–", "$text-disabled")]),
+        ]
+        if schedule and times:
+            lines += [Content(), *(Content.styled(line, "$text-muted") for line in self._totals(schedule))]
+        return Content("\n").join(lines)
+
+    def _totals(self, schedule: Schedule) -> list[str]:
+        count, period = 1.0, "in all"
+        if schedule.at is None:
+            count, period = runs_a_month(schedule, self._today), "a month"
+        if count < 0.9:
+            count, period = count * 12, "a year"
+        if not count:
+            return []
+        cost = [] if self._run_usd is None else [f"~{dollars(self._run_usd * count)} {period}"]
+        return [f"{plural(round(count), 'run')} {period}", *cost]
+
+
+def _pick_zone(current: str) -> Pick[str]:
+    choices = [Choice(name, name.replace("_", " ")) for name in sorted(available_timezones())]
+    return Pick("Time zone", choices, current=current, placeholder="Type a city, such as Rome")

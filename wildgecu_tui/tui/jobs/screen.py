@@ -1,0 +1,278 @@
+"""The Jobs tab: the table, the selected job's runs, and the week ahead."""
+
+import asyncio
+import time
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalGroup
+from textual.content import Content
+from textual.widgets import Static
+
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.jobs import Job, read_job
+from wildgecu_tui.protocol.events import Changed
+from wildgecu_tui.store import job_changes
+from wildgecu_tui.text import one_line, plural
+from wildgecu_tui.tui.drawing.lines import hint, plain
+from wildgecu_tui.tui.editor import edit_file
+from wildgecu_tui.tui.jobs import run_actions
+from wildgecu_tui.tui.jobs.editor import JobEditor
+from wildgecu_tui.tui.jobs.forecast import Week
+from wildgecu_tui.tui.jobs.reading import read_aside, shown_zone, wall_clock
+from wildgecu_tui.tui.jobs.runs_pane import RunsPane
+from wildgecu_tui.tui.jobs.table import JobTable, Listed, TableHeading, list_jobs
+from wildgecu_tui.tui.jobs.week_view import Series, WeekView, symbol
+from wildgecu_tui.tui.look import stylesheet
+from wildgecu_tui.tui.screens.base import TabScreen
+from wildgecu_tui.tui.screens.dialogs import Confirm
+from wildgecu_tui.tui.widgets.empty_state import EmptyState
+
+_WHAT_JOBS_ARE = (
+    "A job is a prompt that runs on a schedule, such as\n\n"
+    "Weekdays at 09:00, summarise the news in my field\n"
+    "Every 15 minutes, tell me if the build has broken\n\n"
+    "Its results wait for you in the Inbox."
+)
+_NEED_A_JOB = ("edit", "run_now", "suspend", "delete", "open_file", "week")
+
+
+class JobsScreen(TabScreen):
+    CSS_PATH = stylesheet("jobs")
+    WATCHES = ("jobs", "runs", "agents", "config", "mode")
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]  # noqa: RUF012
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("n", "new", "New"),
+        Binding("enter", "edit", "Edit"),
+        Binding("r", "run_now", "Run now"),
+        Binding("space", "suspend(True)", "Pause"),
+        Binding("space", "suspend(False)", "Resume"),
+        Binding("d,delete", "delete", "Delete"),
+        Binding("c", "chat", "Continue in chat"),
+        Binding("a", "allow", "Allow"),
+        Binding("t", "team", "All agents"),
+        Binding("w", "week", "Week"),
+        Binding("o", "open_file", "Open file"),
+        Binding("k", "keep_running", "Keep running"),
+        Binding("escape", "app.focus('table')", show=False),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._table, self._runs, self._week_view = JobTable(), RunsPane(), WeekView()
+        self._table.id = "table"
+        self._heading, self._empty, self._where = TableHeading(self._table), EmptyState(), Static(id="where")
+        self._pane = VerticalGroup(self._heading, self._table, id="jobs", classes="pane")
+        self._jobs: dict[str, list[Listed]] = {}  # by agent
+        self._fresh: set[str] = set()  # the agents whose jobs need no reading
+        self._due = asyncio.Event()
+        self._week: Week | None = None
+        self._whole_team = False
+        self._select: Path | None = None  # a job that has just been saved
+
+    def compose_body(self) -> ComposeResult:
+        yield from (self._pane, self._runs, self._week_view, self._empty, self._where)
+
+    def on_mount(self) -> None:
+        for widget in (self._pane, self._runs, self._week_view, self._where):
+            widget.auto_links = False
+        self.run_worker(self._keep_reading())
+        self.set_interval(1, self._tick)
+
+    def on_screen_resume(self) -> None:
+        self._fresh.clear()  # a tab that is not showing hears of no changes
+        self._due.set()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._label)
+
+    def note(self, change: Changed) -> None:
+        if change.what in ("jobs", "runs") and change.agent:
+            self._fresh.discard(change.agent)
+        elif change.what in self.WATCHES:
+            self._fresh.clear()
+
+    def reload(self) -> None:
+        self._due.set()
+
+    def on_row_list_moved(self) -> None:
+        self._follow_cursor()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        listed, run = self._table.current, self._runs.run
+        match action:
+            case "chat":
+                return bool(listed and run and run.session_id and run.finished_at)
+            case "allow":
+                return bool(listed and run and run.denied)
+            case "keep_running":
+                return self.app.engine.status.mode == "worker" and listed is not None
+            case "suspend" | "run_now" if listed:
+                return not listed.row.job.error and parameters != (listed.row.job.settings.suspended,)
+        return listed is not None or action not in _NEED_A_JOB
+
+    def action_new(self) -> None:
+        self.app.push_screen(JobEditor(self.app.home), self._saved)
+
+    def action_edit(self) -> None:
+        job, cost = self._job(), self._selected().cost
+        if not job.settings.name:  # its front matter cannot be read, so the form has nothing to show
+            self.action_open_file()
+            return
+        self.app.push_screen(
+            JobEditor(job.home, job, run_usd=cost.per_run_usd if cost else None), self._saved
+        )
+
+    def action_open_file(self) -> None:
+        job = self._job()
+        with self.app.reporting():
+            edit_file(self.app, job.path)
+        self.app.announce(Changed("jobs", job.home.name))
+
+    def action_run_now(self) -> None:
+        self.app.attempt(run_actions.run_now(self.app, *self._job().key))
+
+    def action_suspend(self, _shown_as_pause: bool) -> None:
+        job = self._job()
+        with self.app.reporting():
+            job_changes.set_suspended(self.app.db, job, self.app.team.config, not job.settings.suspended)
+        self.app.announce(Changed("jobs", job.home.name))
+
+    def action_delete(self) -> None:
+        self.app.attempt(self._delete(self._selected().row.job))
+
+    def action_chat(self) -> None:
+        if self._runs.run:
+            run_actions.continue_in_chat(self.app, self._runs.run)
+
+    def action_allow(self) -> None:
+        if self._runs.run:
+            self.app.attempt(run_actions.allow_and_run(self.app, self._runs.run))
+
+    def action_team(self) -> None:
+        self._whole_team = not self._whole_team
+        if not all(agent.name in self._jobs for agent in self._agents()):
+            self._pane.border_title = Content("Reading every agent's jobs…")
+        self._due.set()
+
+    def action_week(self) -> None:
+        self.toggle_class("-swapped")
+        self._table.focus()
+        self._label()
+
+    def action_keep_running(self) -> None:
+        self.app.attempt(self._promote())
+
+    async def _promote(self) -> None:
+        await self.app.engine.promote()
+        self.app.announce(Changed("mode"))
+
+    async def _delete(self, job: Job) -> None:
+        text = f"{job.home.name}'s job {one_line(job.name)} will be deleted. Its past results stay."
+        if await self.app.push_screen_wait(Confirm("Delete job?", text, yes="Delete", danger=True)):
+            job_changes.remove(self.app.db, job)
+            self.app.announce(Changed("jobs", job.home.name))
+
+    def _saved(self, job: Job | None) -> None:
+        self._select = job.path if job else None
+
+    def _selected(self) -> Listed:
+        return self._table.rows[self._table.cursor]
+
+    def _job(self) -> Job:
+        """The selected job as its file stands now."""
+        job = self._selected().row.job
+        return read_job(job.home, self.app.team.config, job.path)
+
+    def _agents(self) -> list[Home]:
+        return self.app.team.agents if self._whole_team else [self.app.home]
+
+    async def _keep_reading(self) -> None:
+        """One reading at a time, of only the agents that changed, however fast the changes come."""
+        while await self._due.wait():
+            self._due.clear()
+            config, began = self.app.team.config, time.monotonic()
+            week = Week(wall_clock(config).date(), shown_zone(config))
+            if week != self._week:
+                self._week, self._fresh = week, set()
+            stale = [agent for agent in self._agents() if agent.name not in self._fresh]
+            self._fresh.update(agent.name for agent in stale)
+            with self.app.reporting():
+                if stale:
+                    query = partial(list_jobs, agents=stale, config=config, week=week)
+                    self._jobs |= await read_aside(self.app.home, query)
+                self._paint(week)
+            await asyncio.sleep(time.monotonic() - began)  # keys get at least half of the time
+
+    def _paint(self, week: Week) -> None:
+        jobs = [job for agent in self._agents() for job in self._jobs.get(agent.name, ())]
+        owner = (lambda it: it.row.job.home.name) if self._whole_team else (lambda it: it.row.job.name)
+        series = [Series(name, [job.marks for job in group]) for name, group in groupby(jobs, owner)]
+        symbols = [shape for index, it in enumerate(series) for shape in [symbol(index)] * len(it.marks)]
+        self._table.fill(jobs, symbols, agents=self._whole_team, select=self._select)
+        if jobs and self._selected().row.job.path == self._select:
+            self._select = None
+        self._week_view.show(week, series)
+        self.set_class(bool(jobs), "-filled")
+        self._empty.display = not jobs
+        if not jobs:
+            self._invite()
+        elif self.focused is None or not self.focused.display:
+            self._table.focus()
+        self._heading.refresh()
+        self._follow_cursor()
+
+    def _invite(self) -> None:
+        who = "No agent has jobs yet" if self._whole_team else f"{self.app.home.name} has no jobs yet"
+        others = self.app.team.agenda.active_jobs and not self._whole_team
+        self._empty.say(
+            who, _WHAT_JOBS_ARE, ("n", "New job"), *([("t", "All agents' jobs")] if others else [])
+        )
+
+    def _follow_cursor(self) -> None:
+        if listed := self._table.current:
+            self._runs.show(listed.row)
+            self._week_view.select(listed.marks)
+        self._label()
+        self.refresh_bindings()
+
+    def _label(self) -> None:
+        if (listed := self._table.current) is None:
+            return
+        whose, other = (
+            ("all agents", self.app.home.name) if self._whole_team else (self.app.home.name, "All agents")
+        )
+        self._pane.border_title = Content(f"{plural(len(self._table.rows), 'job')} of {whose}")
+        self._pane.border_subtitle = hint("t", f"Only {other}" if self._whole_team else other, "screen.team")
+        self._runs.border_title = Content(f"Runs of {one_line(listed.row.job.name)}")
+        week_shows = self.has_class("-tall") != self.has_class("-swapped")
+        self._runs.border_subtitle = Content() if week_shows else hint("w", "Week ahead", "screen.week")
+        back = hint("w", "Hide" if self.has_class("-tall") else "Runs", "screen.week")
+        self._week_view.border_title = Content("Week ahead  ") + back
+        self._where.update(self._where_jobs_run())
+
+    def _where_jobs_run(self) -> Content:
+        engine = self.app.engine
+        if engine.problem:
+            return plain(f"✗ No jobs are running: {one_line(engine.problem, 200)}", "$error")
+        if engine.status.mode == "daemon":
+            return Content("✓ Jobs run in the daemon, also after you quit.")
+        if engine.status.mode == "worker":
+            warning = Content.styled("! Jobs run only while this app is open.  ", "$warning")
+            return warning + hint("k", "Keep them running after I quit", "screen.keep_running")
+        return Content()
+
+    def _tick(self) -> None:
+        """Count down, and read again the agents of which a job has come due."""
+        if not self.is_current:
+            return
+        self._table.refresh()
+        now = time.time()
+        passed = {it.row.job.home.name for it in self._table.rows if 0 <= now - (it.row.next_run or 0) < 2}
+        if passed or now % 60 < 1:
+            self._fresh -= passed
+            self._due.set()

@@ -1,0 +1,87 @@
+"""A test run of what the editor holds, as it streams."""
+
+import time
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.content import Content
+from textual.widgets import Button, Static
+
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.protocol.events import Done, Error, Event, TurnStarted
+from wildgecu_tui.protocol.jobs import Draft, RunJob
+from wildgecu_tui.protocol.spawn import client_environment
+from wildgecu_tui.store.runs import Run
+from wildgecu_tui.text import span
+from wildgecu_tui.tui.drawing.lines import spinner
+from wildgecu_tui.tui.jobs.run_view import outcome, trouble
+from wildgecu_tui.tui.screens.base import Dialog
+from wildgecu_tui.tui.widgets.transcript import Transcript
+
+
+class Trial(Dialog[list[str]]):
+    """Closing it stops the run. It gives the rules that the user chose to allow, if the run lacked any."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "cancel", "Back"),
+        Binding("a", "allow", "Allow for this job"),
+    ]
+
+    def __init__(self, home: Home, draft: Draft) -> None:
+        super().__init__(f"Test run of {draft.settings.name}")
+        self._command = RunJob(draft.settings.name, agent=home.name, draft=draft, env=client_environment())
+        self._transcript, self._status = Transcript(), Static(id="status")
+        self._transcript.apply(TurnStarted(prompt=draft.prompt))
+        self._allow = Button("Allow for this job", "primary", action="screen.allow")
+        self._allow.display = False
+        self._back = Button("Stop", action="screen.cancel")
+        self._denied: list[str] = []
+
+    def compose_body(self) -> ComposeResult:
+        yield self._transcript
+        yield Horizontal(self._status, self._allow, self._back, classes="buttons")
+
+    def on_mount(self) -> None:
+        self.run_worker(self._run())
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "allow" or bool(self._denied)
+
+    def action_allow(self) -> None:
+        self.finish(self._denied)
+
+    async def _run(self) -> None:
+        began = time.time()
+
+        def tick() -> None:
+            self._status.update(
+                Content.styled(f"{spinner()} Running · {span(time.time() - began)}", "$primary")
+            )
+
+        tick()
+        timer = self.set_interval(0.25, tick)
+        try:
+            run = await self.app.engine.call(self._command, Run, on_event=self._receive)
+        except UserError as error:
+            self._transcript.apply(Error(message=str(error), status="error"))
+            self._status.update(Content.styled("✗ It did not run", "$error"))
+        else:
+            self._end(run)
+        timer.stop()
+        self._back.label = "Back"
+
+    def _receive(self, event: Event) -> None:
+        if not isinstance(event, TurnStarted | Done | Error):  # the run itself tells how it ended
+            self._transcript.apply(event)
+
+    def _end(self, run: Run) -> None:
+        self._transcript.timeline.end_turn()
+        self._transcript.blocks += trouble(run)
+        self._transcript.sync()
+        self._status.update(outcome(run))
+        self._denied = run.denied
+        self._allow.display = bool(run.denied)
+        self.refresh_bindings()

@@ -1,0 +1,233 @@
+"""The Inbox tab: what all agents did while the user was away."""
+
+import asyncio
+import time
+from collections.abc import Hashable
+from functools import partial
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container
+from textual.content import Content
+from textual.timer import Timer
+
+from wildgecu_tui.home.schedule_words import day_and_time
+from wildgecu_tui.protocol.events import Changed
+from wildgecu_tui.store import inbox, runs
+from wildgecu_tui.store.db import Database
+from wildgecu_tui.store.inbox import Item
+from wildgecu_tui.store.runs import Run
+from wildgecu_tui.text import one_line, span
+from wildgecu_tui.tui.drawing.lines import spread
+from wildgecu_tui.tui.jobs import run_actions
+from wildgecu_tui.tui.jobs.reading import read_aside, wall_clock
+from wildgecu_tui.tui.jobs.run_view import RunView, glyph, report
+from wildgecu_tui.tui.look import stylesheet
+from wildgecu_tui.tui.screens.base import TabScreen
+from wildgecu_tui.tui.widgets.empty_state import EmptyState
+from wildgecu_tui.tui.widgets.row_list import RowList
+from wildgecu_tui.tui.widgets.sidebar import FOLDS_UNDER
+
+READ_AFTER_SECONDS = 1.0
+_PAGE = 100
+_WHAT_COMES_HERE = "When a job has run, its result waits here.\nFailures and blocked runs come first."
+
+
+class ItemList(RowList[Item]):
+    def __init__(self) -> None:
+        super().__init__()
+        self.new: dict[int, Item] = {}  # by run: what was unread on this visit, and so keeps its place
+
+    def identify(self, row: Item) -> Hashable:
+        return row.run.id
+
+    def section(self, row: Item) -> str:
+        if row.run.id not in self.new:
+            return "Read"
+        return "Needs you" if row.run.failed else "New"
+
+    def draw(self, row: Item, line: int, width: int) -> Content:
+        run = row.run
+        summary = Content.styled(_summary(run), "$text-muted" if run.unread else "$text-disabled")
+        if run.delivery_error:
+            summary = Content.styled("not delivered  ", "$warning") + summary
+        if line:
+            return summary.pad_left(2)
+        title = Content.assemble(
+            glyph(run.status),
+            (f" {one_line(run.job, 30)}", "bold" if run.unread else "$text-muted"),
+            (f" ×{row.count}" if row.count > 1 else "", "$error"),
+            (f"  {run.agent}", "$text-muted"),
+        )
+        if self.row_height == 1:
+            title = title.truncate(width * 2 // 5, ellipsis=True, pad=True).pad_right(2) + summary
+        age = Content.styled(f" {span(time.time() - run.started_at):>4} ", "$text-muted")
+        return spread(title, age + Content.styled("●" if run.unread else " ", "$primary"), width)
+
+
+class InboxScreen(TabScreen):
+    CSS_PATH = stylesheet("jobs")
+    SIDEBAR = False
+    WATCHES = ("runs", "jobs", "agents")
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "read", "Read"),
+        Binding("a", "allow", "Allow"),
+        Binding("c", "chat", "Continue in chat"),
+        Binding("r", "run_again", "Run again"),
+        Binding("m", "mark_all", "Mark all read"),
+        Binding("u", "unread", "Mark unread"),
+        Binding("escape", "back", "Back"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._list, self._view = ItemList(), RunView()
+        self._list.add_class("pane")
+        self._view.add_class("pane")
+        self._empty = EmptyState("Nothing here yet", _WHAT_COMES_HERE, ("f3", "Jobs"))
+        self._due = asyncio.Event()
+        self._limit = _PAGE
+        self._arriving = True  # at the next reading, the list is put in order and the cursor at its top
+        self._dwelling: Timer | None = None
+
+    @property
+    def _run(self) -> Run | None:
+        return self._list.current.run if self._list.current else None
+
+    def compose_body(self) -> ComposeResult:
+        yield Container(self._list, self._view, id="inbox")
+        yield self._empty
+
+    def on_mount(self) -> None:
+        self.run_worker(self._keep_reading())
+        self.set_interval(10, self._list.refresh)
+
+    def on_screen_suspend(self) -> None:
+        self._stop_dwelling()
+        self._arriving |= self.app.tab is not self
+
+    def on_resize(self) -> None:
+        self._list.row_height = 1 if self.size.width < FOLDS_UNDER else 2
+        self._list.show(self._list.rows)
+
+    def on_descendant_focus(self) -> None:
+        self.set_class(self.focused is self._view, "-reading")
+
+    def reload(self) -> None:
+        self._due.set()
+
+    def on_row_list_moved(self) -> None:
+        self._present()
+        self._dwell()
+        if self._list.cursor == len(self._list.rows) - 1 >= self._limit - 1:
+            self._limit *= 2
+            self._due.set()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        run = self._run
+        possible = {
+            "read": run and self.focused is not self._view,
+            "back": self.focused is self._view,
+            "allow": run and run.denied,
+            "chat": run and run.session_id,
+            "run_again": run,
+            "mark_all": any(item.run.unread for item in self._list.new.values()),
+            "unread": run and not run.unread,
+        }
+        return bool(possible.get(action, True))
+
+    def action_read(self) -> None:
+        self._mark_read()
+        self._view.focus()
+
+    def action_back(self) -> None:
+        self._list.focus()
+
+    def action_allow(self) -> None:
+        if self._run:
+            self.app.attempt(run_actions.allow_and_run(self.app, self._run))
+
+    def action_chat(self) -> None:
+        if self._run:
+            run_actions.continue_in_chat(self.app, self._run)
+
+    def action_run_again(self) -> None:
+        if run := self._run:
+            self._mark_read()
+            self.app.notify(f"Running {run.job} again.", timeout=2)
+            self.app.attempt(run_actions.run_now(self.app, run.agent, run.job))
+
+    def action_unread(self) -> None:
+        if run := self._run:
+            self._stop_dwelling()
+            runs.update(self.app.db, run, unread=True)
+            self.app.announce(Changed("runs", run.agent))
+
+    def action_mark_all(self) -> None:
+        inbox.mark_all_read(self.app.db)
+        self._list.new.clear()
+        self.app.announce(Changed("runs"))
+
+    def _dwell(self) -> None:
+        """What the user stops at counts as read. What only arrives under the cursor does not."""
+        self._stop_dwelling()
+        self._dwelling = self.set_timer(READ_AFTER_SECONDS, self._mark_read)
+
+    def _stop_dwelling(self) -> None:
+        if self._dwelling:
+            self._dwelling.stop()
+
+    def _mark_read(self) -> None:
+        if self._run:
+            run_actions.mark_read(self.app, self._run)
+
+    async def _keep_reading(self) -> None:
+        while await self._due.wait():
+            self._due.clear()
+            with self.app.reporting():
+                self._paint(*await read_aside(self.app.home, partial(_read, limit=self._limit)))
+            await asyncio.sleep(0.1)  # runs may end many times a second
+
+    def _paint(self, unread: list[Item], read: list[Run], total: int) -> None:
+        arriving, self._arriving = self._arriving, False
+        before = {} if arriving else self._list.new
+        read_ids, agents = {run.id for run in read}, {agent.name for agent in self.app.team.agents}
+        # An unread failure that is no longer listed has been folded into a later one.
+        kept = [
+            it
+            for it in before.values()
+            if it.run.agent in agents and (it.run.id in read_ids or not it.run.unread)
+        ]
+        for item in kept:
+            item.run.unread = False
+        self._list.new = new = {item.run.id: item for item in (*kept, *unread)}
+        items = sorted(new.values(), key=lambda item: (not item.run.failed, -item.run.id))
+        items += [Item(run) for run in read if run.id not in new]
+        self._list.show(items, items[0].run.id if arriving and items else None)
+        self._list.border_title = Content(f"{total:,} unread" if total else "All read")
+        self.set_class(bool(items), "-filled")
+        self._empty.display = not items
+        self._present()
+        if items and (arriving or self.focused is None):
+            self._list.focus()
+        if items and arriving:
+            self._dwell()
+
+    def _present(self) -> None:
+        if item := self._list.current:
+            run = item.run
+            started = day_and_time(wall_clock(self.app.team.config, run.started_at).replace(second=0))
+            blocks = report(run, f"{item.count} times" if item.count > 1 else "", started)
+            self._view.border_title = Content(f"{one_line(run.job)} · {run.agent}")
+            self._view.present((run.id, run.delivery_error), blocks)
+        self.refresh_bindings()
+
+
+def _read(db: Database, limit: int) -> tuple[list[Item], list[Run], int]:
+    return inbox.unread(db, limit=limit), inbox.already_read(db, limit), sum(inbox.counts(db).values())
+
+
+def _summary(run: Run) -> str:
+    """Without the marks of a heading or of bold type, which a report often opens with."""
+    return run.summary if run.failed else run.summary.lstrip("# ").replace("**", "")
