@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import platform
 import plistlib
 import re
 import shlex
@@ -112,7 +113,7 @@ class Launchd:
 
 
 def service_manager(home: Home) -> Systemd | Launchd:
-    return Launchd(home) if os.uname().sysname == "Darwin" else Systemd(home)
+    return Launchd(home) if platform.system() == "Darwin" else Systemd(home)
 
 
 def _fingerprint(home: Home) -> str:

@@ -1,1 +1,1 @@
-"""The Telegram bot. Only `api` and `bot` import the library, and `service` loads them at need."""
+"""The Telegram bot. Only `api` and `bot` import the library, and `service` loads them when needed."""

@@ -1,13 +1,14 @@
 """Calls to the Bot API: paced, retried, and failing without the token. Importing this is slow."""
 
 import asyncio
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, MessageEntity, Update
 from telegram.error import BadRequest, Conflict, InvalidToken, NetworkError, RetryAfter, TelegramError
@@ -18,6 +19,7 @@ from wildgecu_tui.engine.telegram.styled import Styled, units
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.text import one_line
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 GAP_SECONDS = 1.0  # between two messages to one chat
@@ -52,9 +54,15 @@ class Api:
 
     async def updates(self, offset: int | None) -> Sequence[Update]:
         """Waits for some. Telegram forgets those before the offset."""
-        kinds = [Update.MESSAGE, Update.CALLBACK_QUERY]
-        poll = partial(self._bot.get_updates, offset, timeout=_POLL_SECONDS, allowed_updates=kinds)
-        return await self._call(poll, retry=False)
+        wanted = {
+            "offset": offset,
+            "timeout": _POLL_SECONDS,
+            "allowed_updates": ["message", "callback_query"],
+        }
+        # Raw, since `get_updates` fails for good on one update that it cannot read. The API takes the
+        # name in any case, and this spelling spares the library's advice to use that method.
+        poll = partial(self._bot.do_api_request, "getupdates", wanted, read_timeout=_POLL_SECONDS + 15)
+        return [_parsed(update) for update in await self._call(poll, retry=False)]
 
     async def send(self, chat: int, text: Styled, buttons: Sequence[tuple[str, str]] = ()) -> int:
         """Gives the id of the last message, which has the buttons: each a label and its data."""
@@ -73,7 +81,7 @@ class Api:
                     disable_web_page_preview=True,
                 )
                 try:
-                    last = (await self._call(partial(send, entities=_entities(part)))).message_id
+                    last = (await self._call(partial(send, entities=entities(part)))).message_id
                 except _Refused:  # most likely a link that it does not like
                     last = (await self._call(send)).message_id
                 self._last_sent[chat] = time.monotonic()
@@ -81,7 +89,7 @@ class Api:
 
     async def edit(self, chat: int, message_id: int, part: Styled) -> None:
         """Replace a message's text, and take its buttons away."""
-        edit = partial(self._bot.edit_message_text, part.text, chat, message_id, entities=_entities(part))
+        edit = partial(self._bot.edit_message_text, part.text, chat, message_id, entities=entities(part))
         with suppress(_Refused):  # the user may have deleted it
             await self._call(partial(edit, disable_web_page_preview=True))
 
@@ -129,6 +137,14 @@ class Api:
         return refusal(f"Telegram refused ({said}). Check that the user has a chat with the bot.")
 
 
+def _parsed(update: dict[str, Any]) -> Update:
+    try:
+        return Update.de_json(update)
+    except Exception:
+        log.warning("Telegram sent a kind of message that cannot be read. It is skipped.")
+        return Update(update["update_id"])
+
+
 def _is_outage(error: TelegramError) -> bool:
     """The plain error stands for an answer that is no JSON, such as a proxy's error page."""
     return type(error) is TelegramError or (
@@ -141,7 +157,7 @@ def _seconds(wait: float | timedelta) -> float:
     return wait.total_seconds() if isinstance(wait, timedelta) else wait
 
 
-def _entities(part: Styled) -> list[MessageEntity]:
+def entities(part: Styled) -> list[MessageEntity]:
     return [
         MessageEntity(
             span.style,

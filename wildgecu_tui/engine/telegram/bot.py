@@ -102,7 +102,8 @@ class Bot:
     async def _hear(self, user: int, message: Message) -> None:
         chat = self._chats.setdefault(user, UserChat(self._engine, self._api, user))
         if message.text:
-            await chat.hear(message.text, literal=message.forward_origin is not None)
+            quoted = message.reply_to_message.text if message.reply_to_message else None
+            await chat.hear(message.text, quoted or "", literal=message.forward_origin is not None)
         elif message.effective_attachment:
             chat.say("Only text reaches main. Write it, or paste it.")
 

@@ -5,6 +5,7 @@ import logging
 import re
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
+from textwrap import indent
 from typing import TYPE_CHECKING
 
 from wildgecu_tui.engine import chat
@@ -54,11 +55,11 @@ class UserChat:
         self._cards: dict[str, Card] = {}
         self.outbox: asyncio.Task[None] | None = None  # the last delivery, which waits for the others
 
-    async def hear(self, text: str, *, literal: bool) -> None:
+    async def hear(self, text: str, quoted: str, *, literal: bool) -> None:
+        """`quoted` is the message that this one replies to, such as a job's result that main has not seen."""
         text = text if literal else re.sub(r"^(/\w+)@\w+", r"\1", text)  # /help@the_bot
         command = None if literal else slash.parse(text)
         asking = next((card for card in self._cards.values() if card.question), None)
-        token = _sender.set(self)
         try:
             match command and command[0].lower():
                 case "start" | "help":
@@ -67,19 +68,14 @@ class UserChat:
                     self._stop()
                 case None if asking:
                     self._choose(asking, text)
+                case None:
+                    await self._pass_on(f"{indent(quoted, '> ')}\n\n{text}".lstrip(), literal=True)
                 case _:
-                    self._join()
-                    await chat.handle(
-                        self._engine, self, SendMessage(self._session_id, text, literal=literal)
-                    )
-                    if self._cards and not command:
-                        self.say("That comes next. First answer the buttons above, or send /stop.")
+                    await self._pass_on(text, literal=False)
         except Exception as error:
             if not isinstance(error, UserError):
                 log.exception("A message from Telegram failed")
             self.say(f"⚠ {explain(error)}")
-        finally:
-            _sender.reset(token)
 
     def press(self, data: str) -> bool:
         """False if that is not the button of an open approval of this user."""
@@ -92,10 +88,7 @@ class UserChat:
         self._deliver(lambda: self._api.send(self._user, Styled(printable(text))))
 
     def leave(self) -> None:
-        """Nobody would get the reply of a turn that went on, or answer its approvals."""
-        if self._typing:
-            self._stop()
-            self._end_turn()
+        self._abandon_turn()
         self._engine.sessions.leave_all(self)
 
     def send(self, event: Event) -> None:
@@ -103,7 +96,7 @@ class UserChat:
             case SessionCreated():
                 self._session_id = event.session_id
             case Done(status="command"):
-                if event.session_id != self._session_id:
+                if event.session_id != self._session_id and self._follows(event.session_id):
                     self._move_to(event.session_id)
                 self._show(event.content)
             case Error(status="refused"):
@@ -135,27 +128,43 @@ class UserChat:
                 self._end_turn()
                 self.say(f"⚠ {event.message}\n/retry sends your message again.")
 
+    async def _pass_on(self, text: str, *, literal: bool) -> None:
+        self._join()
+        if self._cards and literal:
+            self.say("That comes next. First answer the buttons above, or send /stop.")
+        token = _sender.set(self)
+        try:
+            await chat.handle(self._engine, self, SendMessage(self._session_id, text, literal=literal))
+        finally:
+            _sender.reset(token)
+        await asyncio.sleep(0)  # its turn begins before the next message is heard
+
+    def _follows(self, session_id: str) -> bool:
+        live = self._engine.sessions.find(session_id)
+        return live is not None and self in live.followers
+
     def _join(self) -> None:
-        sessions = self._engine.sessions
-        if (live := sessions.find(self._session_id)) and self in live.followers:
+        if self._follows(self._session_id):
             return
+        sessions = self._engine.sessions
         if stored := telegram.current_session(self._engine.db, self._user):
-            token = _sender.set(None)  # joining replays whatever turn is running, and that is not ours
-            try:
-                sessions.resume(self, ResumeSession(session_id=stored, approvals=True))
-            finally:
-                _sender.reset(token)
+            sessions.resume(self, ResumeSession(session_id=stored, approvals=True))
         else:
             sessions.create(self, CreateSession(approvals=True))
             telegram.begin_session(self._engine.db, self._user, self._session_id)
 
     def _move_to(self, session_id: str) -> None:
         """After /new, which has left the old session."""
+        self._abandon_turn()
+        self._session_id = session_id
+        telegram.begin_session(self._engine.db, self._user, session_id)
+
+    def _abandon_turn(self) -> None:
+        """If it went on, nobody would get its reply or answer its approvals."""
         if self._typing:
             self._stop()
             self._end_turn()
-        self._session_id = session_id
-        telegram.begin_session(self._engine.db, self._user, session_id)
+            self.say("The reply in progress was stopped.")
 
     def _stop(self) -> None:
         live = self._engine.sessions.find(self._session_id)
@@ -225,5 +234,7 @@ class UserChat:
                 await post()
             except UserError as error:
                 log.warning("A message to Telegram user %d was not delivered. %s", self._user, error)
+            except Exception:
+                log.exception("A message to Telegram user %d failed", self._user)
 
         self.outbox = asyncio.create_task(deliver(self.outbox))
