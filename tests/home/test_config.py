@@ -173,7 +173,8 @@ def test_old_keys_are_migrated_once_with_comments_and_a_backup(empty_home):
 
 def test_old_and_new_keys_merge_and_the_new_win(empty_home, load):
     config = load(
-        "local_agent: old\nagent: new\n# about the binary\nclaude_bin: /old  # pinned\nallowed_tools: [Read]\n"
+        "local_agent: old\nagent: new\n"
+        "# about the binary\nclaude_bin: /old  # pinned\nallowed_tools: [Read]\n"
         "local_agents: [{name: a, url: 'http://old', model: m}, {name: b, url: 'http://b'}]\n"
         "agents:\n  - {name: a, url: 'http://new'}\n  - {name: claude, provider: claude-cli, bin: /new}\n"
     )

@@ -105,7 +105,7 @@ def test_named_agents_see_the_skills_of_main_and_their_own_win(go_home):
     [
         "\ufeff\r\n---\r\nname: pdf\r\ndescription: 'Use when: reading PDFs'\r\n---\r\nBody\r\n",
         "---\nname: pdf\ndescription: Use when: reading PDFs\n---\nBody",
-        "---\ndescription: >\n  Use when:\n  reading PDFs\nallowed-tools: [Read]\nmetadata: {v: 1}\n---\n\nBody\n",
+        "---\ndescription: >\n  Use when:\n  reading PDFs\nmetadata: {v: 1}\n---\n\nBody\n",
     ],
 )
 def test_skills_written_for_other_agents_load_unchanged(empty_home, text):

@@ -4,10 +4,11 @@ import json
 import re
 import threading
 from collections import deque
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from itertools import count
+from itertools import chain, count
 
 _call_ids = count(1)
 
@@ -30,7 +31,7 @@ class Reply:
     hold: threading.Event | None = None  # the stream waits for it after `hold_after` deltas
     hold_after: int = 0
     cut_after: int | None = None  # the connection drops after this many deltas
-    deltas: list | None = None  # raw deltas, in place of text and calls
+    deltas: Iterable | None = None  # raw deltas, in place of text and calls
     finish_reason: str | None = None
 
     def stream(self):
@@ -181,7 +182,7 @@ class _Server(ThreadingHTTPServer):
     request_queue_size = 128
 
     def handle_error(self, request, client_address):
-        with suppress(ConnectionError):  # a stopped turn hangs up mid-reply
+        with suppress(ConnectionError, json.JSONDecodeError):  # a client can hang up at any moment
             raise
 
 
@@ -212,7 +213,7 @@ class _Handler(BaseHTTPRequestHandler):
             "delta": {},
             "finish_reason": reply.finish_reason or ("tool_calls" if reply.calls else "stop"),
         }
-        for sent, choice in enumerate([*({"delta": delta} for delta in reply.stream()), finish]):
+        for sent, choice in enumerate(chain(({"delta": delta} for delta in reply.stream()), [finish])):
             if reply.hold and sent == reply.hold_after:
                 reply.hold.wait()
             if sent == reply.cut_after:

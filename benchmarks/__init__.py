@@ -1,0 +1,1 @@
+"""Measures the product beside its peers. Linux only: `python -m benchmarks`."""

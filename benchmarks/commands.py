@@ -1,0 +1,109 @@
+"""The commands and the daemon, beside nanobot and Hermes."""
+
+import json
+import subprocess
+import sys
+import time
+
+from benchmarks.lab import REFERENCES, Row, at_most, cpu_seconds, faster, peer, resident_mib
+from wildgecu_tui.store.db import connect
+from wildgecu_tui.store.search import search
+
+_IDLE_SECONDS = 30
+
+
+def _cold_turn(lab, home):
+    seconds = lab.time(lab.command(home, "chat", "-p", "hi"))
+    lab.settle(home)
+    return seconds
+
+
+def one_turn(lab):
+    warm, cold = lab.home(), lab.home()
+    sessions = iter(range(1_000))
+    with lab.daemon(warm):
+        with_daemon, alone, nanobot = lab.medians(
+            lambda: lab.time(lab.command(warm, "chat", "-p", "hi")),
+            lambda: _cold_turn(lab, cold),
+            lambda: lab.time([peer("nanobot"), "agent", "-m", "hi", "--session", f"cli:{next(sessions)}"]),
+        )
+    yield faster("`chat -p`, daemon up", with_daemon, "nanobot", nanobot, 15)
+    yield faster("`chat -p`, nothing running", alone, "nanobot", nanobot, 1.5)
+
+
+def through_litellm(lab):
+    home = lab.home(provider="hosted_vllm")
+    script = [sys.executable, str(REFERENCES / "litellm_call.py"), lab.server.url]
+    ours, bare = lab.medians(lambda: _cold_turn(lab, home), lambda: lab.time(script))
+    yield at_most("`chat -p` through litellm, nothing running", ours, "a bare litellm call", bare, 1.25)
+    with lab.daemon(home) as pid:
+        lab.time(lab.command(home, "chat", "-p", "hi"))
+        time.sleep(2)
+        yield Row("the idle daemon after a turn through litellm", f"{resident_mib(pid):.0f} MiB")
+
+
+def listings(lab):
+    home = lab.home(agents=3, jobs_each=3)
+    jobs, agents, hermes = lab.medians(
+        lambda: lab.time(lab.command(home, "cron", "ls", "--all")),
+        lambda: lab.time(lab.command(home, "agent", "list")),
+        lambda: lab.time([peer("hermes"), "cron", "list"]),
+    )
+    yield faster("`cron ls`", jobs, "`hermes cron list`", hermes, 3)
+    yield faster("`agent list`", agents, "`hermes cron list`", hermes, 3)
+
+
+def idle_daemon(lab):
+    home = lab.home(agents=100, jobs_each=10)
+    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    hermes = subprocess.Popen([peer("hermes"), "gateway", "run"], env=lab.env, cwd=lab.folder, **quiet)
+    try:
+        with lab.daemon(home) as pid:
+            lab.time(lab.command(home, "chat", "-p", "hi"))
+            time.sleep(10)
+            before = cpu_seconds(pid)
+            time.sleep(_IDLE_SECONDS)
+            share, memory = 100 * (cpu_seconds(pid) - before) / _IDLE_SECONDS, resident_mib(pid)
+        reference = f"Hermes with no jobs, {resident_mib(hermes.pid):.0f} MiB"
+    finally:
+        hermes.terminate()
+        hermes.wait()
+    work = "the idle daemon with 1,000 jobs, after a turn"
+    yield Row(f"{work}: memory", f"{memory:.0f} MiB", reference, goal="≤ 90 MiB", met=memory <= 90)
+    yield Row(f"{work}: CPU", f"{share:.2f}%", goal="≤ 0.5%", met=share <= 0.5)
+
+
+def first_request(lab):
+    def kilobytes(command):
+        lab.server.requests.clear()
+        lab.time(command)
+        return (
+            len(json.dumps(lab.server.requests[0], separators=(",", ":"), ensure_ascii=False).encode()) / 1000
+        )
+
+    home = lab.home(config="escalation_agent: lab/big")
+    ours = kilobytes(lab.command(home, "chat", "-p", "hi"))
+    nanobot = kilobytes([peer("nanobot"), "agent", "-m", "hi", "--session", "cli:first"])
+    lab.settle(home)
+    compared = (f"nanobot, {nanobot:.1f} KB", f"{nanobot / ours:.1f}× smaller")
+    yield Row(
+        "the first request, with every built-in tool", f"{ours:.1f} KB", *compared, "≤ 11 KB", ours <= 11
+    )
+
+
+def history_search(lab):
+    db = connect(lab.home(history=100_000))
+
+    def timed(text, agent):
+        started = time.perf_counter()
+        search(db, text, agent)
+        return 1000 * (time.perf_counter() - started)
+
+    queries = [("m", "main"), ("second paragraph", "main"), ("number4321", "main"), ("message", "nobody")]
+    worst = max(lab.medians(*(lambda query=query: timed(*query) for query in queries)))
+    yield Row(
+        "the slowest of four searches in 100,000 messages",
+        f"{worst:.0f} ms",
+        goal="≤ 100 ms",
+        met=worst <= 100,
+    )
