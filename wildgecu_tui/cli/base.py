@@ -4,13 +4,15 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from wildgecu_tui.cli.output import warn
-from wildgecu_tui.home.config import Config, load_config
 from wildgecu_tui.home.home import Home
+
+if TYPE_CHECKING:
+    from wildgecu_tui.home.config import Config
 
 _SYNONYMS = {"ls": "list", "list": "ls", "rm": "remove", "remove": "rm"}
 
@@ -34,7 +36,9 @@ class Given:
         return self.root.agent(self.agent)
 
     @cached_property
-    def config(self) -> Config:
+    def config(self) -> "Config":
+        from wildgecu_tui.home.config import load_config  # `chat -p` leaves the config to the engine
+
         return load_config(self.root, warn=warn)
 
 

@@ -9,7 +9,6 @@ import click
 
 from wildgecu_tui.cli.base import Command, Given, json_option, pass_given
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.models import resolve
 from wildgecu_tui.protocol.spawn import spawn_engine
 
 _OPTIONS = (
@@ -51,6 +50,8 @@ def open_app(given: Given, folder: str | None = None, session_id: str | None = N
         raise click.UsageError('The app needs a terminal. For one turn, use `wildgecu chat -p "TEXT"`.')
     home = given.home
     if given.model:
+        from wildgecu_tui.home.models import resolve
+
         resolve(given.config, given.model)
     # The engine starts on another core while Textual loads.
     started = None if home.socket_file.exists() else spawn_engine(home)

@@ -10,7 +10,7 @@ from wildgecu_tui.engine.telegram.service import Telegram
 from wildgecu_tui.engine.warm_up import WarmUp
 from wildgecu_tui.engine.watcher import Watcher
 
-SERVICES = (Notifier, Telegram, Scheduler, Curator, Watcher, WarmUp)
+SERVICES = (Watcher, WarmUp, Scheduler, Curator, Notifier, Telegram)
 HANDLERS: Handlers = {
     **handlers.HANDLERS,
     **doctor.HANDLERS,

@@ -2,14 +2,16 @@
 
 import time
 from datetime import datetime
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
-from wildgecu_tui.home.config import Budget
 from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.messages import Role
 from wildgecu_tui.text import dollars
+
+if TYPE_CHECKING:
+    from wildgecu_tui.home.config import Budget
 
 Purpose = Literal["turn", "delegation", "compaction", "curation", "interview", "search", "check"]
 
@@ -88,7 +90,7 @@ def spent_since(db: Database, start: float, agent: str | None = None) -> tuple[U
     return Usage(int(row[0]), int(row[1]), row[2]), row[3]
 
 
-def limits(db: Database, budget: Budget, agent: str | None = None) -> list[Limit]:
+def limits(db: Database, budget: "Budget", agent: str | None = None) -> list[Limit]:
     """Each limit that the budget sets."""
     found = []
     for key in budget.__struct_fields__:

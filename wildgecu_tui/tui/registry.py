@@ -1,7 +1,6 @@
 """Where screens plug into the app.
 
 Each is named as "module:name" under `wildgecu_tui.tui`, and imported when it is first needed.
-What is left empty is not shown.
 """
 
 from importlib import import_module
@@ -24,9 +23,9 @@ TABS = [
     Tab("Usage", "f6", "usage.screen:UsageScreen", "usage"),
 ]
 
-NEW_AGENT = "screens.wizard:Wizard"  # a screen made with no arguments, and dismissed with the new agent's name or None
-INTERVIEW = "screens.wizard:Wizard"  # a screen made with the agent's `Home`
-FIRST_RUN = "screens.first_run:FirstRun"  # a screen made with no arguments, shown when no model is set up
+NEW_AGENT = "screens.wizard:Wizard"  # dismissed with the new agent's name, or None
+INTERVIEW = "screens.wizard:Wizard"  # made with the agent's `Home`
+FIRST_RUN = "screens.first_run:FirstRun"  # shown when no model is set up
 
 # By command name: `async (app, args) -> str | None`, which gives what to send to the engine, if anything.
 SLASH_ACTIONS: dict[str, str] = {"agent": "agent_action:run"}
