@@ -96,7 +96,7 @@ class Lab:
         with transaction(db):
             session = sessions.create(db, Session("main"))
             for number in range(history):
-                text = f"Message {number}, with **some** `Markdown` in it.\n\nAnd a second paragraph: number{number}"
+                text = f"Message {number}, with **some** `Markdown`.\n\nA second paragraph: number{number}"
                 messages.append(db, session.id, Message("assistant" if number % 2 else "user", text))
         db.close()
         return home
@@ -114,7 +114,7 @@ class Lab:
         return time.perf_counter() - started
 
     def medians(self, *measures):
-        """Each measure in turn, round after round, so that a busy moment is shared. The first round warms up."""
+        """The measures take turns, so that a busy moment is shared. The first round only warms up."""
         rounds = [[measure() for measure in measures] for _ in range(self.rounds + 1)]
         return [statistics.median(times) for times in zip(*rounds[1:], strict=True)]
 

@@ -42,7 +42,7 @@ class Flaky:
 
 
 class Talker(threading.Thread):
-    """One agent's user, who starts a new session every ten prompts, and notes what the engine acknowledged."""
+    """One agent's user, who starts a session every ten prompts, and notes what was acknowledged."""
 
     def __init__(self, home, agent, stop):
         super().__init__()
@@ -124,7 +124,8 @@ def soak(lab, flaky, kills, calm_seconds):
     finally:
         stop.set()
 
-    prompts, replies = (sum((getattr(t, kind) for t in talkers), []) for kind in ("prompts", "replies"))
+    prompts = [prompt for talker in talkers for prompt in talker.prompts]
+    replies = [reply for talker in talkers for reply in talker.replies]
     statuses = Counter(row[0] for row in db.execute("SELECT status FROM runs"))
     # A run that reached the model has a session, so a second execution would be a session too many.
     extra = db.execute(

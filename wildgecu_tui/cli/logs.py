@@ -16,7 +16,13 @@ from wildgecu_tui.cli.output import say, show
 @click.command(cls=Command)
 @click.option("-f", "--follow", is_flag=True, help="Keep printing new lines.")
 @click.option(
-    "-n", "--lines", type=click.IntRange(0), default=50, show_default=True, help="How many to begin with."
+    "-n",
+    "--lines",
+    type=click.IntRange(0),
+    metavar="N",
+    default=50,
+    show_default=True,
+    help="How many to begin with.",
 )
 @json_option
 @pass_given

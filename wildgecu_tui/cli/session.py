@@ -46,7 +46,12 @@ def ls(given: Given, everyone: bool, runs: bool, as_json: bool) -> None:
 @click.argument("words", nargs=-1, required=True)
 @_all_option
 @click.option(
-    "--limit", type=click.IntRange(1, 10_000), default=50, show_default=True, help="At most this many."
+    "--limit",
+    type=click.IntRange(1, 10_000),
+    metavar="N",
+    default=50,
+    show_default=True,
+    help="At most this many.",
 )
 @json_option
 @pass_given

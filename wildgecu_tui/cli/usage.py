@@ -12,7 +12,12 @@ from wildgecu_tui.text import plural
 
 @click.command(cls=Command)
 @click.option(
-    "--days", type=click.IntRange(1, 3660), default=30, show_default=True, help="Today is the last."
+    "--days",
+    type=click.IntRange(1, 3660),
+    metavar="N",
+    default=30,
+    show_default=True,
+    help="Today is the last.",
 )
 @json_option
 @pass_given

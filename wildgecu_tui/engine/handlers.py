@@ -53,7 +53,7 @@ async def _promote(engine: Engine, _command: Promote, _emit: Emit) -> Status:
 
 async def _stop(engine: Engine, _command: Stop, _emit: Emit) -> str:
     engine.stop()
-    return "stopping"
+    return "shutting down"
 
 
 async def _remove_agent(engine: Engine, command: RemoveAgent, _emit: Emit) -> None:
