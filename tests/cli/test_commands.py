@@ -19,6 +19,12 @@ def test_one_turn_puts_the_reply_on_stdout_and_the_work_on_stderr(engine, cli, s
     assert "list_dir" in result.stderr
 
 
+def test_a_reply_that_the_locale_cannot_write_is_still_printed(engine, wildgecu, server, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    server.script("Nardò")
+    assert wildgecu("chat", "-p", "hi").stdout == "Nard?\n"
+
+
 def test_one_turn_as_json_with_global_options_on_either_side(engine, cli, home):
     home.create_agent("other", "soul")
     answer = json.loads(

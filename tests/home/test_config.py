@@ -92,10 +92,13 @@ def test_values_mean_what_their_key_needs(load):
         ("budget: {daily_usd:5}", "space after"),
         ("agent: a\nagent: b", "line 2: 'agent' stands twice"),
         ("agents:\n  - url: x", "line 2: 'name' is missing"),
+        ("```yaml\nagent: a\n```", "line 1: .*code fence"),
+        ("models:\n  a:\u00a0x/y\n  b: x/z", "no-break space"),
+        ("budget:\n\u00a0\u00a0daily_usd: 5", "line 2: .*no-break spaces"),
         ("models: [a", "not valid YAML"),
         ("a: " + "[" * 100_000, "nested too deeply"),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_a_mistake_is_reported_with_its_path_and_line(load, text, message):
     with pytest.raises(FileError, match=f"wildgecu.yaml.*({message})"):

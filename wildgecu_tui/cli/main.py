@@ -1,5 +1,6 @@
 """The `wildgecu` command. A subcommand's module loads only when that subcommand runs."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -50,6 +51,8 @@ class _Main(Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a reply can hold what the locale cannot
+            sys.stdout.reconfigure(errors="replace")
         try:
             return super().invoke(ctx)
         except (KeyboardInterrupt, click.Abort):

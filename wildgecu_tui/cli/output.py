@@ -53,7 +53,3 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, empt
 
 def local_time(moment: float) -> str:
     return f"{datetime.fromtimestamp(moment):%Y-%m-%d %H:%M}"
-
-
-def iso_time(moment: float) -> str:
-    return datetime.fromtimestamp(moment).astimezone().isoformat(timespec="seconds")

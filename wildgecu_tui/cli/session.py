@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from wildgecu_tui.cli.base import Given, Group, json_option, pass_given
-from wildgecu_tui.cli.output import iso_time, local_time, say, show, show_json, show_table
+from wildgecu_tui.cli.output import local_time, say, show, show_json, show_table
+from wildgecu_tui.home.schedule_words import iso
 from wildgecu_tui.store import sessions
 from wildgecu_tui.store.db import connect
 from wildgecu_tui.text import encodable
@@ -32,9 +33,7 @@ def ls(given: Given, everyone: bool, runs: bool, as_json: bool) -> None:
     if as_json:
         keys = ("id", "agent", "kind", "title", "work_dir")
         times = ("created_at", "updated_at")
-        show_json(
-            [{k: getattr(s, k) for k in keys} | {k: iso_time(getattr(s, k)) for k in times} for s in found]
-        )
+        show_json([{k: getattr(s, k) for k in keys} | {k: iso(getattr(s, k)) for k in times} for s in found])
         return
     rows = ((s.id, s.agent, s.kind, local_time(s.updated_at), s.title) for s in found)
     show_table(
@@ -63,9 +62,7 @@ def search_sessions(given: Given, words: tuple[str, ...], everyone: bool, limit:
         connect(given.root), encodable(" ".join(words)), None if everyone else given.home.name, limit=limit
     )
     if as_json:
-        rows = (
-            (h.session.id, h.session.agent, h.session.title, iso_time(h.created_at), h.snippet) for h in hits
-        )
+        rows = ((h.session.id, h.session.agent, h.session.title, iso(h.created_at), h.snippet) for h in hits)
         show_json(
             [dict(zip(("session_id", "agent", "title", "time", "snippet"), row, strict=True)) for row in rows]
         )

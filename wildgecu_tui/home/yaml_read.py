@@ -4,6 +4,7 @@ The wanted type decides what a scalar means, so `name: 2024` and `name: no` stay
 """
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -25,6 +26,7 @@ _TRUE, _FALSE = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 # Aliases can multiply a small file without end, and libyaml recurses once per bracket.
 _MAX_VALUES = 100_000
 _MAX_BRACKETS = 2_000
+_PASTED_SPACE = re.compile("[\u00a0\u2007\u202f]")
 _type_info = cache(inspect.type_info)
 
 
@@ -66,6 +68,12 @@ def compose(text: str, path: Path, first_line: int = 1) -> yaml.Node | None:
 
 def _syntax_problem(error: yaml.MarkedYAMLError, text: str, index: int) -> str:
     line = "".join(text.split("\n")[index : index + 1])
+    if line.startswith("```"):
+        return "this is a Markdown code fence. Delete it, and the one at the end."
+    if pasted := _PASTED_SPACE.search("\n".join(text.split("\n")[max(0, index - 1) : index + 1])):
+        return (
+            f"a no-break space (U+{ord(pasted[0]):04X}) is on this line or the one above. Type a plain one."
+        )
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return "this is indented with a tab. YAML needs spaces."
     if line.partition(":")[2].strip().startswith(("*", "@", "%", "`")):
@@ -129,6 +137,8 @@ class _Reader:
                 raise self.error(name_node, "a key must be plain text.")
             if node.flow_style and child.tag == _NULL and (name.isdigit() or ":" in name):
                 raise self.error(name_node, "write a space after each colon, and numbers without a comma.")
+            if _PASTED_SPACE.match(name):
+                raise self.error(name_node, "this is indented with no-break spaces. Type plain ones.")
             if name in pairs:
                 raise self.error(name_node, f"'{name}' stands twice. Keep one of them.")
             if name == "<<":
