@@ -41,7 +41,8 @@ class JobEditor(Dialog[Job]):
     AUTO_FOCUS = "Chips"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "app.focus_previous", show=False),
-        Binding("down", "app.focus_next", "Move", key_display="↑↓"),
+        Binding("down", "app.focus_next", show=False),
+        Binding("tab", "app.focus_next", "Next field"),
         Binding("enter", "go_on", show=False),
         Binding("ctrl+g", "edit_prompt", show=False),
         Binding("ctrl+t", "test", "Test run"),

@@ -35,6 +35,7 @@ class Field(VerticalGroup):
 
     def say(self, problem: str = "", about: Content | None = None) -> None:
         self.problem = problem
+        self.set_class(bool(problem), "-wrong")
         note = plain(f"✗ {one_line(problem, 300)}", "$error") if problem else about or self._about
         if note != self._note.content:
             self._note.update(note)

@@ -11,7 +11,7 @@ from wildgecu_tui.home.schedule_words import day_and_time
 from wildgecu_tui.store import runs
 from wildgecu_tui.store.job_list import JobRow
 from wildgecu_tui.store.runs import Run
-from wildgecu_tui.text import clip
+from wildgecu_tui.text import clip, one_line
 from wildgecu_tui.tui.drawing.entries import NoticeBlock
 from wildgecu_tui.tui.drawing.lines import Block, hint, plain, spread
 from wildgecu_tui.tui.jobs.reading import wall_clock
@@ -59,6 +59,7 @@ class RunsPane(Horizontal):
         self._row, self._limit = row, self._limit if same_job else _PAGE
         history = [] if row.job.error else runs.history(self.app.db, *row.job.key, self._limit)
         browsing = same_job and (self._list.cursor or self._view.scroll_y)
+        self.border_title = Content(f"Runs of {one_line(row.job.name)}")
         self._list.display = bool(history)
         self._list.show(history, history[0].id if history and not browsing else None)
         self._present(row)

@@ -14,7 +14,7 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.schedule import Schedule, find_zone, parse_schedule
 from wildgecu_tui.home.schedule_words import day_and_time, in_words
-from wildgecu_tui.text import dollars, plural
+from wildgecu_tui.text import dollars, plural, printable
 from wildgecu_tui.tui.drawing.lines import plain
 from wildgecu_tui.tui.jobs.controls import (
     LAST_DAY,
@@ -50,11 +50,12 @@ class ScheduleForm(HorizontalGroup):
 
     def __init__(self, cron: str, zone: str, config: Config, *, saved: str, run_usd: float | None) -> None:
         super().__init__()
-        self.schedule: Schedule | None = None
+        self._explained: object = None
         self._default_zone, self._saved, self._run_usd = config.timezone, saved, run_usd
         self._today = wall_clock(config).date()
         self._controls = Controls("Cron", day=str(self._today + timedelta(days=1)), typed=cron)
         self._followed: str | None = None  # the expression that the controls last agreed with
+        self._repeating = printable(cron)  # what Cron starts from, since the way to it leads through Once
         self._repeat = Chips({repeat: repeat for repeat in REPEATS})
         self._count, self._unit = TextLine(classes="number"), Chips({unit: unit for unit in UNITS})
         self._weekdays = Chips(_WEEKDAYS, several=True, gap=" ")
@@ -94,6 +95,9 @@ class ScheduleForm(HorizontalGroup):
             self._follow_controls(controls)
         elif self._cron.value != self._followed:
             self._follow_expression()
+        if (state := (self._controls, self._followed, self.zone)) == self._explained:
+            return
+        self._explained = state
         for name, field in self.fields.items():
             field.display = name in ("repeat", "zone", "cron", *_FIELDS_OF[self._controls.repeat])
         self._explain()
@@ -119,10 +123,12 @@ class ScheduleForm(HorizontalGroup):
         self._count.value, self._day.value, self._times.value = controls.count, controls.day, controls.times
 
     def _follow_controls(self, controls: Controls) -> None:
+        if self._controls.repeat != "Once":
+            self._repeating = self._cron.value
         self._controls = controls
         self._forget_problems()
         try:
-            self._cron.value = self._followed = to_expression(controls) or self._cron.value
+            self._cron.value = self._followed = to_expression(controls) or self._repeating
         except BadControl as error:
             self.fields[error.control].say(str(error))
 
@@ -140,18 +146,17 @@ class ScheduleForm(HorizontalGroup):
             field.say()
 
     def _explain(self) -> None:
-        self.schedule, zone, cron = None, self.zone or self._default_zone, self.fields["cron"]
-        cron.problem = ""
+        schedule, zone, cron = None, self.zone or self._default_zone, self.fields["cron"]
         with self.fields["zone"].checking():
             find_zone(zone)
-        if any(field.problem for field in self.fields.values()):
+        if any(field.problem for field in self.fields.values() if field is not cron):
             cron.say()
         else:
             with cron.checking():
-                self.schedule = self._parse(zone)
-        if self.schedule:
-            cron.say(about=plain(in_words(self.schedule), "bold $primary"))
-        self._preview.update(self._forecast(self.schedule))
+                schedule = self._parse(zone)
+        if schedule:
+            cron.say(about=plain(in_words(schedule), "bold $primary"))
+        self._preview.update(self._forecast(schedule), layout=False)
 
     def _parse(self, zone: str) -> Schedule:
         schedule = parse_schedule(self.cron, zone)

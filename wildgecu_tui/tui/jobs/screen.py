@@ -3,7 +3,6 @@
 import asyncio
 import time
 from functools import partial
-from itertools import groupby
 from pathlib import Path
 from typing import ClassVar
 
@@ -26,7 +25,7 @@ from wildgecu_tui.tui.jobs.forecast import Week
 from wildgecu_tui.tui.jobs.reading import read_aside, shown_zone, wall_clock
 from wildgecu_tui.tui.jobs.runs_pane import RunsPane
 from wildgecu_tui.tui.jobs.table import JobTable, Listed, TableHeading, list_jobs
-from wildgecu_tui.tui.jobs.week_view import Series, WeekView, symbol
+from wildgecu_tui.tui.jobs.week_view import WeekView, make_series
 from wildgecu_tui.tui.look import stylesheet
 from wildgecu_tui.tui.screens.base import TabScreen
 from wildgecu_tui.tui.screens.dialogs import Confirm
@@ -38,6 +37,7 @@ _WHAT_JOBS_ARE = (
     "Every 15 minutes, tell me if the build has broken\n\n"
     "Its results wait for you in the Inbox."
 )
+_TABLE_SHARE = 0.3  # of the height, at most
 _NEED_A_JOB = ("edit", "run_now", "suspend", "delete", "open_file", "week")
 
 
@@ -81,11 +81,12 @@ class JobsScreen(TabScreen):
         for widget in (self._pane, self._runs, self._week_view, self._where):
             widget.auto_links = False
         self.run_worker(self._keep_reading())
-        self.set_interval(1, self._tick)
+        self.set_interval(1, self._count_down)
+        self.set_interval(60, self.reload)  # the week moves on
 
-    def on_screen_resume(self) -> None:
-        self._fresh.clear()  # a tab that is not showing hears of no changes
-        self._due.set()
+    def on_screen_suspend(self) -> None:
+        if self.app.tab is not self:  # only the tab that is showing hears of changes
+            self._fresh.clear()
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._label)
@@ -179,6 +180,7 @@ class JobsScreen(TabScreen):
 
     def _saved(self, job: Job | None) -> None:
         self._select = job.path if job else None
+        self._due.set()
 
     def _selected(self) -> Listed:
         return self._table.rows[self._table.cursor]
@@ -195,6 +197,8 @@ class JobsScreen(TabScreen):
         """One reading at a time, of only the agents that changed, however fast the changes come."""
         while await self._due.wait():
             self._due.clear()
+            if self.app.tab is not self:
+                continue
             config, began = self.app.team.config, time.monotonic()
             week = Week(wall_clock(config).date(), shown_zone(config))
             if week != self._week:
@@ -210,13 +214,15 @@ class JobsScreen(TabScreen):
 
     def _paint(self, week: Week) -> None:
         jobs = [job for agent in self._agents() for job in self._jobs.get(agent.name, ())]
-        owner = (lambda it: it.row.job.home.name) if self._whole_team else (lambda it: it.row.job.name)
-        series = [Series(name, [job.marks for job in group]) for name, group in groupby(jobs, owner)]
-        symbols = [shape for index, it in enumerate(series) for shape in [symbol(index)] * len(it.marks)]
+        owners = [it.row.job.home.name if self._whole_team else it.row.job.name for it in jobs]
+        series = make_series(
+            (name, it.marks) for name, it in zip(owners, jobs, strict=True) if it.row.next_run
+        )
+        symbols = [series[name].symbol if name in series else Content(" ") for name in owners]
         self._table.fill(jobs, symbols, agents=self._whole_team, select=self._select)
         if jobs and self._selected().row.job.path == self._select:
             self._select = None
-        self._week_view.show(week, series)
+        self._week_view.show(week, list(series.values()))
         self.set_class(bool(jobs), "-filled")
         self._empty.display = not jobs
         if not jobs:
@@ -224,6 +230,7 @@ class JobsScreen(TabScreen):
         elif self.focused is None or not self.focused.display:
             self._table.focus()
         self._heading.refresh()
+        self._label()
         self._follow_cursor()
 
     def _invite(self) -> None:
@@ -237,23 +244,22 @@ class JobsScreen(TabScreen):
         if listed := self._table.current:
             self._runs.show(listed.row)
             self._week_view.select(listed.marks)
-        self._label()
         self.refresh_bindings()
 
     def _label(self) -> None:
-        if (listed := self._table.current) is None:
+        if not self._table.rows:
             return
+        self._table.styles.height = min(len(self._table.rows), max(3, int(self.size.height * _TABLE_SHARE)))
         whose, other = (
             ("all agents", self.app.home.name) if self._whole_team else (self.app.home.name, "All agents")
         )
         self._pane.border_title = Content(f"{plural(len(self._table.rows), 'job')} of {whose}")
         self._pane.border_subtitle = hint("t", f"Only {other}" if self._whole_team else other, "screen.team")
-        self._runs.border_title = Content(f"Runs of {one_line(listed.row.job.name)}")
         week_shows = self.has_class("-tall") != self.has_class("-swapped")
         self._runs.border_subtitle = Content() if week_shows else hint("w", "Week ahead", "screen.week")
         back = hint("w", "Hide" if self.has_class("-tall") else "Runs", "screen.week")
         self._week_view.border_title = Content("Week ahead  ") + back
-        self._where.update(self._where_jobs_run())
+        self._where.update(self._where_jobs_run(), layout=False)
 
     def _where_jobs_run(self) -> Content:
         engine = self.app.engine
@@ -266,13 +272,6 @@ class JobsScreen(TabScreen):
             return warning + hint("k", "Keep them running after I quit", "screen.keep_running")
         return Content()
 
-    def _tick(self) -> None:
-        """Count down, and read again the agents of which a job has come due."""
-        if not self.is_current:
-            return
-        self._table.refresh()
-        now = time.time()
-        passed = {it.row.job.home.name for it in self._table.rows if 0 <= now - (it.row.next_run or 0) < 2}
-        if passed or now % 60 < 1:
-            self._fresh -= passed
-            self._due.set()
+    def _count_down(self) -> None:
+        if self.is_active:
+            self._table.refresh()

@@ -1,6 +1,7 @@
 """The table of jobs."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
+from datetime import datetime
 from typing import NamedTuple
 
 from textual.content import Content
@@ -18,6 +19,8 @@ from wildgecu_tui.tui.widgets.row_list import RowList
 
 _NEXT, _RECENT, _COST = 9, 10, 8
 _GAP = 2
+_MOST_WHEN = 56
+_LEAST_WHEN = 20  # below this, the cost gives way to the agent
 
 
 class Listed(NamedTuple):
@@ -43,14 +46,12 @@ def list_jobs(db: Database, agents: list[Home], config: Config, week: Week) -> d
 class JobTable(RowList[Listed]):
     def __init__(self) -> None:
         super().__init__()
-        self._symbols: Sequence[Content] = ()
-        self._places: dict[Hashable, int] = {}
+        self._symbols: dict[Hashable, Content] = {}
         self._longest_name = self._longest_agent = 0
 
     def fill(self, jobs: list[Listed], symbols: list[Content], *, agents: bool, select: Hashable) -> None:
         """`symbols` are those that the week ahead has for each job."""
-        self._symbols = symbols
-        self._places = {self.identify(job): index for index, job in enumerate(jobs)}
+        self._symbols = dict(zip(map(self.identify, jobs), symbols, strict=True))
         self._longest_name = max((len(job.row.job.name) for job in jobs), default=0)
         self._longest_agent = max((len(job.row.job.home.name) for job in jobs), default=0) if agents else 0
         self.show(jobs, select)
@@ -69,7 +70,7 @@ class JobTable(RowList[Listed]):
         if job.error:
             start = self._named(Content.styled("✗", "$error"), name, agent)
             return start + Content.styled(row.when, "$error")
-        symbol = self._symbols[self._places[job.path]] if active else Content(" ")
+        symbol = self._symbols[job.path] if active else Content(" ")
         cost = "" if row.cost is None else dollars(row.cost.total_usd)
         return self._columns(
             symbol,
@@ -91,7 +92,11 @@ class JobTable(RowList[Listed]):
         name, agent, when, coming, recent, cost = cells
         start = self._named(symbol, name, agent)
         room = self.row_width - start.cell_length - _NEXT - _RECENT - _COST
-        middle = _cell(when, room) + _cell(coming, _NEXT) + recent.truncate(_RECENT, pad=True)
+        if room < _LEAST_WHEN and self._longest_agent:
+            return start + _cell(when, room + _COST) + _cell(coming, _NEXT) + recent
+        middle = (
+            _cell(when, min(room, _MOST_WHEN)) + _cell(coming, _NEXT) + recent.truncate(_RECENT, pad=True)
+        )
         return start + middle + cost.pad_left(max(0, _COST - cost.cell_length))
 
 
@@ -120,7 +125,9 @@ def _when(row: JobRow, week: Week) -> str:
     job = row.job
     if job.schedule is None:
         return one_line(job.error.removeprefix(str(job.path)).lstrip(",: "), 200)
-    elsewhere = job.schedule.zone.key != week.zone.key and ":" in row.when
+    elsewhere = (
+        ":" in row.when and len({datetime.now(it).utcoffset() for it in (job.schedule.zone, week.zone)}) > 1
+    )
     return (
         f"{row.when}, {job.schedule.zone.key.rpartition('/')[2].replace('_', ' ')}" if elsewhere else row.when
     )

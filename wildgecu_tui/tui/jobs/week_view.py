@@ -2,32 +2,57 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from datetime import timedelta
+from itertools import accumulate, chain, cycle, groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from textual.content import Content
+from textual.strip import Strip
 from textual.widget import Widget
 
 from wildgecu_tui.text import one_line
+from wildgecu_tui.tui.drawing.lines import to_strip
 from wildgecu_tui.tui.jobs.forecast import DAY_MINUTES, Marks, Week
 
 # Four colours and five shapes make twenty pairs, and neighbours differ in both.
 _COLOURS = ("$primary", "$secondary", "$code-keyword", "$warning")
 _SHAPES = "●■▲◆▼"
 _LINE = "─"
+_BARS = "▂▃▄▅▆"
 _LABEL_WIDTH = 8
 _TICKS = 8
+
+Cell = tuple[str, str]  # a character and its style
 
 
 class Series(NamedTuple):
     """One job, or all the jobs of one agent."""
 
     name: str
-    marks: list[Marks]
+    marks: Marks
+    shape: str
+    colour: str
+
+    @property
+    def symbol(self) -> Content:
+        return Content.styled(
+            self.shape if self.marks.minutes or not self.marks.hours else _LINE, self.colour
+        )
 
 
-def symbol(index: int) -> Content:
-    return Content.styled(_SHAPES[index % len(_SHAPES)], _colour(index))
+def make_series(named: Iterable[tuple[str, Marks]]) -> dict[str, Series]:
+    """The marks that share a name, together."""
+    groups = defaultdict[str, list[Marks]](list)
+    for name, marks in named:
+        groups[name].append(marks)
+    return {
+        name: Series(
+            name, Marks(*(frozenset(chain(*part)) for part in zip(*group, strict=True))), shape, colour
+        )
+        for (name, group), shape, colour in zip(groups.items(), cycle(_SHAPES), cycle(_COLOURS))
+    }
 
 
 class WeekView(Widget):
@@ -38,82 +63,80 @@ class WeekView(Widget):
         self._week: Week | None = None
         self._series: list[Series] = []
         self._selected = Marks()
-        self._grid: tuple[int, dict[int, tuple[str, str]]] | None = None  # for that many columns
+        self._columns = 0  # of a day
+        self._cells: dict[int, Cell] = {}  # by place: the columns of all seven days in a row
+        self._lit: set[int] = set()
 
     def show(self, week: Week, series: list[Series]) -> None:
-        self._week, self._series, self._grid = week, series, None
-        self.on_resize()
+        if (week, series) != (self._week, self._series):
+            self._week, self._series = week, series
+            self.on_resize()
+        self.refresh()
 
     def select(self, marks: Marks) -> None:
-        self._selected = marks
-        self.refresh()
+        if marks != self._selected:
+            self._selected, self._lit = marks, _places(marks, self._columns)
+            self.refresh()
 
     def on_resize(self) -> None:
+        self._columns = max(0, self.size.width - _LABEL_WIDTH) // _TICKS * _TICKS
+        self._cells, self._lit = _cells(self._series, self._columns), _places(self._selected, self._columns)
         self.border_subtitle = self._legend()
-        self.refresh()
 
-    def render(self) -> Content:
-        columns = (self.size.width - _LABEL_WIDTH) // _TICKS * _TICKS
-        if self._week is None or columns <= 0:
-            return Content()
-        if self._grid is None or self._grid[0] != columns:
-            self._grid = columns, self._cells(columns)
-        cells, tick = dict(self._grid[1]), columns // _TICKS
-        for place in _places(self._selected, columns) & cells.keys():
-            cells[place] = cells[place][0], f"{cells[place][1]} on $foreground 14%"
-        now = _place(self._week.minute(time.time()), columns)
-        cells.setdefault(now, ("▏", "$text-muted"))
-        hours = "".join(f"{number * 24 // _TICKS:02}".ljust(tick) for number in range(_TICKS))
-        lines = [Content.styled(" " * _LABEL_WIDTH + hours, "$text-muted")]
-        for number in range(7):
-            day = self._week.first + timedelta(days=number)
-            label = (
-                (f"{day:%a} {day.day}".ljust(_LABEL_WIDTH), "$text-muted") if number else ("Today   ", "bold")
-            )
-            row = (
-                cells.get(place) or (("·", "$text-disabled") if place % tick == 0 else " ")
-                for place in range(number * columns, (number + 1) * columns)
-            )
-            lines.append(Content.assemble(label, *row))
-        return Content("\n").join(lines)
+    def render_line(self, y: int) -> Strip:
+        line = Content()
+        if self._week and self._columns and y <= 7:
+            line = self._day(self._week, y - 1) if y else self._hours()
+        return to_strip(line, self.visual_style, self.size.width)
 
-    def _cells(self, columns: int) -> dict[int, tuple[str, str]]:
-        """Single runs lie over the lines of jobs that run often. Where series meet, their number shows."""
-        lines, runs = defaultdict[int, list[int]](list), defaultdict[int, list[int]](list)
-        for index, series in enumerate(self._series):
-            hours = frozenset[int]().union(*(marks.hours for marks in series.marks))
-            minutes = frozenset[int]().union(*(marks.minutes for marks in series.marks))
-            for found, marks in ((lines, Marks(hours=hours)), (runs, Marks(minutes))):
-                for place in _places(marks, columns):
-                    found[place].append(index)
-        cells = {}
-        for place, (first, *others) in lines.items():
-            cells[place] = ("═", "$text-disabled") if others else (_LINE, f"{_colour(first)} 45%")
-        for place, (first, *others) in runs.items():
-            count = str(len(others) + 1) if len(others) < 9 else "+"
-            cells[place] = (count, "bold $foreground") if others else (symbol(first).plain, _colour(first))
-        return cells
+    def _hours(self) -> Content:
+        hours = (f"{number * 24 // _TICKS:02}".ljust(self._columns // _TICKS) for number in range(_TICKS))
+        return Content.styled(" " * _LABEL_WIDTH + "".join(hours), "$text-muted")
+
+    def _day(self, week: Week, number: int) -> Content:
+        day, now = week.first + timedelta(days=number), _place(week.minute(time.time()), self._columns)
+        label, style = (f"{day:%a} {day.day}", "$text-muted") if number else ("Today", "bold")
+        cells = (
+            self._cell(place, now) for place in range(number * self._columns, (number + 1) * self._columns)
+        )
+        # A span for each cell would take ten times as long to draw.
+        spans = (("".join(text for text, _ in run), look) for look, run in groupby(cells, itemgetter(1)))
+        return Content.assemble((label.ljust(_LABEL_WIDTH), style), *spans)
+
+    def _cell(self, place: int, now: int) -> Cell:
+        if place >= now and place in self._cells:
+            text, style = self._cells[place]
+            return text, f"{style} on $foreground 14%" if place in self._lit else style
+        if place == now - (now in self._cells):
+            return "▸", "$text-muted"
+        return " " if place % (self._columns // _TICKS) else "·", "$text-disabled"
 
     def _legend(self) -> Content:
-        entries = []
-        for index, series in enumerate(self._series):
-            shape = symbol(index) if any(marks.minutes for marks in series.marks) else Content()
-            line = _LINE if any(marks.hours for marks in series.marks) else ""
-            if shape or line:
-                entries.append(
-                    Content.assemble(shape, (line, _colour(index)), f" {one_line(series.name, 20)}")
-                )
-        shown, room = list[Content](), self.size.width - 12
-        for entry in entries:
-            if (room := room - entry.cell_length - 2) < 0:
-                shown.append(Content(f"+{len(entries) - len(shown)} more"))
-                break
-            shown.append(entry)
-        return Content("  ").join(shown)
+        entries = [it.symbol + f" {one_line(it.name, 20)}" for it in self._series if any(it.marks)]
+        crowded = any(text in _BARS for text, _ in self._cells.values())
+        room = self.size.width - (23 if crowded else 12)
+        shown = sum(used <= room for used in accumulate(entry.cell_length + 2 for entry in entries))
+        rest = [f"+{len(entries) - shown} more" if entries[shown:] else "", f"{_BARS[0]} several" * crowded]
+        return Content("  ").join([*entries[:shown], *filter(None, rest)])
 
 
-def _colour(index: int) -> str:
-    return _COLOURS[index % len(_COLOURS)]
+def _cells(all_series: list[Series], columns: int) -> dict[int, Cell]:
+    """Single runs lie over the lines of jobs that run often. Where series meet, a bar tells how many."""
+    hours, runs = defaultdict[int, list[Series]](list), defaultdict[int, list[Series]](list)
+    for series in all_series:
+        for hour in series.marks.hours:
+            hours[hour].append(series)
+        for place in _places(Marks(series.marks.minutes), columns):
+            runs[place].append(series)
+    cells = {}
+    for hour, (first, *others) in hours.items():
+        line = ("═", "$text-disabled") if others else (_LINE, f"{first.colour} 50%")
+        cells |= dict.fromkeys(_places(Marks(hours=frozenset({hour})), columns), line)
+    most = max([len(_BARS), *map(len, runs.values())])
+    for place, (first, *others) in runs.items():
+        bar = _BARS[(len(others) - 1) * len(_BARS) // most]
+        cells[place] = (bar, "$text-muted") if others else (first.shape, first.colour)
+    return cells
 
 
 def _place(minute: int, columns: int) -> int:

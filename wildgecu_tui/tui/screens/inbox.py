@@ -19,7 +19,7 @@ from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.inbox import Item
 from wildgecu_tui.store.runs import Run
 from wildgecu_tui.text import one_line, span
-from wildgecu_tui.tui.drawing.lines import spread
+from wildgecu_tui.tui.drawing.lines import hint, spread
 from wildgecu_tui.tui.jobs import run_actions
 from wildgecu_tui.tui.jobs.reading import read_aside, wall_clock
 from wildgecu_tui.tui.jobs.run_view import RunView, glyph, report
@@ -84,6 +84,7 @@ class InboxScreen(TabScreen):
         super().__init__()
         self._list, self._view = ItemList(), RunView()
         self._list.add_class("pane")
+        self._list.auto_links = False
         self._view.add_class("pane")
         self._empty = EmptyState("Nothing here yet", _WHAT_COMES_HERE, ("f3", "Jobs"))
         self._due = asyncio.Event()
@@ -170,9 +171,10 @@ class InboxScreen(TabScreen):
         self.app.announce(Changed("runs"))
 
     def _dwell(self) -> None:
-        """What the user stops at counts as read. What only arrives under the cursor does not."""
+        """What the user stops at counts as read, unless it awaits a decision."""
         self._stop_dwelling()
-        self._dwelling = self.set_timer(READ_AFTER_SECONDS, self._mark_read)
+        if self._run and not self._run.denied:
+            self._dwelling = self.set_timer(READ_AFTER_SECONDS, self._mark_read)
 
     def _stop_dwelling(self) -> None:
         if self._dwelling:
@@ -206,6 +208,7 @@ class InboxScreen(TabScreen):
         items += [Item(run) for run in read if run.id not in new]
         self._list.show(items, items[0].run.id if arriving and items else None)
         self._list.border_title = Content(f"{total:,} unread" if total else "All read")
+        self._list.border_subtitle = hint("m", "Mark all read", "screen.mark_all") if total else Content()
         self.set_class(bool(items), "-filled")
         self._empty.display = not items
         self._present()
