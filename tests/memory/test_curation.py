@@ -154,6 +154,12 @@ def test_three_bad_replies_change_nothing_and_the_next_session_catches_up(home, 
     assert LONG.strip() in server.requests[-1].system  # past its target size, and whole
 
 
+def test_a_curator_that_rambles_is_cut_off(server, chat, db):
+    server.curate = lambda _: Reply("and so on " * 900, chunk_size=1000, hold=server.gate(), hold_after=8)
+    session(chat(), "Fact: I swim")
+    assert "did not hold the whole file" in given_up(db)
+
+
 def test_a_session_that_the_curator_keeps_failing_on_stops_holding_up_the_others(home, server, chat, db):
     server.curate = lambda request: "I refuse." if "awkward" in request.prompt else diligent(request)
     for count, prompt in enumerate(["Something awkward", "Fact: one", "Fact: two"], 1):
@@ -235,7 +241,7 @@ def test_a_worker_stays_for_curation_and_then_exits(home, server, wire):
 def test_a_model_that_hangs_does_not_keep_a_worker_nor_is_it_tried_by_the_next(
     home, server, wire, db, monkeypatch
 ):
-    monkeypatch.setattr(curation, "CALL_SECONDS", 0.05)
+    monkeypatch.setattr(curation, "PIECE_SECONDS", 0.05)
     held(server)
     with running_engine(home, "worker") as worker:
         session(wire().join(), "Fact: I swim")
@@ -329,6 +335,8 @@ def test_the_file_is_found_however_a_model_wraps_it(reply, text):
     [
         "- a",
         tagged(""),
+        "The file is between <new_memory> and </new_memory>.",
+        "Tra `<new_memory>` e `</new_memory>`",
         "</new_memory> a <new_memory>",
         "Between <new_memory> and </new_memory>:\n<new_memory>- a",
     ],

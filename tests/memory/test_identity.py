@@ -32,6 +32,11 @@ def scout(home):
     return agent
 
 
+async def show_tab(pilot, text):
+    await pilot.press("f4")
+    await see(pilot, text)
+
+
 async def answer(pilot, question, text):
     await see(pilot, question)
     await write(pilot, text)
@@ -87,8 +92,7 @@ async def test_the_tab_and_a_version_look_right(scout, configure, db, picture, m
     memory.save(db, scout, text.replace("three", "four"), "edit", base=text)
     on(25)
     async with open_app(scout, size=size, offline=True) as pilot:
-        await pilot.press("f4")
-        await see(pilot, "Maintains four Python libraries.")
+        await show_tab(pilot, "Maintains four Python libraries.")
         assert await screenshot(pilot) == picture
         await pilot.press("v")
         await see(pilot, "Version 3")
@@ -99,8 +103,7 @@ async def test_a_version_is_restored_from_its_diff_and_outside_text_stays_text(s
     memory.append(db, scout, "[/bold] \x1b[31mone")
     memory.append(db, scout, "two")
     async with open_app(scout, offline=True) as pilot:
-        await pilot.press("f4")
-        await see(pilot, "remember [/bold] one")
+        await show_tab(pilot, "remember [/bold] one")
         await pilot.press("v", "down")
         await see(pilot, "Version 1")
         await pilot.press("enter", "tab")
@@ -111,8 +114,7 @@ async def test_a_version_is_restored_from_its_diff_and_outside_text_stays_text(s
 async def test_an_edit_outlives_the_app_and_is_merged_with_a_change_on_disk(scout, db):
     memory.append(db, scout, "one")
     async with open_app(scout, offline=True) as pilot:
-        await pilot.press("f4")
-        await see(pilot, "Memory · 6 characters")
+        await show_tab(pilot, "Memory · 6 characters")
         await pilot.press("e")
         await see(pilot, "Memory of researcher")
         await write(pilot, "- typed\n")
@@ -120,8 +122,7 @@ async def test_an_edit_outlives_the_app_and_is_merged_with_a_change_on_disk(scou
     _, on_disk = memory.append(db, scout, "meanwhile")
 
     async with open_app(scout, offline=True) as pilot:
-        await pilot.press("f4")
-        await see(pilot, "unsaved edit")
+        await show_tab(pilot, "unsaved edit")
         await pilot.press("e")
         await see(pilot, "- typed", "not saved last time")
         await pilot.press("ctrl+s")
@@ -153,6 +154,21 @@ async def test_closing_an_edit_asks_and_the_shared_file_is_edited_like_the_soul(
         await see_no(pilot, "What all agents should know")
         await wait_for(pilot, scout.user_file.exists)
     assert (scout.soul_file.read_text(), scout.user_file.read_text()) == (SOUL, "Ada\n")
+
+
+async def test_an_edit_that_cannot_be_stored_stays_on_screen(scout):
+    async with open_app(scout, offline=True) as pilot:
+        await show_tab(pilot, "Nothing yet")
+        await pilot.press("e")
+        await see(pilot, "Open in $EDITOR")
+        pilot.app.db.execute("PRAGMA query_only = ON")
+        await write(pilot, "- typed")
+        await pilot.press("ctrl+s")
+        await see(pilot, "- typed", "readonly database")
+        pilot.app.db.execute("PRAGMA query_only = OFF")
+        await pilot.press("ctrl+s")
+        await see(pilot, "edit     typed")
+    assert scout.memory_file.read_text() == "- typed\n"
 
 
 async def test_a_setting_changes_its_own_line_and_no_other(scout):
@@ -188,8 +204,7 @@ async def test_a_setting_changes_its_own_line_and_no_other(scout):
 async def test_a_skill_is_made_and_a_broken_config_is_shown_with_its_line(scout):
     scout.agent_config_file.write_text("model: fast\nbudget: [\n")
     async with open_app(scout, offline=True) as pilot:
-        await pilot.press("f4")
-        await see(pilot, "config.yaml  ✗ line")
+        await show_tab(pilot, "config.yaml  ✗ line")
         await click_on(pilot, "Skills  ")
         await answer(pilot, "Skills of researcher", "New")
         await answer(pilot, "also a slash command", "cite")
@@ -203,8 +218,7 @@ async def test_a_skill_is_made_and_a_broken_config_is_shown_with_its_line(scout)
 async def test_removal_asks_first_and_main_cannot_be_removed(scout, engine, db):
     memory.append(db, scout, "one")
     async with open_app(scout) as pilot:
-        await pilot.press("f4")
-        await see(pilot, "d Remove")
+        await show_tab(pilot, "d Remove")
         await pilot.press("d")
         await see(pilot, "Remove researcher")
         await pilot.press("enter")

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Callable
+from contextlib import aclosing
 from datetime import datetime
 from string import Template
 
@@ -13,7 +14,7 @@ from wildgecu_tui.backends.base import BackendError
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.home.models import Model, primary_ref, resolve
-from wildgecu_tui.protocol.events import Notice
+from wildgecu_tui.protocol.events import Chunk, Notice
 from wildgecu_tui.store import memory, memory_queue, sessions
 from wildgecu_tui.store.memory import ChangedMeanwhile, Version
 from wildgecu_tui.store.memory_queue import Exchange
@@ -22,13 +23,16 @@ from wildgecu_tui.text import clip, span
 
 MAX_FAILURES = 3
 MAX_RESTARTS = 5  # a file that a script keeps rewriting must not cost a call for ever
-CALL_SECONDS = 300  # enough for a model on a laptop's processor to write the whole file
+PIECE_SECONDS = 300  # for all its tries; enough for a model on a laptop's processor to write the whole file
 _GUARDED_CHARS = 1_000
 _MAX_PIECE_CHARS = 24_000
 _MIN_PIECE_CHARS = 2_000
 _EXCERPT_CHARS = 2_000
+_MAX_PREAMBLE_CHARS = 3_000
+_MAX_GROWTH_CHARS = 24_000
 
 _OPEN, _CLOSE = "<new_memory>", "</new_memory>"
+_ECHO = re.compile(rf"{_OPEN}\S? \S{{1,5}} \S?{_CLOSE}")  # small models repeat "between … and …"
 _ON_THEIR_OWN = re.compile(rf"^[ \t]*{_OPEN}(.*){_CLOSE}[ \t]*$", re.DOTALL | re.MULTILINE)
 _FENCED = re.compile(r"```\w*\n((?:(?!```).)*)```", re.DOTALL)
 
@@ -39,8 +43,18 @@ class BadReply(UserError):
 
 async def curate(caller: Caller, note: Callable[[Notice], None]) -> Version | None:
     """Curate the next piece of the session that the caller is charged to. Gives the version that it made."""
-    db, home = caller.runtime.db, caller.home
     model = _model(caller)
+    try:
+        async with asyncio.timeout(PIECE_SECONDS):
+            return await _curate(caller, model, note)
+    except TimeoutError as error:
+        raise UserError(
+            f"{model.ref} took over {span(PIECE_SECONDS)}. Set a quicker memory_model."
+        ) from error
+
+
+async def _curate(caller: Caller, model: Model, note: Callable[[Notice], None]) -> Version | None:
+    db, home = caller.runtime.db, caller.home
     room = await _room(caller, model)
     failures = restarts = 0
     advice = ""
@@ -74,11 +88,12 @@ async def curate(caller: Caller, note: Callable[[Notice], None]) -> Version | No
 
 def new_memory(reply: str, old: str) -> str:
     """The text that the file is to have. Raises `BadReply` for a reply that cannot be trusted with it."""
+    reply = _ECHO.sub("", reply)
     if _OPEN not in reply and reply.lstrip("*\"'` ").lower().startswith("nothing to add"):
         return old
     if reply.count(_OPEN) == reply.count(_CLOSE) == 1:
         found = re.search(f"{_OPEN}(.*){_CLOSE}", reply, re.DOTALL)
-    else:  # the tags are spoken of too, around the file or in it
+    else:  # the tags are spoken of in the file too
         found = _ON_THEIR_OWN.search(reply)
     if not found:
         raise BadReply(f"it did not hold the whole file between {_OPEN} and {_CLOSE}.")
@@ -141,11 +156,18 @@ def _material(caller: Caller, base: str, piece: list[Exchange]) -> str:
 
 
 async def _ask(caller: Caller, model: Model, material: str, note: Callable[[Notice], None]) -> str:
+    """The reply, cut off where a model that has lost its way would go on for minutes."""
     system = Template(instructions("curation")).substitute(
         name=caller.home.name, target=f"{memory.TARGET_CHARS:,}"
     )
-    try:
-        async with asyncio.timeout(CALL_SECONDS):
-            return await caller.complete(model, caller.request(system, [Message("user", material)]), note)
-    except TimeoutError as error:
-        raise UserError(f"{model.ref} took over {span(CALL_SECONDS)}. Set a quicker memory_model.") from error
+    reply = ""
+    async with aclosing(caller.stream(model, caller.request(system, [Message("user", material)]))) as stream:
+        async for piece in stream:
+            if isinstance(piece, Notice):
+                note(piece)
+            elif isinstance(piece, Chunk):
+                reply += piece.content
+            begun = _OPEN in reply or "<think>" in reply
+            if len(reply) > (len(material) + _MAX_GROWTH_CHARS if begun else _MAX_PREAMBLE_CHARS):
+                break
+    return reply.strip()

@@ -6,8 +6,9 @@ from pathlib import Path
 import click
 
 from wildgecu_tui.cli.base import Given, Group, json_option, need_terminal, pass_given
-from wildgecu_tui.cli.output import iso_time, local_time, say, show, show_json, show_table, warn
+from wildgecu_tui.cli.output import local_time, say, show, show_json, show_table, warn
 from wildgecu_tui.home.files import read_text
+from wildgecu_tui.home.schedule_words import iso
 from wildgecu_tui.store import memory as store
 from wildgecu_tui.store.db import connect
 from wildgecu_tui.store.memory_queue import backlog
@@ -93,7 +94,7 @@ def log(given: Given, with_diff: bool, limit: int | None, as_json: bool) -> None
     if as_json:
         show_json(
             [
-                {"version": it.number, "time": iso_time(it.at), "source": it.source}
+                {"version": it.number, "time": iso(it.at), "source": it.source}
                 | {"added": it.added, "removed": it.removed, "summary": it.summary}
                 | ({"diff": store.diff_of(db, home, it.number)} if with_diff else {})
                 for it in versions

@@ -1,5 +1,7 @@
 """Editing one of an agent's files in the app."""
 
+import sqlite3
+from contextlib import suppress
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -8,7 +10,7 @@ from textual.containers import Horizontal
 from textual.timer import Timer
 from textual.widgets import Button, Static, TextArea
 
-from wildgecu_tui.errors import UserError
+from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.store.memory import ChangedMeanwhile, Difference
 from wildgecu_tui.store.memory_drafts import Draft
 from wildgecu_tui.text import printable
@@ -57,8 +59,8 @@ class FileEditor(Dialog[bool]):
             self._draft.save()
         except ChangedMeanwhile:
             self.app.attempt(self._settle_clash())
-        except UserError as error:
-            self._note.update(plain(str(error), "$error"))
+        except (UserError, sqlite3.Error) as error:
+            self._note.update(plain(explain(error), "$error"))
         else:
             self.finish(True)
 
@@ -77,7 +79,8 @@ class FileEditor(Dialog[bool]):
         self._timer = None
         if self._area.text != self._drafted:
             self._draft.text = self._drafted = self._area.text
-            self._draft.keep()
+            with suppress(sqlite3.Error):  # on a full disk the text stays on screen, and saving says why
+                self._draft.keep()
 
     def _show(self, text: str) -> None:
         self._area.replace(printable(text), (0, 0), self._area.document.end)

@@ -55,7 +55,9 @@ class IdentityScreen(TabScreen):
         )
         self._user = Document("About you", "What all agents should know.", id="user")
         self._memory = Document(
-            "Memory", "Nothing yet. What is worth keeping from each session is written here.", id="memory"
+            "Memory",
+            "Nothing yet. What is worth keeping from each session is written here. Press e to add some.",
+            id="memory",
         )
         self._diff = DiffView(classes="pane")
         self._backlog = Static(id="backlog")

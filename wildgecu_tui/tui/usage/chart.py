@@ -1,7 +1,6 @@
 """Cost or tokens by day, as bars."""
 
 import math
-from collections import defaultdict
 from datetime import date
 from typing import ClassVar, NamedTuple
 
@@ -10,8 +9,9 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widget import Widget
 
-from wildgecu_tui.store.usage_report import Report, Total
+from wildgecu_tui.store.usage_report import Total
 from wildgecu_tui.tui.usage.drawing import short_count
+from wildgecu_tui.tui.usage.figures import Figures
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _MARGIN = 7  # for the scale
@@ -36,32 +36,34 @@ class Chart(Widget, can_focus=True):
 
     def __init__(self) -> None:
         super().__init__(classes="pane")
-        self._report = Report([], [], 0, 0)
+        self._figures = Figures()
         self._in_usd = True
         self._columns: list[Column] = []
         self._back = 0  # from the last column to the chosen one
 
-    def present(self, report: Report, *, in_usd: bool) -> None:
-        if report.days != self._report.days:
+    def present(self, figures: Figures, *, in_usd: bool) -> None:
+        if len(figures.days) != len(self._figures.days):
             self._back = 0
-        self._report, self._in_usd = report, in_usd
+        self._figures, self._in_usd = figures, in_usd
         self.on_resize()
 
     def on_resize(self) -> None:
-        report = self._report
-        totals: dict[str, Total] = defaultdict(Total, report.by(lambda row: row.day))
-        escalated = defaultdict(Total, report.by(lambda row: row.day if row.role == "escalation" else ""))
-        each = math.ceil(2 * len(report.days) / self._room) or 1  # a bar and a gap need two cells
-        groups = [report.days[max(0, end - each) : end] for end in range(len(report.days), 0, -each)]
+        days = self._figures.days
+        each = math.ceil(2 * len(days) / self._room) or 1  # a bar and a gap need two cells
+        groups = [days[max(0, end - each) : end] for end in range(len(days), 0, -each)]
         self._columns = [
-            Column(days, *(sum((by[str(day)] for day in days), Total()) for by in (totals, escalated)))
-            for days in reversed(groups)
+            Column(
+                [it.day for it in group],
+                sum((it.total for it in group), Total()),
+                sum((it.escalated for it in group), Total()),
+            )
+            for group in reversed(groups)
         ]
         what = "Cost" if self._in_usd else "Tokens"
         title = Content(f"{what} by day" if each == 1 else f"{what}, {each} days a bar")
-        if any(total.calls for total in escalated.values()):
+        if self._figures.escalated.calls:
             title += Content.assemble("  ", ("■", "$secondary"), (" escalated", "$text-muted"))
-        if self._in_usd and report.total.unpriced_calls:
+        if self._in_usd and self._figures.total.unpriced_calls:
             title += Content.assemble("  ", ("?", "$warning"), (" price unknown", "$text-muted"))
         self.border_title = title
         self._choose(self._back)
@@ -157,6 +159,13 @@ class Chart(Widget, can_focus=True):
             centred = _MARGIN + index * self._pitch + (self._thickness - len(label)) // 2
             line = line.ljust(min(centred, self.size.width - len(label))) + label
         return Content.styled(line, "$text-muted")
+
+
+def snug_width(most: int, days: int) -> int | None:
+    """The widest chart that so many bars fill to its edge, or None if they do not fit."""
+    frame = _MARGIN + 4
+    pitch = (most - frame) // days
+    return frame + days * pitch if pitch >= 2 else None
 
 
 def _short(day: date) -> str:

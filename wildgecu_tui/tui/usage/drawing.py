@@ -62,11 +62,11 @@ def budgets(limits: list[Limit], width: int) -> list[Content]:
         if limit.in_usd:
             amounts = f"{dollars(limit.used)} of {dollars(limit.allowed).removesuffix('.00')}"
         name = Content.assemble((mark, style), limit.whose, (f" {period}", "$text-muted"))
-        words = spread(name, Content(f" {amounts}"), min(width, _BUDGET_WORDS))
+        figures = Content(f" {amounts}")
         if (beside := width - _BUDGET_WORDS - 2) >= _BUDGET_WORDS // 3:
-            lines.append(words + "  " + bar(share, beside, style))
+            lines.append(spread(name, figures, _BUDGET_WORDS) + "  " + bar(share, beside, style))
         else:
-            lines += [words, bar(share, len(words), style), Content()]
+            lines += [spread(name, figures, width), bar(share, width, style), Content()]
     return lines
 
 

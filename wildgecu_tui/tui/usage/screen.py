@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import closing
 from functools import partial
 from typing import ClassVar
 
@@ -12,17 +11,16 @@ from textual.containers import Container, VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
-from wildgecu_tui.store.db import connect
-from wildgecu_tui.store.usage import Limit
-from wildgecu_tui.store.usage_report import Report, Total, all_limits, report
 from wildgecu_tui.tui.drawing.lines import clickable
 from wildgecu_tui.tui.look import stylesheet
 from wildgecu_tui.tui.screens.base import TabScreen
-from wildgecu_tui.tui.usage.chart import Chart
+from wildgecu_tui.tui.usage.chart import Chart, snug_width
 from wildgecu_tui.tui.usage.drawing import budgets, percent, short_count, table
+from wildgecu_tui.tui.usage.figures import Figures, read_figures
 from wildgecu_tui.tui.widgets.empty_state import EmptyState
 
 PERIODS = (7, 30, 90)
+_BUDGETS_WIDTH = 36  # at least
 _NO_BUDGET = (
     "No limits are set. Give one agent a budget on its Identity tab, or all of them under "
     "budget in wildgecu.yaml."
@@ -65,9 +63,9 @@ class UsageScreen(TabScreen):
         super().__init__()
         self._days = 30
         self._in_usd: bool | None = None  # until the user chooses: cost, where anything cost money
-        self._report = Report([], [], 0, 0)
+        self._figures = Figures()
         self._stale = asyncio.Event()
-        self._totals, self._periods = Static(id="totals"), Static(id="periods")
+        self._totals, self._periods = Static(id="totals"), Static("Adding up…", id="periods")
         self._periods.auto_links = False
         self._empty, self._chart = EmptyState(), Chart()
         self._budgets = Sheet("Budgets", _NO_BUDGET, id="budgets")
@@ -80,18 +78,25 @@ class UsageScreen(TabScreen):
     def compose_body(self) -> ComposeResult:
         yield Container(self._totals, self._periods, id="head")
         yield self._empty
-        with VerticalScroll(id="report", can_focus=False):
+        with VerticalScroll(id="figures", can_focus=False):
             yield Container(self._chart, self._budgets, id="overview")
             yield Container(*self._tables.values(), id="tables")
 
     def on_mount(self) -> None:
         self.run_worker(self._follow())
 
+    def on_resize(self) -> None:
+        """Bars are whole cells wide, so the right-hand panes take what a month of them leaves over."""
+        width = self.app.size.width - 2
+        chart = snug_width(width - _BUDGETS_WIDTH, 30)
+        for sheet in (self._budgets, self._tables["model"]):
+            sheet.styles.width = width - chart if chart else None
+
     def reload(self) -> None:
         self._stale.set()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "switch_measure" or bool(self._report.rows)
+        return action != "switch_measure" or bool(self._figures.total.calls)
 
     def action_period(self, days: int) -> None:
         self._days = days
@@ -102,28 +107,25 @@ class UsageScreen(TabScreen):
 
     def action_switch_measure(self) -> None:
         self._in_usd = not self._shows_cost()
-        self._chart.present(self._report, in_usd=self._in_usd)
+        self._chart.present(self._figures, in_usd=self._in_usd)
 
     def _shows_cost(self) -> bool:
-        return self._report.total.known_cost_usd > 0 if self._in_usd is None else self._in_usd
+        return self._figures.total.known_cost_usd > 0 if self._in_usd is None else self._in_usd
 
     async def _follow(self) -> None:
         """One reading at a time, off the event loop, however many calls the agents are making."""
         while await self._stale.wait():
             self._stale.clear()
             with self.app.reporting():
-                self._present(*await asyncio.to_thread(self._read, self._days))
+                team = self.app.team
+                self._present(await asyncio.to_thread(read_figures, team.current, team.config, self._days))
 
-    def _read(self, days: int) -> tuple[Report, list[Limit]]:
-        with closing(connect(self.app.home)) as db:
-            return report(db, days), all_limits(db, self.app.home, self.app.team.config)
-
-    def _present(self, found: Report, limits: list[Limit]) -> None:
-        self._report, days = found, len(found.days)
-        self.set_class(not found.rows, "-empty")
-        self.set_class(bool(found.rows), "-filled")
+    def _present(self, found: Figures) -> None:
+        self._figures, days, used = found, len(found.days), bool(found.total.calls)
+        self.set_class(not used, "-empty")
+        self.set_class(used, "-filled")
         self._periods.update(Content("").join(_period(period, days) for period in PERIODS))
-        self._totals.update(_totals(found) if found.rows else "")
+        self._totals.update(_totals(found) if used else "")
         self._empty.say(
             f"No model was called in the last {days} days",
             "Tokens and cost appear here by day, agent, job and model, beside your budgets.",
@@ -131,12 +133,11 @@ class UsageScreen(TabScreen):
             ("p", "Another period"),
         )
         self._chart.present(found, in_usd=self._shows_cost())
-        self._budgets.present(partial(budgets, limits) if limits else None)
-        groups = found.groups()
+        self._budgets.present(partial(budgets, found.limits) if found.limits else None)
         for key, sheet in self._tables.items():
-            sheet.present(partial(table, groups[key]) if groups[key] else None)
-        if not (found.rows and self.focused):
-            self.set_focus(self._chart if found.rows else None, scroll_visible=False)
+            sheet.present(partial(table, found.groups[key]) if found.groups[key] else None)
+        if not (used and self.focused):
+            self.set_focus(self._chart if used else None, scroll_visible=False)
         self.refresh_bindings()
 
 
@@ -145,8 +146,8 @@ def _period(days: int, chosen: int) -> Content:
     return clickable(Content.styled(f" {days} days ", style), f"screen.period({days})")
 
 
-def _totals(found: Report) -> Content:
-    total, escalated = found.total, found.groups()["role"].get("escalation", Total())
+def _totals(found: Figures) -> Content:
+    total, escalated = found.total, found.escalated
     spent = Content.assemble(
         (total.cost_in_words, "bold $primary"),
         (f" · {short_count(total.tokens)} tokens", "$text-muted"),
