@@ -18,7 +18,7 @@ from wildgecu_tui.text import one_line
 _OPENING = "Hello. Greet me in one sentence, then ask your first question."
 _FINISH = "That is all. Write your soul now, in <new_soul>, in the language of my answers."
 _MAX_TOKENS = 4096  # room to reason, and then for a soul
-_RAMBLING_CHARS = 700
+_RAMBLING_CHARS = 900
 _SHORTEST_SOUL = 40
 
 _SOUL = r"new\\?[_ -]?soul"
@@ -49,6 +49,7 @@ async def take_turn(caller: Caller, model: Model, ask: AskInterviewer, emit: Emi
             if soul := _between(_SOUL, reply):
                 emit(Progress("Writing its soul", len(soul.split())))
             elif len(spoken) > _RAMBLING_CHARS:
+                reply += "…"
                 break
 
     if ask.exchanges and (draft := _draft(reply)):

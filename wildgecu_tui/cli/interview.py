@@ -1,5 +1,8 @@
 """The interview, in plain prompts."""
 
+import shutil
+import textwrap
+
 import click
 
 from wildgecu_tui.cli.base import Given
@@ -95,7 +98,9 @@ def _review(link: Link, interview: Interview, accept: str) -> Draft:
     ways = (accept, "Say what to change", "Edit it in $EDITOR", "Change the description", "Cancel")
     while True:
         draft = interview.draft
-        say("\n" + "\n".join(f"  │ {line}" for line in draft.soul.splitlines()))
+        width = min(100, shutil.get_terminal_size().columns - 5)
+        rows = (row for line in draft.soul.splitlines() for row in textwrap.wrap(line, width) or [""])
+        say("".join(f"\n  │ {row}" for row in rows))
         say(f"\n  Description: {draft.description or 'none'}\n")
         match choose("This is its soul.", [(number, way, "") for number, way in enumerate(ways)]):
             case 0:

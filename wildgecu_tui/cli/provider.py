@@ -93,7 +93,7 @@ def _download(link: Link, model: str, yes: bool) -> None:
     download = link.call(MeasureDownload(model), Download)
     if not download.size:
         return
-    say(download.in_words(model))
+    say(f"{model} is not on this machine yet. {download.in_words}")
     if not yes:
         need_terminal("--yes to download it")
         from wildgecu_tui.cli.prompts import confirm

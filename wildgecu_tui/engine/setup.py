@@ -36,7 +36,7 @@ from wildgecu_tui.store.messages import Message
 from wildgecu_tui.store.usage import Charge
 
 _CHECK_SECONDS = 180  # a local server may first have to load the model
-_ABOUT_THE_FILE = re.compile(r"(?<=\.) [^.]*wildgecu\.yaml( or \.env)?[^.]*\.$")
+_CHECK_THE_FILE = re.compile(r"(\bCheck [^.]*) in wildgecu\.yaml(?: or \.env)?")
 
 
 async def _find(engine: Engine, command: FindSources, _emit: Emit) -> list[Offer]:
@@ -56,7 +56,7 @@ async def _measure(_engine: Engine, command: MeasureDownload, _emit: Emit) -> Do
     if not files.needs_download(command.model, _environ(command)):
         return Download()
     download = await hub.plan(command.model, _environ(command))
-    return Download(download.size, download.done, str(download.folder))
+    return Download(download.size, download.done, str(download.folder.parents[2]))
 
 
 async def _download(_engine: Engine, command: DownloadModel, emit: Emit) -> None:
@@ -99,7 +99,7 @@ def _unsaved() -> Iterator[None]:
     try:
         yield
     except BackendError as error:
-        raise UserError(_ABOUT_THE_FILE.sub("", str(error))) from error
+        raise UserError(_CHECK_THE_FILE.sub(r"\1", str(error))) from error
 
 
 HANDLERS: Handlers = {

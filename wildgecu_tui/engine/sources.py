@@ -72,7 +72,7 @@ def _hosted(kind: str, known: Mapping[str, str]) -> Offer:
     if variable := next((name for name in names if name in known), None):
         # A key never travels back to a client, so this only names it.
         source = Source(kind, key=f"env({variable})", copy_key=True)
-        return Offer(title, f"with the key in {variable}, kept in .env", source, found=True)
+        return Offer(title, f"{variable} is set; .env keeps a copy", source, found=True)
     return Offer(title, "with an API key", Source(kind), asks=["key"])
 
 

@@ -115,6 +115,8 @@ class Plan:
     def __init__(
         self, home: Home, source: Source, model: str, environ: Mapping[str, str] | None = None
     ) -> None:
+        if source.type in (EMBEDDED, CLAUDE_CLI) and (source.key or source.url):
+            raise UserError(f"The provider {source.type} takes no key and no address. Leave them out.")
         # The engine would look for a file in the home, and the user means the current folder.
         is_file = source.type == EMBEDDED and Path(model).is_file()
         self.model = str(Path(model).absolute()) if is_file else model

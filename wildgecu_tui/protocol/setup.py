@@ -82,9 +82,10 @@ class Download(Struct):
     done: int = 0
     folder: str = ""
 
-    def in_words(self, model: str) -> str:
+    @property
+    def in_words(self) -> str:
         begun = f", of which {size_in_words(self.done)} is here already" if self.done else ""
-        return f"{model} is a download of {size_in_words(self.size)}{begun}. It goes to {self.folder}."
+        return f"It is a download of {size_in_words(self.size)}{begun}.\nIt is kept in {self.folder}."
 
 
 class DownloadModel(SetupCommand, tag="setup-download"):

@@ -22,6 +22,7 @@ def give_soul(agent: Home, soul: str, description: str = "") -> None:
     from wildgecu_tui.home.yaml_edit import set_keys
 
     _check(soul)
+    agent = agent.agent(agent.name)  # it may have been removed during the interview
     old, line = read_text(agent.soul_file), " ".join(description.split())
     # The config goes first: if it is broken, nothing has changed yet.
     edit_agent_config(agent, set_keys(**{"description": line} if line else {}))

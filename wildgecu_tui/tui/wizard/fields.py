@@ -14,7 +14,7 @@ from textual.widgets import Input, OptionList, Static, TextArea
 from textual.widgets.option_list import Option
 
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.text import one_line
+from wildgecu_tui.text import one_line, printable
 from wildgecu_tui.tui.fuzzy import best_matches
 from wildgecu_tui.tui.screens.dialogs import Choice
 
@@ -150,6 +150,10 @@ class AnswerBox(TextArea):
     @dataclass
     class Sent(Message):
         text: str
+
+    async def _on_paste(self, event: events.Paste) -> None:
+        event.stop()
+        event.text = printable("\n".join(event.text.splitlines()))
 
     async def _on_key(self, event: events.Key) -> None:
         if event.key == "enter":

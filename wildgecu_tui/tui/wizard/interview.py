@@ -37,6 +37,7 @@ class InterviewStep(Step):
             highlight_cursor_line=False,
         )
         self._turn: Worker[None] | None = None
+        self._heard = ""  # the question that is streaming in
         self._failed = False
         self._finishing = False
 
@@ -63,8 +64,6 @@ class InterviewStep(Step):
         self._making.unsent = self._box.text
 
     def on_answer_box_sent(self, event: AnswerBox.Sent) -> None:
-        if self._turn and self._turn.is_running:
-            return  # the text stays in the box
         if self._take(event.text):
             self._ask()
         elif self._failed:
@@ -104,12 +103,14 @@ class InterviewStep(Step):
         """Make it an answer, unless it is empty or has been taken already."""
         if not text.strip() or not self._box.text.startswith(text):
             return False
-        self._making.interview.answer(text.strip())
+        interview = self._making.interview
+        interview.question = interview.question or self._heard  # an answer may cut the question short
+        interview.answer(text.strip())
         self._box.load_text(self._box.text.removeprefix(text))
         return True
 
     def _ask(self, *, finish: bool = False) -> None:
-        self._failed, self._finishing = False, finish
+        self._heard, self._failed, self._finishing = "", False, finish
         self._replay()
         self._box.focus()
         self.status.wait(f"{self._making.interview.name} is thinking…")
@@ -134,8 +135,10 @@ class InterviewStep(Step):
     def _follow(self, event: Event) -> None:
         if isinstance(event, Progress):
             self.status.wait(f"{event.label}… {plural(event.done, 'word')}")
-        else:
-            self._transcript.apply(event)
+            return
+        if isinstance(event, Chunk):
+            self._heard += event.content
+        self._transcript.apply(event)
 
     def _hear(self, asked: Asked) -> None:
         self._failed = False

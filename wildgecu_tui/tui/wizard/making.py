@@ -43,5 +43,7 @@ def resume(app: "WildGecuApp", agent: Home | None) -> Making:
     return making
 
 
-def forget(app: "WildGecuApp", making: Making) -> None:
-    _unfinished[app].pop(making.agent, None)
+def forget(app: "WildGecuApp", making: Making, saved: Home) -> None:
+    """With it goes what was left of an interview with an earlier agent of that name."""
+    for agent in (making.agent, saved):
+        _unfinished[app].pop(agent, None)

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.widgets import Button, ProgressBar, Static
 
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.models import EMBEDDED
+from wildgecu_tui.home.models import CLAUDE_CLI, EMBEDDED
 from wildgecu_tui.home.setup import Plan, Source
 from wildgecu_tui.protocol.events import Changed, Event, Progress
 from wildgecu_tui.protocol.setup import (
@@ -22,7 +22,7 @@ from wildgecu_tui.protocol.setup import (
     Offer,
     size_in_words,
 )
-from wildgecu_tui.tui.drawing.lines import plain
+from wildgecu_tui.tui.drawing.lines import plain, short_path
 from wildgecu_tui.tui.screens.dialogs import Choice
 from wildgecu_tui.tui.wizard.fields import Finder, Form, LineInput, Menu
 from wildgecu_tui.tui.wizard.steps import Step
@@ -71,7 +71,7 @@ class AccessStep(Step):
     STAGE = "Provider"
 
     def __init__(self, errand: Errand, offer: Offer) -> None:
-        about = "A key is saved only in .env, which only you can read, and only once it has worked."
+        about = "Once the key has worked it is saved in .env, and nowhere else."
         if "key" not in offer.asks:
             about = "Start it with `ollama serve`, or give the address of another machine that runs it."
         super().__init__(offer.title, about)
@@ -170,7 +170,8 @@ class CheckStep(Step):
             await self.call(CheckModel(self._source, plan.model), object)
             plan.save(default=self._errand.default)
         except UserError as error:
-            self.status.fail(f"{error}\nGo back to change the model, the key or the address.")
+            hosted = self._source.type not in (EMBEDDED, CLAUDE_CLI)
+            self.status.fail(f"{error}\nGo back to change the model{', the key or the address' * hosted}.")
             self._offer("Try again")
         else:
             self.app.announce(Changed("config"))
@@ -182,11 +183,11 @@ class CheckStep(Step):
         download = await self.call(MeasureDownload(model), Download)
         if not download.size:
             return True
-        self._about.update(plain(download.in_words(model)))
+        self._about.update(plain(replace(download, folder=short_path(download.folder)).in_words))
         self._about.display = True
         if not self._agreed:
             self._agreed = True
-            self.status.say("After that it needs no network and no account, and costs nothing to run.")
+            self.status.say("Then it runs here for free, with no network and no account.")
             self._offer(f"Download {size_in_words(download.size - download.done)}")
             return False
         await self.call(DownloadModel(model), object, self._advance)

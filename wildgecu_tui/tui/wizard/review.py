@@ -84,7 +84,7 @@ class ReviewStep(Step):
         if agent is None:
             self._saving = False
             return
-        forget(self.app, self._making)
+        forget(self.app, self._making, agent)
         self.app.announce(Changed("agents", agent.name))
         if job_files(agent):
             self.dialog.finish(agent.name)
@@ -117,7 +117,7 @@ class DoneStep(Step):
         where = f"Its soul is {short_path(self._agent.soul_file)}, a plain file."
         yield Static(plain(where), classes="muted intro")
         yield Static("Give it a first job?", classes="heading")
-        about = "A job runs on a schedule, even while you are away, and its result waits in your inbox."
+        about = "A job runs on a schedule, and its result waits in your inbox."
         yield Static(about + (" For example:" if self._prompt else ""), classes="muted intro")
         if self._prompt:
             yield Static(plain(self._prompt), classes="quote")

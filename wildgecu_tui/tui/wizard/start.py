@@ -28,7 +28,7 @@ class NameStep(Step):
     def __init__(self, making: Making) -> None:
         super().__init__(
             "What is the new agent called?",
-            "It gets a soul, a memory and jobs of its own, and the others can hand work to it.",
+            "It gets a soul, a memory and jobs of its own.",
         )
         self._making = making
         self._line = LineInput(making.interview.name, "researcher, coder, travel-scout…")

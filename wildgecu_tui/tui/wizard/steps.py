@@ -150,18 +150,21 @@ class StepDialog(Dialog[str]):
 
     async def _show(self, left: list[Step], new: Step | None = None) -> None:
         """Swap them within one frame, so that the dialog never flashes empty."""
+        for step in left:
+            self.workers.cancel_node(step)
         with self.app.batch_update():
             self.set_focus(None)
             box = self.query_one("#dialog")
             if new:
                 await box.mount(new)
-            await box.remove_children(left)
             current = self.steps[-1]
             for step in box.query_children(Step):
                 step.display = step is current
             if current.is_mounted:
                 self._mark()
                 current.enter()
+        # A text area that is removed while the layout still holds it fails to draw.
+        self.call_after_refresh(box.remove_children, left)
 
     def _mark(self) -> None:
         # A step that the trail does not name, such as the wizard's provider, belongs to the one before it.

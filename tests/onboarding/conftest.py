@@ -1,0 +1,39 @@
+from contextlib import closing
+
+import pytest
+
+from tests.onboarding.support import WEIGHTS
+from tests.support.engine import running_engine
+from tests.support.hub_server import HubServer
+from tests.tui.conftest import picture  # noqa: F401
+from wildgecu_tui.backends.embedded.files import DEFAULT_MODEL
+from wildgecu_tui.cli.link import Link
+
+
+@pytest.fixture
+def new_home(empty_home):
+    """No config yet, and an engine that is up."""
+    with running_engine(empty_home):
+        yield empty_home
+
+
+@pytest.fixture
+def ollama(server, monkeypatch):
+    monkeypatch.setenv("OLLAMA_HOST", server.url.removeprefix("http://").removesuffix("/v1"))
+    return server
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    """It has the default model, as a file that is no real one."""
+    with closing(HubServer()) as stand_in:
+        stand_in.repos[DEFAULT_MODEL.partition(":")[0]] = {"model-Q4_K_M.gguf": WEIGHTS}
+        monkeypatch.setenv("HF_ENDPOINT", stand_in.url)
+        monkeypatch.setenv("HF_TOKEN", "hf_dummy")
+        yield stand_in
+
+
+@pytest.fixture
+def link(home, engine):
+    with Link(home) as opened:
+        yield opened
