@@ -56,10 +56,9 @@ class Meter:
         """Each limit that is nearly spent, once a day in each session."""
         for limit in self._limits(budgets):
             occasion = (session_id, limit.agent, limit.key, limit.allowed, usage.start_of("day"))
-            if limit.allowed and limit.used >= WARN_AT * limit.allowed and occasion not in self._warned:
+            if limit.share >= WARN_AT and occasion not in self._warned:
                 self._warned.add(occasion)
-                share = limit.used / limit.allowed
-                yield f"{share:.0%} of {_name(limit)} is spent: {limit.progress}."
+                yield f"{limit.share:.0%} of {_name(limit)} is spent: {limit.progress}."
 
     def _limits(self, budgets: Budgets) -> Iterator[Limit]:
         for agent, budget in budgets.items():

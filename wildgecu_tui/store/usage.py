@@ -54,6 +54,10 @@ class Limit(Struct):
         return self.key.endswith("usd")
 
     @property
+    def share(self) -> float:
+        return self.used / self.allowed if self.allowed else 1
+
+    @property
     def whose(self) -> str:
         return self.agent or "all agents"
 

@@ -52,8 +52,8 @@ def table(totals: dict[str, Total], width: int) -> list[Content]:
 def budgets(limits: list[Limit], width: int) -> list[Content]:
     """The limit that is nearest to being reached comes first. Its bar is beside it, or else under it."""
     lines = []
-    for limit in sorted(limits, key=_share, reverse=True):
-        share = _share(limit)
+    for limit in sorted(limits, key=lambda limit: limit.share, reverse=True):
+        share = limit.share
         mark, style = ("✗ ", "$error") if share >= 1 else ("! ", "$warning")
         if share < _NEARLY_SPENT:
             mark, style = "", "$primary"
@@ -76,7 +76,3 @@ def _name(name: str, width: int) -> Content:
     if (room := width - len(rest) - 1) < min(len(owner), 4):
         return plain(rest)
     return plain(one_line(owner, room) + slash if owner else "", "$text-muted") + plain(rest)
-
-
-def _share(limit: Limit) -> float:
-    return limit.used / limit.allowed if limit.allowed > 0 else 1

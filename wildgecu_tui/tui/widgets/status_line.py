@@ -48,11 +48,11 @@ class StatusLine(Widget):
         db, home = self.app.db, self.app.home
         limits = usage.limits(db, self.app.team.config.budget)
         limits += usage.limits(db, describe_agent(home).budget, home.name)
-        if limit := max(limits, key=_share, default=None):
+        if limit := max(limits, key=lambda limit: limit.share, default=None):
             period = "today" if limit.key.startswith("daily") else "this month"
             used = limit.amount(limit.used).removesuffix(" tokens")
             return _gauge(
-                f"{period} {used} of {limit.amount(limit.allowed).removesuffix('.00')}", _share(limit)
+                f"{period} {used} of {limit.amount(limit.allowed).removesuffix('.00')}", limit.share
             )
         today, unpriced = usage.spent_since(db, usage.start_of("day"))
         if unpriced and not today.cost_usd:
@@ -83,10 +83,6 @@ def _routing(conversation: Conversation) -> Content:
         pinned = target if state.pin == "escalation" else "the primary"
         return Content.styled(f"pinned to {pinned}, /auto lifts it", "$secondary")
     return Content.styled(f"{target} awaits your answer, /auto leaves" if state.waiting else "", "$secondary")
-
-
-def _share(limit: usage.Limit) -> float:
-    return limit.used / limit.allowed if limit.allowed > 0 else 1
 
 
 def _gauge(text: str, share: float) -> Content:
