@@ -49,6 +49,8 @@ class _Server:
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=log,
+                # Threads that spin while they wait make a reply many times slower on a busy machine.
+                env={"OMP_WAIT_POLICY": "PASSIVE", **os.environ},
                 start_new_session=True,
             )
             assert process.stdin and process.stdout
