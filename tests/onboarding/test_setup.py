@@ -5,6 +5,7 @@ import pytest
 
 from tests.onboarding.support import files_with
 from tests.support import fake_claude
+from tests.support.model_server import Reply
 from wildgecu_tui.cli.link import Link
 from wildgecu_tui.engine.sources import in_order, ollama_url
 from wildgecu_tui.errors import UserError
@@ -127,6 +128,12 @@ def test_a_soul_does_not_bring_back_an_agent_that_was_removed(empty_home):
     with pytest.raises(UserError, match="no agent named 'ada'"):
         give_soul(agent, "New")
     assert not agent.folder.exists()
+
+
+def test_the_first_word_passes_the_test_and_the_call_is_recorded(link, server, db):
+    server.script(Reply("OK, and a great deal more", hold=server.gate(), hold_after=1))
+    link.call(CheckModel(Source("openai", name="lab"), "big"))
+    assert list(map(tuple, db.execute("SELECT model, purpose FROM usage"))) == [("lab/big", "check")]
 
 
 def test_a_fallback_does_not_pass_the_test_for_a_model_that_is_down(link, configure, server):

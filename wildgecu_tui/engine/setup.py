@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager
 
 from wildgecu_tui.agent import interview
 from wildgecu_tui.agent.caller import Caller
@@ -18,7 +18,7 @@ from wildgecu_tui.home.config import AgentConfig
 from wildgecu_tui.home.home import MAIN
 from wildgecu_tui.home.models import primary_ref, resolve
 from wildgecu_tui.home.setup import CLI_DEFAULT, Plan
-from wildgecu_tui.protocol.events import Emit, Progress
+from wildgecu_tui.protocol.events import Chunk, Emit, Progress, Reasoning
 from wildgecu_tui.protocol.setup import (
     Asked,
     AskInterviewer,
@@ -74,7 +74,11 @@ async def _check(engine: Engine, command: CheckModel, _emit: Emit) -> None:
     request = caller.request("This is a connection test.", [Message("user", "Say OK.")], max_tokens=200)
     try:
         with _unsaved():
-            await asyncio.wait_for(caller.complete(model, request), _CHECK_SECONDS)
+            async with asyncio.timeout(_CHECK_SECONDS), aclosing(caller.stream(model, request)) as stream:
+                async for piece in stream:
+                    # One word is proof, and a slow model may say many. A CLI tells of failure last.
+                    if isinstance(piece, Chunk | Reasoning) and not model.is_cli:
+                        return
     except TimeoutError:
         raise UserError(f"{model.id} did not answer in three minutes. Try a smaller model.") from None
 

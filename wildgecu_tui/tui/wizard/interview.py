@@ -123,11 +123,7 @@ class InterviewStep(Step):
         except UserError as error:
             self._failed = True
             self._transcript.apply(Error(str(error), "error"))
-            other = (
-                "^s makes the soul from your answers"
-                if interview.exchanges
-                else "^t has templates and a form"
-            )
+            other = "^s makes the soul from your answers" if interview.exchanges else "^t has templates"
             self.status.say(f"Enter tries again · {other}", "$warning")
         else:
             self._hear(asked)

@@ -34,7 +34,7 @@ class ReviewStep(Step):
     ]
 
     def __init__(self, making: Making, draft: Draft, remark: str = "") -> None:
-        about = remark or "It reads this before every answer. Change whatever you like, then press ^s."
+        about = remark or "It reads this before every answer. Edit it freely, then press ^s."
         super().__init__(f"The soul of {making.interview.name}", about)
         self._making, self._draft = making, draft
         self._soul = TextArea(printable(draft.soul), highlight_cursor_line=False)
