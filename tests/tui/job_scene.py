@@ -78,7 +78,7 @@ def set_scene(home, db):
         said = {"cost": 0.04, "output": "Textual 8.3 is out."} if status == "success" else {}
         ran("researcher", "watch-releases", 22, f"{13 + step // 4}:{step % 4 * 15:02}", status, **said)
     refusal = {
-        "reason": "Nobody was there to approve a call.",
+        "reason": "It was not allowed: bash(uv run pytest -q)",
         "denied": ["bash(uv run pytest -q)"],
         "output": "I pulled `main`, but could not run the tests.",
     }

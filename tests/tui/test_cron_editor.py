@@ -3,7 +3,7 @@ from tests.support.model_server import Reply, call
 from tests.tui.driving import click_on, screenshot, see, see_no, wait_for, write
 from tests.tui.job_scene import ZONE, open_tab, saved, set_scene, stopped_clock
 from wildgecu_tui.home.jobs import Settings, job_files
-from wildgecu_tui.store import inbox
+from wildgecu_tui.store import inbox, runs
 
 SMALL = (80, 24)
 
@@ -150,6 +150,11 @@ async def test_a_test_run_streams_saves_nothing_and_offers_the_rule_that_it_lack
 
         await pilot.press("a")
         await see(pilot, "▾ More")
+        server.script(Reply("Slowly, slowly.", hold=server.gate(), hold_after=1))
+        await pilot.press("ctrl+t")
+        await see(pilot, "Slowly,")
+        await pilot.press("escape")
+        await wait_for(pilot, lambda: not runs.unfinished(db))
         await pilot.press("ctrl+s")
         await see(pilot, "1 job of main")
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.jobs.support import add_job
 from tests.support.model_server import call
-from tests.tui.driving import click_on, screenshot, see, see_no, wait_for
+from tests.tui.driving import click_on, screen_text, screenshot, see, see_no, wait_for
 from tests.tui.job_scene import ZONE, add_run, open_tab, saved, set_scene, stopped_clock
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.store import inbox
@@ -80,15 +80,14 @@ async def test_a_blocked_call_is_allowed_for_its_job_and_the_run_goes_on_in_chat
         await see(pilot, "exactly this", "+ bash(echo hi)")
         assert saved(coder, "greet").settings.allow == []
         await pilot.press("y")
-        await click_on(pilot, "It said hi.")
-        await see(pilot, "✓ Done")
+        await see(pilot, "✓ Done", "It said hi.")
         assert saved(coder, "greet").settings.allow == ["bash(echo hi)"]
 
         server.script("Once more.")
         await pilot.press("r")
-        await see(pilot, "Once more.")
+        await wait_for(pilot, lambda: screen_text(pilot.app).count("Once more.") == 2)
         await pilot.press("c")
-        await see(pilot, "Message coder", "It said hi.")
+        await see(pilot, "Message coder", "Once more.")
 
 
 async def test_the_look_of_the_inbox(home, configure, db, picture):

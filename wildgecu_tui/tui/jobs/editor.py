@@ -76,6 +76,10 @@ class JobEditor(Dialog[Job]):
         self._more_button = Button(Content(f"▸ {_MORE}"), id="more", action="screen.more")
         self._untouched = self._draft()
 
+    @property
+    def unsaved(self) -> bool:
+        return self._draft() != self._untouched
+
     def compose_body(self) -> ComposeResult:
         yield Vertical(self._when, self._prompt_field, self._name_field, self._more_button, id="form")
         with Horizontal(classes="buttons"):
@@ -130,7 +134,7 @@ class JobEditor(Dialog[Job]):
         self.app.push_screen(question, lambda yes: self._save(draft) if yes else None)
 
     def action_cancel(self) -> None:
-        if self._draft() == self._untouched:
+        if not self.unsaved:
             self.finish(None)
             return
         text = "Your changes to this job are not saved."
@@ -173,6 +177,7 @@ class JobEditor(Dialog[Job]):
         if app.screen is not self:  # a second Ctrl+S
             return
         with app.reporting():
+            app.home.agent(self._home.name)  # saving must not bring back an agent that has been removed
             if self._job:
                 job = job_changes.save(app.db, self._job, app.team.config, draft.settings, draft.prompt)
             else:

@@ -33,21 +33,23 @@ class AllowRules(Confirm):
         yield from body
 
 
-async def run_now(app: "WildGecuApp", agent: str, job: str) -> None:
+async def run_now(app: "WildGecuApp", agent: str, job: str) -> Run:
     """The run goes on if the app is closed meanwhile."""
     command = RunJob(job, agent=agent, detach=True, env=client_environment())
     run = await app.engine.call(command, Run)
     app.announce(Changed("runs", agent))
     if app.current_mode not in ("Jobs", "Inbox"):
         app.notify(f"{job}: {outcome(run).plain}", severity="warning" if run.failed else "information")
+    return run
 
 
-async def allow_and_run(app: "WildGecuApp", run: Run) -> None:
-    if await app.push_screen_wait(AllowRules(run)):
-        job_changes.allow_denied(app.db, app.home, app.team.config, run)
-        app.announce(Changed("jobs", run.agent))
-        app.notify(f"Allowed. Running {run.job} again.", timeout=2)
-        await run_now(app, run.agent, run.job)
+async def allow_and_run(app: "WildGecuApp", run: Run) -> Run | None:
+    if not await app.push_screen_wait(AllowRules(run)):
+        return None
+    job_changes.allow_denied(app.db, app.home, app.team.config, run)
+    app.announce(Changed("jobs", run.agent))
+    app.notify(f"Allowed. Running {run.job} again.", timeout=2)
+    return await run_now(app, run.agent, run.job)
 
 
 def mark_read(app: "WildGecuApp", run: Run) -> None:

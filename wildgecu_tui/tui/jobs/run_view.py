@@ -72,14 +72,15 @@ def outcome(run: Run, *details: str) -> Content:
     facts = list(details)
     if run.session_id and run.finished_at:
         cost = "cost unknown" if run.cost_usd is None else dollars(run.cost_usd) if run.cost_usd else ""
-        facts += [span(run.seconds), cost]
+        facts += [span(max(1, run.seconds)), cost]
     headline = Content.styled(f"{GLYPHS[run.status]} {word}", f"bold {style}")
     return DOT.join([headline, *(Content.styled(fact, "$text-muted") for fact in facts if fact)])
 
 
 def trouble(run: Run) -> list[Block]:
     blocks: list[Block] = []
-    if run.reason:
+    only_names_rules = run.status == "blocked" and run.denied and run.reason.endswith(run.denied[-1])
+    if run.reason and not only_names_rules:
         topic = "warning" if run.status == "blocked" else "error" if run.failed else ""
         blocks.append(NoticeBlock(run.reason, topic))
     if run.denied:

@@ -63,6 +63,7 @@ class ScheduleForm(HorizontalGroup):
         self._day, self._times = TextLine(classes="short"), TextLine(classes="short")
         self._cron = TextLine(cron, "0 9 * * 1-5")
         self._zone = Picker(zone, config.timezone, _pick_zone)
+        self._several = Label("or several: 9, 13, 17", classes="aside")
         self._preview = Static(id="preview")
         self.fields = {
             "repeat": Field("Repeat", self._repeat),
@@ -70,7 +71,7 @@ class ScheduleForm(HorizontalGroup):
             "weekdays": Field("Days", self._weekdays),
             "dates": Field("Days", self._dates),
             "day": Field("On", self._day),
-            "times": Field("At", self._times, Label("or several: 9, 13, 17", classes="aside")),
+            "times": Field("At", self._times, self._several),
             "syntax": Field("", Static(_SYNTAX, markup=False, classes="muted")),
             "zone": Field("Zone", self._zone),
             "cron": Field("Cron", self._cron, id="cron"),
@@ -100,6 +101,7 @@ class ScheduleForm(HorizontalGroup):
         self._explained = state
         for name, field in self.fields.items():
             field.display = name in ("repeat", "zone", "cron", *_FIELDS_OF[self._controls.repeat])
+        self._several.display = self._controls.repeat != "Once"
         self._explain()
 
     def _read(self) -> Controls:
@@ -185,7 +187,8 @@ class ScheduleForm(HorizontalGroup):
         if not count:
             return []
         cost = [] if self._run_usd is None else [f"~{dollars(self._run_usd * count)} {period}"]
-        return [f"{plural(round(count), 'run')} {period}", *cost]
+        runs = plural(round(count), "run") if count < 100_000 else f"{count / 1000:,.0f}k runs"
+        return [f"{runs} {period}", *cost]
 
 
 def _pick_zone(current: str) -> Pick[str]:

@@ -19,7 +19,7 @@ from wildgecu_tui.tui.jobs.forecast import DAY_MINUTES, Marks, Week
 # Four colours and five shapes make twenty pairs, and neighbours differ in both.
 _COLOURS = ("$primary", "$secondary", "$code-keyword", "$warning")
 _SHAPES = "●■▲◆▼"
-_LINE = "─"
+_LINE, _LINES = "─", "═"
 _BARS = "▂▃▄▅▆"
 _LABEL_WIDTH = 8
 _TICKS = 8
@@ -106,17 +106,20 @@ class WeekView(Widget):
     def _cell(self, place: int, now: int) -> Cell:
         if place >= now and place in self._cells:
             text, style = self._cells[place]
-            return text, f"{style} on $foreground 14%" if place in self._lit else style
+            if place not in self._lit:
+                return text, style
+            return text, "$foreground" if text in _BARS else f"{style} on $foreground 14%"
         if place == now - (now in self._cells):
             return "▸", "$text-muted"
         return " " if place % (self._columns // _TICKS) else "·", "$text-disabled"
 
     def _legend(self) -> Content:
         entries = [it.symbol + f" {one_line(it.name, 20)}" for it in self._series if any(it.marks)]
-        crowded = any(text in _BARS for text, _ in self._cells.values())
-        room = self.size.width - (23 if crowded else 12)
+        drawn = {text for text, _ in self._cells.values()}
+        crowded = _BARS[0] * bool(drawn & set(_BARS)) + _LINES * (_LINES in drawn)
+        room = self.size.width - (24 if crowded else 12)
         shown = sum(used <= room for used in accumulate(entry.cell_length + 2 for entry in entries))
-        rest = [f"+{len(entries) - shown} more" if entries[shown:] else "", f"{_BARS[0]} several" * crowded]
+        rest = [f"+{len(entries) - shown} more" if entries[shown:] else "", crowded and f"{crowded} several"]
         return Content("  ").join([*entries[:shown], *filter(None, rest)])
 
 
@@ -128,14 +131,14 @@ def _cells(all_series: list[Series], columns: int) -> dict[int, Cell]:
             hours[hour].append(series)
         for place in _places(Marks(series.marks.minutes), columns):
             runs[place].append(series)
-    cells = {}
+    cells: dict[int, Cell] = {}
     for hour, (first, *others) in hours.items():
-        line = ("═", "$text-disabled") if others else (_LINE, f"{first.colour} 50%")
+        line = (_LINES, "$text-disabled") if others else (_LINE, f"{first.colour} 50%")
         cells |= dict.fromkeys(_places(Marks(hours=frozenset({hour})), columns), line)
     most = max([len(_BARS), *map(len, runs.values())])
     for place, (first, *others) in runs.items():
         bar = _BARS[(len(others) - 1) * len(_BARS) // most]
-        cells[place] = (bar, "$text-muted") if others else (first.shape, first.colour)
+        cells[place] = (bar, "$text-disabled") if others else (first.shape, first.colour)
     return cells
 
 

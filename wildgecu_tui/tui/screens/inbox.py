@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Hashable
+from collections.abc import Awaitable, Hashable
 from functools import partial
 from typing import ClassVar
 
@@ -22,7 +22,7 @@ from wildgecu_tui.text import one_line, span
 from wildgecu_tui.tui.drawing.lines import hint, spread
 from wildgecu_tui.tui.jobs import run_actions
 from wildgecu_tui.tui.jobs.reading import read_aside, wall_clock
-from wildgecu_tui.tui.jobs.run_view import RunView, glyph, report
+from wildgecu_tui.tui.jobs.run_view import RunView, glyph, outcome, report
 from wildgecu_tui.tui.look import stylesheet
 from wildgecu_tui.tui.screens.base import TabScreen
 from wildgecu_tui.tui.widgets.empty_state import EmptyState
@@ -90,6 +90,7 @@ class InboxScreen(TabScreen):
         self._due = asyncio.Event()
         self._limit = _PAGE
         self._arriving = True  # at the next reading, the list is put in order and the cursor at its top
+        self._select: int | None = None  # the run that the cursor goes to once it is listed
         self._dwelling: Timer | None = None
 
     @property
@@ -119,6 +120,7 @@ class InboxScreen(TabScreen):
         self._due.set()
 
     def on_row_list_moved(self) -> None:
+        self._select = None
         self._present()
         self._dwell()
         if self._list.cursor == len(self._list.rows) - 1 >= self._limit - 1:
@@ -147,7 +149,7 @@ class InboxScreen(TabScreen):
 
     def action_allow(self) -> None:
         if self._run:
-            self.app.attempt(run_actions.allow_and_run(self.app, self._run))
+            self.app.attempt(self._follow(self._run, run_actions.allow_and_run(self.app, self._run)))
 
     def action_chat(self) -> None:
         if self._run:
@@ -157,7 +159,7 @@ class InboxScreen(TabScreen):
         if run := self._run:
             self._mark_read()
             self.app.notify(f"Running {run.job} again.", timeout=2)
-            self.app.attempt(run_actions.run_now(self.app, run.agent, run.job))
+            self.app.attempt(self._follow(run, run_actions.run_now(self.app, run.agent, run.job)))
 
     def action_unread(self) -> None:
         if run := self._run:
@@ -170,10 +172,20 @@ class InboxScreen(TabScreen):
         self._list.new.clear()
         self.app.announce(Changed("runs"))
 
+    async def _follow(self, old: Run, rerun: Awaitable[Run | None]) -> None:
+        """Show the new result, unless the user has moved on."""
+        if (new := await rerun) is None:
+            return
+        if new.status not in runs.REPORTED:  # it will never be listed here
+            self.app.notify(f"{new.job}: {outcome(new).plain}. {new.reason}")
+        elif self._run and self._run.id == old.id:
+            self._select = new.id
+            self._due.set()
+
     def _dwell(self) -> None:
         """What the user stops at counts as read, unless it awaits a decision."""
         self._stop_dwelling()
-        if self._run and not self._run.denied:
+        if self._run and not self._run.denied and self.is_active:
             self._dwelling = self.set_timer(READ_AFTER_SECONDS, self._mark_read)
 
     def _stop_dwelling(self) -> None:
@@ -193,20 +205,13 @@ class InboxScreen(TabScreen):
 
     def _paint(self, unread: list[Item], read: list[Run], total: int) -> None:
         arriving, self._arriving = self._arriving, False
-        before = {} if arriving else self._list.new
-        read_ids, agents = {run.id for run in read}, {agent.name for agent in self.app.team.agents}
-        # An unread failure that is no longer listed has been folded into a later one.
-        kept = [
-            it
-            for it in before.values()
-            if it.run.agent in agents and (it.run.id in read_ids or not it.run.unread)
-        ]
-        for item in kept:
-            item.run.unread = False
-        self._list.new = new = {item.run.id: item for item in (*kept, *unread)}
+        new = {item.run.id: item for item in (*([] if arriving else self._read_here(read)), *unread)}
         items = sorted(new.values(), key=lambda item: (not item.run.failed, -item.run.id))
         items += [Item(run) for run in read if run.id not in new]
-        self._list.show(items, items[0].run.id if arriving and items else None)
+        if arriving and items:
+            self._select = items[0].run.id
+        self._list.new = new
+        self._list.show(items, self._select)
         self._list.border_title = Content(f"{total:,} unread" if total else "All read")
         self._list.border_subtitle = hint("m", "Mark all read", "screen.mark_all") if total else Content()
         self.set_class(bool(items), "-filled")
@@ -214,8 +219,15 @@ class InboxScreen(TabScreen):
         self._present()
         if items and (arriving or self.focused is None):
             self._list.focus()
-        if items and arriving:
+        if self._run and self._run.id == self._select:
+            self._select = None
             self._dwell()
+
+    def _read_here(self, read: list[Run]) -> list[Item]:
+        """What has been read on this visit. A failure that is not has been folded into a later one."""
+        fresh, agents = {run.id: run for run in read}, {agent.name for agent in self.app.team.agents}
+        items = (Item(fresh.get(run_id, item.run), item.count) for run_id, item in self._list.new.items())
+        return [item for item in items if not item.run.unread and item.run.agent in agents]
 
     def _present(self) -> None:
         if item := self._list.current:

@@ -32,15 +32,12 @@ class RowList(ScrollView, Generic[T], can_focus=True):
     class Moved(Message):
         """The user put the cursor on a row."""
 
-        def __init__(self, source: object) -> None:
-            super().__init__()
-            self.source = source
-
     def __init__(self) -> None:
         super().__init__()
         self.rows: Sequence[T] = ()
         self.cursor = 0
         self.row_height = 1
+        self._revealed_at = Size()
         self._lines: list[tuple[int, int] | str] = []  # a row's index and one of its lines, or a heading
 
     def identify(self, row: T) -> Hashable:
@@ -84,10 +81,15 @@ class RowList(ScrollView, Generic[T], can_focus=True):
             self.cursor = max(0, min(self.cursor + by, len(self.rows) - 1))
             self._reveal()
             self.refresh()
-            self.post_message(self.Moved(self))
+            self.post_message(self.Moved())
 
     def action_page(self, by: int) -> None:
         self.action_move(by * max(1, self.size.height // self.row_height))
+
+    def on_resize(self) -> None:
+        if self.size != self._revealed_at:  # a longer list is a resize too, and must not undo the wheel
+            self._revealed_at = self.size
+            self._reveal()
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
