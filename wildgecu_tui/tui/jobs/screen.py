@@ -51,7 +51,7 @@ class JobsScreen(TabScreen):
         Binding("r", "run_now", "Run now"),
         Binding("space", "suspend(True)", "Pause"),
         Binding("space", "suspend(False)", "Resume"),
-        Binding("d,delete", "delete", "Delete"),
+        Binding("d", "delete", "Delete"),
         Binding("c", "chat", "Continue in chat"),
         Binding("a", "allow", "Allow"),
         Binding("t", "team", "All agents"),
