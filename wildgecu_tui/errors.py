@@ -1,5 +1,14 @@
 """The errors that users are meant to read."""
 
+# By SQLite's result code, so that commands which never open the database need not import it.
+_DATABASE_TROUBLES = {
+    5: "Another process has kept state.db locked for ten seconds. Try again when it has finished.",
+    8: "state.db cannot be written. Make the home folder writable.",
+    10: "state.db cannot be read or written. Check the disk, and that it has room.",
+    13: "The disk is full, so that was not saved. Free some space, then try again.",
+    14: "state.db cannot be opened. Check that the home folder is writable.",
+}
+
 
 class UserError(Exception):
     """An expected failure. Its message is a line or two: what went wrong, then the next step."""
@@ -11,4 +20,6 @@ def explain(error: BaseException) -> str:
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if advice := _DATABASE_TROUBLES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF):
+        return advice
     return f"{type(error).__name__}: {error}"

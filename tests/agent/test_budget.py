@@ -80,3 +80,24 @@ def test_usage_is_reported_by_agent_model_and_role(chat, cli, configure, db):
     }
     assert (report["escalated_turns"], report["by_job"][0]["job"]) == (1, "main/nightly")
     assert "$0.11 + unknown" in cli("usage").stdout
+
+
+def test_a_stream_cut_inside_the_arguments_is_paid_for(chat, server):
+    server.respond = lambda _: Reply(calls=[call("write_file", path="a", content="x" * 8_000)], cut_after=1)
+    end = chat().say("go").end
+    assert (end["type"], len(server.requests)) == ("error", 3)
+    assert end["usage"]["output_tokens"] >= 3_000
+
+
+def test_a_runaway_reply_is_stopped_at_the_limit(chat, server, configure):
+    configure(budget={"daily_tokens": 5_000})
+    server.script(Reply(reasoning="and then " * 100_000, chunk_size=1_000))
+    end = chat().say("go").end
+    assert (end["status"], end["usage"]["output_tokens"]) == ("budget", 8_250)
+
+
+def test_a_delegate_that_a_budget_stops_is_no_success(engine, cli, server, home):
+    write_text(home.create_agent("broke", "soul").agent_config_file, "budget: {daily_tokens: 0}")
+    server.script(call("delegate_to_agent", agent_name="broke", prompt="go"), "It could not.")
+    result = cli("chat", "-p", "go", "--json")
+    assert (result.exit_code, json.loads(result.stdout)["status"]) == (1, "budget")

@@ -132,3 +132,19 @@ def test_a_spawned_child_has_no_soul_no_memory_and_cannot_spawn(team, chat, serv
     )
     assert not any(marker in last_request(server, "y").text for marker in ("SOUL-", "MEMORY-"))
     assert not {"spawn_agent", "delegate_to_agent", "search_history"} & set(last_request(server, "y").tools)
+
+
+def test_removing_an_agent_stops_what_was_delegated_to_it(team, chat, wire, server):
+    server.script(delegate("a"), "It has gone.", model="small")
+    server.script(Reply("never", hold=server.gate()), model="a")
+    client = chat()
+    client.tell("go")
+    wait_until(lambda: len(server.requests) == 2)
+    wire().command("agent-remove", name="a")
+    assert client.finish().text == "It has gone."
+    assert "a was removed" in last_request(server, "small").results[0]
+
+
+def test_spawning_on_the_cli_that_nobody_set_up_asks_first(chat, server):
+    server.script(call("spawn_agent", prompt="go", model="claude"), "ok")
+    assert chat().say("go").end["denied"] == ["escalate(claude)"]

@@ -243,3 +243,51 @@ def test_any_history_is_valid_and_so_is_every_compaction_of_it(happened):
             assert context[cut].kind != "tool"
             summary = Message("summary", "so far", id=len(happened) + 1, covers=context[cut - 1].id)
             assert strictness_problem(as_sent(history.for_model([*happened, summary]))) is None
+
+
+def test_a_report_written_with_the_last_todo_update_is_part_of_the_reply(chat, server):
+    server.script(
+        Reply("Looking.", [call("list_dir")]), Reply("The report.", [call("update_todos", todos=[])]), "Done."
+    )
+    assert chat().say("go").end["content"] == "The report.\n\nDone."
+
+
+def test_no_reply_after_a_call_is_an_error_that_keeps_the_text(chat, server):
+    server.script(Reply("Let me check.", [call("list_dir")]), Reply(""))
+    end = chat().say("go").end
+    assert (end["status"], end["content"]) == ("error", "Let me check.")
+
+
+def test_a_mention_cannot_attach_the_homes_keys(chat, server, home):
+    write_text(home.env_file, "KEY=secret")
+    home.workspace.mkdir()
+    assert "Leave the @ out" in chat().say("see @../.env", attach=True).end["message"]
+    assert not server.requests
+
+
+def test_a_deny_rule_holds_for_any_tool_and_one_for_no_tool_is_a_warning(chat, server, configure):
+    configure(permissions={"deny": ["list_jobs", "bahs(git push*)"]})
+    server.script(call("list_jobs"), "ok")
+    turn = chat().say("go")
+    assert ("list_jobs" in server.requests[0].tools, turn.end["forbidden"]) == (False, ["list_jobs"])
+    assert "Did you mean 'bash'" in turn.notices
+
+
+def test_a_thought_signature_survives_storage_and_resuming(chat, server):
+    signed = {"extra_content": {"google": {"thought_signature": "c2ln"}}}
+    server.script(call("list_dir") | signed, "ok")
+    first = chat()
+    first.say("go")
+    chat(first.session_id).say("again")
+    assert "c2ln" in server.requests[-1].text
+    chat(first.session_id, model="lab/big").say("elsewhere")
+    assert "c2ln" not in server.requests[-1].text
+
+
+def test_a_server_that_ignores_stream_is_understood(chat, server):
+    server.script(
+        Reply(body={"choices": [{"message": {"content": "At once."}}]}), Reply(body={"error": "not loaded"})
+    )
+    client = chat()
+    assert client.say("one").text == "At once."
+    assert "not loaded" in client.say("two").end["message"]

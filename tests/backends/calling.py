@@ -41,8 +41,7 @@ class Pieces(list):
 
     @property
     def spent(self):
-        (spent,) = self.of(Spent)
-        return spent
+        return self.of(Spent)[-1]
 
 
 def request_of(*messages, **settings):

@@ -118,3 +118,23 @@ def test_its_commands_end_with_a_stopped_turn_or_a_killed_engine(
     listing = ["ps", "-o", "args=", "-p", pid_file.read_text().strip()]
     wait_until(lambda: "tail -f" not in subprocess.run(listing, capture_output=True, text=True).stdout)
     assert len(providers.requests) == 1
+
+
+def test_a_token_budget_stops_it_between_its_own_calls(session, providers, db):
+    providers.respond = lambda request: call("Bash", command="sleep 0.3")
+    chat = session(agent="claude", budget={"daily_tokens": 300}, permissions={"allow": ["bash"]})
+    assert (chat.say("Loop").end["status"], len(providers.requests)) == ("budget", 3)
+    assert [tuple(row) for row in db.execute("SELECT input_tokens, output_tokens FROM usage")] == [(300, 30)]
+
+
+@pytest.mark.parametrize("program", ["", "exit 3", "echo not json"])
+def test_the_session_goes_on_after_a_broken_cli(configure, chat, tmp_path, program):
+    binary = tmp_path / "claude"
+    if program:
+        binary.write_text(f"#!/bin/sh\n{program}\n")
+        binary.chmod(0o755)
+    configure(agents=[{"name": "claude", "provider": "claude-cli", "bin": str(binary)}])
+    client = chat(model="claude")
+    assert "wildgecu.yaml" in client.say("one").end["message"]
+    client.say("/model lab/small")
+    assert client.say("two").text == "You said: two"

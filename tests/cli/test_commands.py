@@ -1,6 +1,8 @@
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
 import pytest
 
@@ -167,3 +169,25 @@ def test_headless_commands_load_no_heavy_library(engine, command):
     result = subprocess.run(arguments, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert not loaded & {"textual", "litellm", "openai", "rich", "ruamel.yaml", "httpx", "questionary"}
+
+
+def test_commands_with_the_same_prompt_in_one_session_each_get_their_own_reply(chat, wildgecu, server):
+    numbers = count(1)
+    server.respond = lambda _: f"reply {next(numbers)}"
+    session_id = chat().session_id
+    with ThreadPoolExecutor(3) as pool:
+        results = pool.map(lambda _: wildgecu("chat", "-p", "same", "--session", session_id), range(3))
+    assert sorted(result.stdout for result in results) == ["reply 1\n", "reply 2\n", "reply 3\n"]
+
+
+def test_a_session_can_be_imported_from_a_pipe(home, wildgecu):
+    text = (SAMPLES / "legacy" / "session.json").read_text()
+    assert wildgecu("session", "import", "/dev/stdin", input=text).stdout.strip() == json.loads(text)["id"]
+
+
+def test_a_run_says_what_was_amiss_and_offers_only_what_can_be_allowed(engine, cli, server):
+    cli("cron", "add", "job", "--schedule", "@yearly", "--prompt", "go")
+    calls = [call("read_file", path="../.env"), call("bash", command="date")]
+    server.script(Reply(calls=calls), Reply("Half a rep", finish_reason="length"))
+    run = json.loads(cli("cron", "test", "job", "--json").stdout)
+    assert (run["status"], run["denied"], "cut short" in run["reason"]) == ("blocked", ["bash(date)"], True)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import os
 import signal
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 from tests.support.engine import running_engine
 from tests.support.model_server import Reply, call
 from tests.support.waiting import wait_until
+from wildgecu_tui.engine import logs
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol import launch
 from wildgecu_tui.protocol.commands import Ping
@@ -62,7 +64,8 @@ def test_sigterm_lets_a_running_turn_finish(home, wire, server):
     client.tell("go")
     wait_until(lambda: server.requests)
     daemon.terminate()
-    wait_until(lambda: not home.socket_file.exists())
+    wait_until(lambda: not asyncio.run(launch.status(home)).scheduling)
+    assert asyncio.run(launch.status(home)).running
     gate.set()
     assert (client.finish().text, daemon.wait(), home.pid_file.exists()) == ("Finished in time.", 0, False)
 
@@ -119,3 +122,36 @@ def test_an_engine_that_cannot_start_says_why(home, cli):
 def test_a_client_that_meets_another_version_says_so(cli, monkeypatch):
     monkeypatch.setattr(launch, "__version__", "99.0")
     assert all("wildgecu restart" in cli(*command).stderr for command in (["status"], ["chat", "-p", "hi"]))
+
+
+def test_a_command_does_not_outlive_a_killed_engine(home, cli, wire, server):
+    server.script(call("bash", command="trap 'touch ended; exit' TERM; touch begun; sleep 60 & wait"))
+    cli("start")
+    wire().join(yes=True).tell("go")
+    wait_until((home.workspace / "begun").exists)
+    pid = status(cli)["pid"]
+    wait_until(lambda: len(subprocess.getoutput(f"pgrep -P {pid} -f 'read -[r]'")))
+    os.kill(pid, signal.SIGKILL)
+    wait_until((home.workspace / "ended").exists)
+
+
+def test_an_engine_listens_again_if_its_socket_goes_and_stops_if_its_lock_does(home, cli, wire):
+    cli("start")
+    home.socket_file.unlink()
+    wait_until(lambda: status(cli)["running"])
+    client = wire()
+    client.command("ping")
+    home.lock_file.unlink()
+    with pytest.raises(ConnectionError):
+        client.read()
+
+
+def test_the_log_rotates_and_stays_private(home, monkeypatch):
+    monkeypatch.setattr(logs, "MAX_BYTES", 500)
+    for name in (None, "wildgecu_tui", "asyncio"):
+        monkeypatch.setattr(logging.getLogger(name), "handlers", [])
+    logs.start_logging(home)
+    for number in range(50):
+        logging.getLogger("wildgecu_tui.test").warning("line %d", number)
+    assert [file.stat().st_mode & 0o777 for file in home.root.glob("wildgecu.log*")] == [0o600] * 4
+    assert json.loads(home.log_file.read_text().splitlines()[-1])["msg"] == "line 49"

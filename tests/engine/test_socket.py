@@ -1,4 +1,5 @@
 import json
+import socket
 import stat
 
 import pytest
@@ -245,3 +246,39 @@ class TestApprovals:
             wait_until(lambda: not worker.is_alive())
         assert "nobody to ask" in messages.last(db, client.session_id, "tool").content
         assert messages.last(db, client.session_id, "assistant").content == "ok"
+
+
+def test_a_client_that_has_closed_its_own_side_still_gets_its_answer(chat):
+    client = chat(agent=None)
+    client.tell("hi")
+    client.socket.shutdown(socket.SHUT_WR)
+    assert client.finish().text == "You said: hi"
+
+
+def test_a_full_disk_is_shown_and_the_session_goes_on(engine, chat, server):
+    def limit_pages(count):
+        engine.inside(lambda it: it.db.execute(f"PRAGMA max_page_count = {count}").fetchone())
+
+    client = chat()
+    client.say("one")
+    limit_pages(1)
+    server.script(Reply("long " * 5_000, chunk_size=5_000))
+    assert "The disk is full" in client.say("two").end["message"]
+    limit_pages(10**6)
+    assert client.say("three").text == "You said: three"
+
+
+def test_the_last_good_config_of_an_agent_is_the_latest_one(chat, wire, server, home):
+    write_text(home.agent_config_file, "description: first")
+    chat().say("one")
+    app = wire()
+    app.command("attach")
+    while app.read_until("changed").end["what"] != "agents":  # the watch is in place
+        pass
+    write_text(home.agent_config_file, "permissions: {deny: [bash]}")
+    while app.read_until("changed").end["what"] != "config":
+        pass
+    app.command("ping")
+    write_text(home.agent_config_file, "permissions: [")
+    chat().say("two")
+    assert "bash" not in server.requests[-1].tools

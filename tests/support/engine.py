@@ -20,7 +20,7 @@ class EngineThread(threading.Thread):
         async def main():
             self.engine = Engine(*self._arguments)
             self.loop, self.task = asyncio.get_running_loop(), asyncio.current_task()
-            await serve(self.engine, self.ready.set)
+            await serve(self.engine, self.ready.set, holds_lock=lambda: True)
 
         try:
             asyncio.run(main())

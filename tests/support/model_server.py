@@ -33,6 +33,7 @@ class Reply:
     cut_after: int | None = None  # the connection drops after this many deltas
     deltas: Iterable | None = None  # raw deltas, in place of text and calls
     finish_reason: str | None = None
+    body: dict | None = None  # the whole answer at once, as from a server that ignores `stream`
 
     def stream(self):
         if self.deltas is not None:
@@ -202,8 +203,8 @@ class _Handler(BaseHTTPRequestHandler):
         request.headers = {name.lower(): value for name, value in self.headers.items()}
         found = self.path == "/v1/chat/completions"
         reply = self.server.owner.answer(request) if found else Reply("Not found", status=404)
-        if reply.status != 200:
-            self.send_json(reply.status, {"error": {"message": reply.text}}, reply.headers)
+        if reply.status != 200 or reply.body:
+            self.send_json(reply.status, reply.body or {"error": {"message": reply.text}}, reply.headers)
             return
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")

@@ -1,5 +1,6 @@
 """The files that a prompt names with `@`."""
 
+import asyncio
 import base64
 import os
 import re
@@ -8,6 +9,7 @@ from pathlib import Path
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.store.messages import Attachment
+from wildgecu_tui.tools.permissions import Denied, Permissions
 
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
 _IMAGES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}
@@ -15,14 +17,20 @@ _MAX_IMAGE_BYTES = 5 * 1024 * 1024
 _MAX_FILES = 20
 
 
-def mentioned_files(prompt: str, workdir: Path) -> list[Attachment]:
+async def mentioned_files(prompt: str, permissions: Permissions) -> list[Attachment]:
     """`@path` and `@"path with spaces"`. A mention that names no file, such as a handle, is just text."""
     found: dict[str, Attachment] = {}
     for quoted, bare in _MENTION.findall(prompt):
         for name in [quoted] if quoted else [bare, bare.rstrip(".,;:!?)'\"")]:
-            path = workdir / os.path.expanduser(name)  # noqa: PTH111
+            path = permissions.workdir / os.path.expanduser(name)  # noqa: PTH111
             if os.path.isfile(path):  # noqa: PTH113  (these two never raise, whatever the name)
-                found[name] = _read(name, path)
+                try:  # a prompt can quote someone else's text, so the guard and the deny rules hold
+                    await permissions.reach("read_file", name, write=False)
+                except Denied as error:
+                    raise UserError(
+                        f"@{name} is in the home, or under a deny rule. Leave the @ out."
+                    ) from error
+                found[name] = await asyncio.to_thread(_read, name, path)
                 break
         if len(found) > _MAX_FILES:
             raise UserError(f"A prompt can attach {_MAX_FILES} files at most. Name fewer.")

@@ -36,21 +36,25 @@ class Meter:
         self._warned: set[tuple[object, ...]] = set()
 
     @contextmanager
-    def reserve(self, budgets: Budgets, charge: Charge, estimate: Usage) -> Iterator[float | None]:
-        """Hold the estimate while a call runs. Gives the USD that are left, if any limit is in USD."""
+    def reserve(self, charge: Charge, estimate: Usage) -> Iterator[object]:
+        """Hold the estimate while a call runs. Gives a handle on the call, for `check`."""
+        call = object()
+        self._in_flight[call] = (charge, estimate)
+        try:
+            yield call
+        finally:
+            del self._in_flight[call]
+
+    def check(self, budgets: Budgets, own_call: object = None) -> float | None:
+        """Raise if no new call may start. Gives the USD that are left, if any limit is in USD."""
         left = []
         for limit in self._limits(budgets):
-            running = self._running(limit)
+            running = self._running(limit, own_call)
             if limit.used + running >= limit.allowed:
                 raise self._reached(limit, running)
             if limit.in_usd:
                 left.append(limit.allowed - limit.used - running)
-        call = object()
-        self._in_flight[call] = (charge, estimate)
-        try:
-            yield min(left, default=None)
-        finally:
-            del self._in_flight[call]
+        return min(left, default=None)
 
     def warnings(self, budgets: Budgets, session_id: str) -> Iterator[str]:
         """Each limit that is nearly spent, once a day in each session."""
@@ -64,8 +68,8 @@ class Meter:
         for agent, budget in budgets.items():
             yield from usage.limits(self._db, budget, agent)
 
-    def _running(self, limit: Limit) -> float:
-        calls = self._in_flight.values()
+    def _running(self, limit: Limit, own_call: object) -> float:
+        calls = (held for call, held in self._in_flight.items() if call is not own_call)
         estimates = [estimate for charge, estimate in calls if limit.agent in (None, *charge.payers)]
         return sum((estimate.cost_usd or 0) if limit.in_usd else estimate.tokens for estimate in estimates)
 

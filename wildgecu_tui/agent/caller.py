@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 # The seconds before each retry. A server that is not there at all is given up on sooner.
 BACKOFF = {"busy": (0.5, 1.0, 2.0, 4.0), "unreachable": (0.5, 1.0)}
 _MAX_RETRY_AFTER = 60
+_RUNAWAY_CHARS = 32_000  # a reply meets the budgets again each time it grows by this much
+_NEVER_SECRET = ("HOME", "PATH", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "TMPDIR", "TZ")
 _EXPECTED_OUTPUT_TOKENS = 1_000
 
 
@@ -39,10 +41,15 @@ _EXPECTED_OUTPUT_TOKENS = 1_000
 class Tally:
     """What one piece of work has met so far, shared by all the callers that it uses."""
 
-    usage: Usage = field(default_factory=Usage)
+    calls: dict[int, Usage] = field(default_factory=dict)  # by row
+    over_budget: str = ""  # why a budget stopped some of its delegated work
     down: set[str] = field(default_factory=set)  # models that were fallen back from
     # Asked when nothing can be reached. It waits, then says whether to try again.
     wait_for_network: Callable[[], Awaitable[bool]] | None = None
+
+    @property
+    def usage(self) -> Usage:
+        return sum(self.calls.values(), Usage())
 
 
 @dataclass
@@ -62,7 +69,8 @@ class Caller:
         secrets = read_dotenv(self.home)
         telling = {value for value in secrets.values() if len(value) >= 8}
         environ = os.environ if self.environ is None else self.environ
-        return {k: v for k, v in environ.items() if secrets.get(k) != v and v not in telling}
+        hidden = {name for name, value in environ.items() if secrets.get(name) == value or value in telling}
+        return {name: value for name, value in environ.items() if name not in hidden or name in _NEVER_SECRET}
 
     def charging(self, **changes: Any) -> "Caller":
         """The same caller with another purpose, role or payers."""
@@ -99,7 +107,8 @@ class Caller:
                 if begun or error.failure not in BACKOFF:  # text that was shown cannot be taken back
                     raise
                 log.warning("%s failed: %s", candidates[0].id, error)
-                patient = self.tally.wait_for_network if error.failure == "unreachable" else None
+                offline = error.failure == "unreachable" and error.received is None
+                patient = self.tally.wait_for_network if offline else None
                 delay = (
                     None if patient or candidates[0].is_cli else _delay(error, tries)
                 )  # a CLI retries itself
@@ -130,46 +139,65 @@ class Caller:
         return [found[name] for name in found if name not in self.tally.down] or [model]
 
     async def _attempt(self, model: Model, request: ModelRequest) -> AsyncGenerator[Heard, None]:
-        facts, budgets = await prices.facts(model), self._budgets()
-        if not facts.known and not model.is_cli and any(_limits_usd(budgets)):
+        facts, budgets, meter = await prices.facts(model), self._budgets(), self.runtime.meter
+        if not facts.known and any(_limits_usd(budgets)):
             raise BudgetError(
                 f"The price of {model.id} is not known, so a USD budget cannot hold it. "
-                f"Give it an input_price and an output_price under model_info in wildgecu.yaml."
+                "Give it an input_price and an output_price under model_info in wildgecu.yaml."
             )
-        if self.debug:
+        left = meter.check(budgets)
+        if self.debug or self.runtime.debug:
             sent = {"system": request.system, "messages": request.messages, "tools": request.tools}
             log.info("Request to %s: %s", model.id, msgspec.json.encode(sent).decode())
         prompt_tokens = history.tokens(request.messages, request.system, tool_text(request))
         expected = Spent(prompt_tokens, request.max_tokens or _EXPECTED_OUTPUT_TOKENS)
         estimate = Usage(expected.input_tokens, expected.output_tokens, facts.cost(expected))
 
-        with self.runtime.meter.reserve(budgets, self.charge, estimate) as left:
-            reported: list[Spent] = []
-            output, billed = 0, True
-            try:
-                async with aclosing(registry.stream(model, replace(request, max_cost_usd=left))) as stream:
-                    async for piece in stream:
-                        if isinstance(piece, Spent):
-                            reported.append(piece)
-                            continue
-                        if isinstance(piece, Chunk | Reasoning):
-                            output += len(piece.content)
-                        elif isinstance(piece, Message) and piece.kind == "assistant":
-                            output += sum(len(call.arguments) for call in piece.calls)
-                            piece.agent, piece.model = self.home.name, model.ref
-                            if reported and not model.is_cli:
-                                piece.context_tokens = reported[-1].input_tokens + reported[-1].output_tokens
-                        yield piece
-            except UserError:
-                billed = output > 0
-                raise
-            finally:
-                # A call that was stopped, or whose server does not count, still costs something.
-                for spent in reported or ([Spent(prompt_tokens, output // 4)] if billed else []):
-                    self._record(model, spent, facts.cost(spent))
+        def check_budget() -> None:
+            meter.check(self._budgets(), call)
+
+        limited = replace(request, max_cost_usd=left, check_budget=check_budget)
+        with meter.reserve(self.charge, estimate) as call:
+            async with aclosing(self._metered(model, facts, limited, prompt_tokens)) as pieces:
+                async for piece in pieces:
+                    yield piece
         if self.charge.purpose in ("turn", "delegation"):
-            for warning in self.runtime.meter.warnings(budgets, self.charge.session_id):
+            for warning in meter.warnings(budgets, self.charge.session_id):
                 yield Notice(warning, "budget")
+
+    async def _metered(
+        self, model: Model, facts: prices.Facts, request: ModelRequest, prompt_tokens: int
+    ) -> AsyncGenerator[Heard, None]:
+        """Usage is recorded as soon as it is known, and estimated where it never is."""
+        spent, row = None, None
+        output, checked, billed = 0, 0, True
+        try:
+            async with aclosing(registry.stream(model, request)) as stream:
+                async for piece in stream:
+                    if isinstance(piece, Spent):
+                        spent, row = piece, self._record(model, piece, facts, row)
+                        continue
+                    if isinstance(piece, Chunk | Reasoning):
+                        output += len(piece.content)
+                        if spent is None and output - checked > _RUNAWAY_CHARS:
+                            checked, row = (
+                                output,
+                                self._record(model, Spent(prompt_tokens, output // 4), facts, row),
+                            )
+                            request.check_budget()
+                    elif isinstance(piece, Message) and piece.kind == "assistant":
+                        output += sum(len(call.arguments) for call in piece.calls)
+                        piece.agent, piece.model = self.home.name, model.ref
+                        if spent and not model.is_cli:
+                            piece.context_tokens = spent.input_tokens + spent.output_tokens
+                    yield piece
+        except UserError as error:
+            received = error.received if isinstance(error, BackendError) else None
+            billed, output = output > 0 or received is not None, received or output
+            raise
+        finally:
+            if billed and spent is None:  # it was stopped or cut, or its server does not count
+                self._record(model, Spent(prompt_tokens, output // 4), facts, row)
 
     def _budgets(self) -> Budgets:
         """Read anew for each call, so that a limit that is lowered stops work in progress."""
@@ -179,11 +207,12 @@ class Caller:
             budgets[payer] = settings.agent_config(self.home.agent(payer), self.environ).budget
         return budgets
 
-    def _record(self, model: Model, spent: Spent, cost: float | None) -> None:
-        used = Usage(spent.input_tokens, spent.output_tokens, cost)
-        self.tally.usage += used
-        usage.record(self.runtime.db, self.charge, model.id, used, spent.cached_tokens)
+    def _record(self, model: Model, spent: Spent, facts: prices.Facts, row: int | None = None) -> int:
+        used = Usage(spent.input_tokens, spent.output_tokens, facts.cost(spent))
+        row = usage.record(self.runtime.db, self.charge, model.id, used, spent.cached_tokens, row)
+        self.tally.calls[row] = used
         self.runtime.publish(Changed("usage", self.home.name))
+        return row
 
 
 def tool_text(request: ModelRequest) -> str:

@@ -16,6 +16,7 @@ from wildgecu_tui.text import clip
 COMPACT_AT = 0.8  # of the context window
 KEEP = 0.25  # of the conversation stays word for word
 _MIN_PIECE_CHARS = 2_000
+_MAX_PIECES = 8  # a huge imported session must not cost a thousand calls
 
 
 def cut_point(context: list[Message], keep_tokens: float) -> int:
@@ -37,6 +38,7 @@ async def compact(caller: Caller, model: Model, transcript: Transcript) -> bool:
     older = context[: cut_point(context, KEEP * history.tokens(context))]
     if not any(message.kind != "summary" for message in older):
         return False
+    transcript.note(Notice("Summarising older turns…", "retry"))
     caller = caller.charging(purpose="compaction")
     try:
         chosen = resolve(caller.config, caller.config.memory_model) if caller.config.memory_model else model
@@ -59,7 +61,7 @@ async def _summarise(caller: Caller, model: Model, older: list[Message], transcr
     """Fold the messages into one summary, a piece at a time where they outgrow this model's context."""
     piece_chars = max(_MIN_PIECE_CHARS, (await prices.facts(model)).context_window * 2)
     text = "\n\n".join(history.as_text(m, 4_000 if m.kind == "tool" else 20_000) for m in older)
-    summary = ""
+    text, summary = clip(text, _MAX_PIECES * piece_chars), ""
     while text:
         earlier = f"The earlier summary:\n{summary}\n\n" if summary else ""
         request = caller.request(instructions("compaction"), [Message("user", earlier + text[:piece_chars])])

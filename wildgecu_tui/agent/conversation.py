@@ -92,6 +92,15 @@ class Conversation:
         settings = turn.caller.runtime.settings
         return routing.find_target(settings, turn.home, turn.config, turn.model, environ or os.environ)
 
+    @property
+    def permissions(self) -> Permissions:
+        return self._turn.permissions
+
+    def warnings(self) -> list[str]:
+        """What is wrong with the config, short of stopping the turn."""
+        problems = self._turn.caller.runtime.settings.problems(self._turn.home)
+        return [*problems, *toolset.unknown_in_rules(self.permissions.deny)]
+
     async def take(self, prompt: Message) -> Done | Error:
         """Raises only while the prompt is not yet stored. Cancelling it gives an interrupted `Done`."""
         target = None
@@ -199,8 +208,12 @@ class Conversation:
         )
         if asked != self._session.waiting:
             sessions.update(turn.db, self._session, waiting=asked)
-        blocked = status == "success" and turn.permissions.denied
-        return self._sign(Done(reply, "blocked" if blocked else status))
+        if status == "success" and (limit := turn.caller.tally.over_budget):
+            turn.transcript.note(Notice(limit, "budget"))
+            status = "budget"
+        elif status == "success" and turn.permissions.denied:
+            status = "blocked"
+        return self._sign(Done(reply, status))
 
     def _fail(self, error: Exception) -> Error:
         if not isinstance(error, UserError):
@@ -208,7 +221,7 @@ class Conversation:
         status: TurnStatus = "budget" if isinstance(error, BudgetError) else "error"
         with suppress(sqlite3.Error):  # a full disk may be the very error, and it is still to be shown
             self._turn.transcript.add(Message("error", explain(error), topic=status))
-        return self._sign(Error(explain(error), status))
+        return self._sign(Error(explain(error), status, self._turn.transcript.reply))
 
     def _sign(self, ending: E) -> E:
         turn = self._turn
@@ -217,6 +230,7 @@ class Conversation:
             turn.permissions.denied,
             turn.caller.tally.usage,
         )
+        ending.forbidden = turn.permissions.forbidden
         last = next((m for m in reversed(turn.transcript.messages) if m.model or m.kind == "user"), None)
         ending.model = last.model if last and last.model and last.role == ending.role else turn.model.ref
         return ending

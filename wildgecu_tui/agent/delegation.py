@@ -1,5 +1,6 @@
 """The tools that start another loop, or make another agent."""
 
+import asyncio
 from dataclasses import replace
 
 from wildgecu_tui.agent.prompt import agent_prompt, instructions
@@ -40,10 +41,16 @@ async def spawn_agent(
 ) -> Result:
     """Run a throwaway helper with no memory on one task. `tools` narrows its tools."""
     await turn.permissions.check("spawn_agent", free=True)
+    chosen = resolve(turn.config, model) if model else turn.model
+    if chosen.is_cli and chosen.id != turn.model.id and all(e.name != chosen.id for e in turn.config.agents):
+        # Nobody set the built-in CLI up, so it asks as a hand-over to it would.
+        await turn.permissions.check(
+            "escalate", chosen.id, reason=f"Send this task to {chosen.id}?\n\n{prompt}"
+        )
     child = replace(
         turn,
         caller=turn.caller.charging(purpose="delegation"),
-        model=resolve(turn.config, model) if model else turn.model,
+        model=chosen,
         system=f"{system_prompt or instructions('spawn')}\n\nYour working folder is {turn.workdir}.",
         transcript=turn.nested_transcript(),
         session=None,
@@ -92,7 +99,16 @@ async def work(turn: Turn, prompt: str) -> Result:
     if not prompt.strip():
         raise UserError("The prompt is empty. Say what the task is.")
     turn.transcript.add(Message("user", prompt))
-    end = await turn.run()
+    task, running = asyncio.create_task(turn.run()), turn.caller.runtime.delegated
+    running[task] = turn.home.name
+    try:
+        end = await task
+    except asyncio.CancelledError:
+        if (caller := asyncio.current_task()) and caller.cancelling():
+            raise
+        raise UserError(f"{turn.home.name} was removed, so its work was stopped.") from None
+    finally:
+        del running[task]
     reply = clip(turn.transcript.reply, _MAX_RESULT_CHARS)
     if end in _UNFINISHED:
         return Result(f"Not finished: {_UNFINISHED[end]}. {reply}".strip(), failed=True)

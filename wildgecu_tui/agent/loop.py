@@ -28,9 +28,9 @@ async def run_loop(
 ) -> LoopEnd:
     """However it ends, cancelled too, the text so far is kept and every call has a result."""
     failures: Counter[tuple[str, str, str]] = Counter()
-    for step in range(max_steps):
+    for _ in range(max_steps):
         heard = await _listen(ask(), transcript, handed_over)
-        if not heard and step == 0:
+        if not heard:
             raise UserError("The model sent an empty reply. Try again, or try another model.")
         answered = {message.call_id for message in heard}
         calls = [call for message in heard for call in message.calls if call.id not in answered]

@@ -1,6 +1,6 @@
 """Which turn is offered which tool. A tool that needs the whole turn is registered here."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from wildgecu_tui.agent.delegation import create_agent, delegate_to_agent, spawn_agent
 from wildgecu_tui.agent.memory_tools import remember
@@ -8,6 +8,7 @@ from wildgecu_tui.agent.routing import escalate
 from wildgecu_tui.agent.session_tools import search_history, update_todos
 from wildgecu_tui.agent.turn import Offer, Turn
 from wildgecu_tui.home.home import MAIN
+from wildgecu_tui.text import did_you_mean
 from wildgecu_tui.tools import jobs
 from wildgecu_tui.tools.registry import TOOLS
 from wildgecu_tui.tools.tool import Context, Tool
@@ -40,6 +41,15 @@ _BUILT_IN = [
     Offer(create_agent, lambda turn: _own_chat(turn) and turn.home.name == MAIN),
     Offer(escalate, lambda turn: turn.handover is not None),
 ]
+
+
+def unknown_in_rules(deny: Iterable[str]) -> Iterator[str]:
+    """A warning for each deny rule that would never apply. An MCP tool's name has two underscores."""
+    names = [offer.tool.spec.name for offer in _BUILT_IN]
+    for rule in deny:
+        name = rule.partition("(")[0].strip()
+        if name not in names and "__" not in name and "*" not in name:
+            yield f"The deny rule {rule} names no tool of ours.{did_you_mean(name, names)}"
 
 
 def offers(mcp_tools: Iterable[Tool[Context]] = ()) -> list[Offer]:

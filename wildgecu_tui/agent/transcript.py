@@ -39,10 +39,11 @@ class Transcript:
 
     @property
     def reply(self) -> str:
-        """The last text of an assistant since the last prompt."""
+        """The last text since the prompt. A report that came with the last todo update belongs to it."""
+        texts: list[str] = []
         for message in reversed(self.messages):
-            if message.kind == "user":
+            if message.kind == "user" or (texts and any(c.name != "update_todos" for c in message.calls)):
                 break
             if message.kind == "assistant" and message.content.strip():
-                return message.content
-        return ""
+                texts.append(message.content)
+        return "\n\n".join(reversed(texts))

@@ -159,11 +159,15 @@ class Turn:
         try:
             if call.name not in tools:
                 raise UserError(f"There is no tool '{call.name}' here.{did_you_mean(call.name, tools)}")
+            if call.name in self.permissions.deny:
+                await self.permissions.check(call.name, free=True)
             given = await tools[call.name].run(replace(self, result=result), call.arguments)
             outcome = Result(given) if isinstance(given, str) else given
         except Exception as error:
             if not isinstance(error, UserError | OSError):
                 log.exception("The tool %s failed", call.name)
+            if isinstance(error, BudgetError):
+                self.caller.tally.over_budget = str(error)
             outcome = Result(f"Error: {explain(error)}", failed=True)
         result.content, result.diff = encodable(outcome.text), encodable(outcome.diff)
         result.failed = outcome.failed

@@ -1,6 +1,6 @@
 """What every backend is given, and what it gives back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -26,6 +26,7 @@ class BackendError(UserError):
         super().__init__(message)
         self.failure = failure
         self.retry_after = retry_after
+        self.received: int | None = None  # the characters that had come, if the reply had begun
 
 
 class LimitReached(UserError):
@@ -79,11 +80,17 @@ class ModelRequest:
     host: Host | None = None  # without one, a backend uses no tools of its own
     max_tokens: int | None = None
     grounded: bool = False  # answer from the provider's own web search
-    max_cost_usd: float | None = None  # what the budgets have left, for a backend that makes many calls
+    # For a backend that makes many calls: what the budgets have left, and a check that raises a
+    # `UserError` once they allow no further call.
+    max_cost_usd: float | None = None
+    check_budget: Callable[[], None] = lambda: None
 
 
 class Spent(Struct):
-    """Tokens as the provider counted them. The cached and cache-writing ones are among the input."""
+    """Tokens as the provider counted them. The cached and cache-writing ones are among the input.
+
+    It is the total for the request so far, so a later one replaces an earlier one.
+    """
 
     input_tokens: int = 0
     output_tokens: int = 0

@@ -43,6 +43,8 @@ class Given:
 
 
 pass_given = click.make_pass_decorator(Given, ensure=True)
+# For a removal that does not ask, so that a script can give --yes to all of them.
+ignored_yes = click.option("--yes", is_flag=True, hidden=True, expose_value=False)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -97,7 +99,7 @@ class Group(Command, click.Group):
 
 
 def has_terminal() -> bool:
-    return sys.stdin.isatty() and sys.stderr.isatty()
+    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
 
 
 def need_terminal(flag: str) -> None:

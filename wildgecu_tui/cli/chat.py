@@ -19,7 +19,7 @@ _OPTIONS = (
     click.option("--primary", is_flag=True, help="Keep the turn with the primary."),
     click.option("--allow", multiple=True, metavar="RULE", help="Allow calls such as 'bash(git log*)'."),
     click.option("--yes", is_flag=True, help="Allow every call that no rule denies."),
-    click.option("--no-memory", is_flag=True, help="Keep the turn out of the agent's memory."),
+    click.option("--no-memory", is_flag=True, help="Skip memory curation for this turn."),
     json_option,
     pass_given,
 )
@@ -42,7 +42,11 @@ def chat(given: Given, **options: Any) -> None:
 @_with_options
 def code(given: Given, **options: Any) -> None:
     """Work on the code in the current folder."""
-    _talk(given, str(Path.cwd()), **options)
+    try:
+        folder = str(Path.cwd())
+    except FileNotFoundError:
+        raise UserError("The current folder no longer exists. Change to another.") from None
+    _talk(given, folder, **options)
 
 
 def open_app(given: Given, folder: str | None = None, session_id: str | None = None) -> None:

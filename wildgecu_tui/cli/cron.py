@@ -6,7 +6,7 @@ from datetime import datetime
 
 import click
 
-from wildgecu_tui.cli.base import Given, Group, json_option, pass_given
+from wildgecu_tui.cli.base import Given, Group, ignored_yes, json_option, pass_given
 from wildgecu_tui.cli.cron_edit import add, edit
 from wildgecu_tui.cli.cron_shared import complete_job, job_argument, lenient_config, warn_if_no_scheduler
 from wildgecu_tui.cli.output import complain, local_time, say, show, show_json, show_table, warn
@@ -69,6 +69,7 @@ def _cells(row: JobRow) -> tuple[str, ...]:
 
 @cron.command()
 @job_argument
+@ignored_yes
 @pass_given
 def rm(given: Given, name: str) -> None:
     """Delete a job. Its results stay."""

@@ -22,7 +22,14 @@ _NO_ENGINE = 125
 def run_now(given: Given, job: Job, *, timeout: str = "", as_json: bool = False) -> NoReturn:
     if job.error:
         raise UserError(job.error)
-    command = RunJob(job.name, job.home.name, model=given.model, timeout=timeout, env=client_environment())
+    command = RunJob(
+        job.name,
+        job.home.name,
+        model=given.model,
+        timeout=timeout,
+        env=client_environment(),
+        debug=given.debug,
+    )
     try:
         run = asyncio.run(_stream(given, command, Printer(reply=not as_json)))
     except launch.NoEngine as error:

@@ -17,7 +17,7 @@ from wildgecu_tui.home.config import config_text
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol import launch
 from wildgecu_tui.protocol.client import EngineGone
-from wildgecu_tui.protocol.commands import Promote, Status, Stop
+from wildgecu_tui.protocol.commands import GetStatus, Promote, Status, Stop
 from wildgecu_tui.text import span
 
 _STOP_SECONDS = 30
@@ -31,17 +31,17 @@ def start(given: Given, foreground: bool) -> None:
     home = given.root
     _check_config(given)
     if not foreground:
-        say(asyncio.run(_start(home)))
+        say(asyncio.run(_start(home, given.debug)))
         return
     from wildgecu_tui.engine.process import run_engine
 
     running = asyncio.run(launch.status(home))
-    if running.mode == "daemon":
+    if running.mode == "daemon" and running.scheduling:
         say(f"The daemon is already running (pid {running.pid}).")
         return  # a failure would have a service manager try again for ever
     asyncio.run(stop_engine(home))
     say(f"Running as the daemon (pid {os.getpid()}). Its log is {home.log_file}.")
-    run_engine(home, "daemon", foreground=True)
+    run_engine(home, "daemon", foreground=True, debug=given.debug)
 
 
 @click.command(cls=Command)
@@ -57,7 +57,7 @@ def restart(given: Given) -> None:
     """Stop the engine, then start the daemon."""
     _check_config(given)
     asyncio.run(stop_engine(given.root))
-    say(asyncio.run(_start(given.root)))
+    say(asyncio.run(_start(given.root, given.debug)))
 
 
 @click.command(cls=Command)
@@ -112,18 +112,19 @@ def _check_config(given: Given) -> None:
         warn(str(error))
 
 
-async def _start(home: Home) -> str:
+async def _start(home: Home, debug: bool) -> str:
     before = await launch.status(home)
     async with await launch.connect(home, daemon=True) as client:
-        engine = await client.call(Promote(), Status)
+        engine = await client.call(Promote(debug), Status)
     if warning := launch.version_warning(engine):
         warn(warning)
-    return f"The daemon is {'already ' if before.mode == 'daemon' else ''}running (pid {engine.pid})."
+    already = "already " if (before.mode, before.pid) == ("daemon", engine.pid) else ""
+    return f"The daemon is {already}running (pid {engine.pid})."
 
 
 async def stop_engine(home: Home) -> bool:
     """Returns once the engine is gone. Only the socket is trusted: no process is signalled."""
-    client = await launch.find(home)
+    client = await launch.find(home, GetStatus())
     if client is None:
         return False
     try:

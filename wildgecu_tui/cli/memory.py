@@ -59,7 +59,7 @@ def edit(given: Given, file: Path | None) -> None:
     home = given.home
     db = connect(home)
     if file:
-        saved = store.save(db, home, read_text(file), "edit", base=store.current(db, home))
+        saved = store.save(db, home, read_text(file, pipe_ok=True), "edit", base=store.current(db, home))
         say("Saved. `wildgecu memory undo` takes it back." if saved else "Nothing changed.")
         return
     if not (os.environ.get("VISUAL") or os.environ.get("EDITOR")):

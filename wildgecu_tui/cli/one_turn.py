@@ -1,7 +1,9 @@
 """`-p`: one turn, streamed."""
 
 import asyncio
+import os
 import sys
+from collections import deque
 from dataclasses import dataclass
 
 import click
@@ -12,7 +14,7 @@ from wildgecu_tui.cli.stream import Printer
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.protocol import launch
 from wildgecu_tui.protocol.client import Client
-from wildgecu_tui.protocol.events import Approval, Done, Error, TurnStarted
+from wildgecu_tui.protocol.events import Approval, Done, Error, Event, TurnStarted
 from wildgecu_tui.protocol.requests import (
     MAX_PROMPT_BYTES,
     CreateSession,
@@ -42,7 +44,7 @@ class OneTurn:
         if not text.strip():
             raise click.UsageError("The prompt is empty. Give -p some text.")
         # Piped text may come from anywhere, so it neither attaches files nor runs a command.
-        message = SendMessage("", text, attach=not piped, literal=piped)
+        message = SendMessage("", text, attach=not piped, literal=piped, tag=os.urandom(8).hex())
         message.role = "escalation" if self.escalate else "primary" if self.primary else None
         ending = asyncio.run(self._talk(self._join_request(), message))
         self._report(ending)
@@ -72,52 +74,59 @@ class OneTurn:
             message.session_id = joined.session_id
             client.send(message)
             try:
-                return await _follow(client, printer, message, waits=joined.running)
+                return await _follow(client, printer, message.tag)
             finally:
                 printer.end_line()
 
     def _report(self, ending: Done | Error) -> None:
-        text = ending.content if isinstance(ending, Done) else ""
         if self.as_json:
             who = {"session_id": ending.session_id, "agent": self.given.home.name}
             how = {"role": ending.role, "model": ending.model, "status": ending.status}
             failure = {"error": ending.message} if isinstance(ending, Error) else {}
-            show_json({**who, **how, "text": text, "denied": ending.denied, "usage": ending.usage, **failure})
+            show_json(
+                {
+                    **who,
+                    **how,
+                    "text": ending.content,
+                    "denied": ending.denied,
+                    "usage": ending.usage,
+                    **failure,
+                }
+            )
         elif ending.status == "command":
-            show(text)
+            show(ending.content)
         if isinstance(ending, Error):
             complain(ending.message)
         for rule in ending.denied:
             say(f"Denied: {rule}")
-        if ending.denied and not self.yes and not has_terminal():
+        if set(ending.denied) - set(ending.forbidden) and not has_terminal():
             say("To allow a call that needs approval, give --allow with its rule, or --yes.")
 
 
-async def _follow(client: Client, printer: Printer, message: SendMessage, *, waits: bool) -> Done | Error:
-    """Print our own turn. While `waits`, the events are those of someone else's."""
-    ours = False
-    async for event in client.events():
-        match event:
+async def _follow(client: Client, printer: Printer, tag: str) -> Done | Error:
+    """Print our own turn, which may have to wait for those of other clients."""
+    ours, read_ahead = False, deque[Event]()
+    while True:
+        match event := read_ahead.popleft() if read_ahead else await client.next_event():
             case Done(status="command") | Error(status="refused"):
                 return event
-            case Done() | Error():
-                if ours:
-                    return event
-                waits = False
             case TurnStarted():
-                ours = not waits and (event.prompt == message.content or message.content.startswith("/"))
+                ours = event.tag == tag
+                if ours and event.attachments:
+                    say(f"Attached: {', '.join(event.attachments)}")
+            case Done() | Error() if ours:
+                return event
             case Approval() if ours:
-                from wildgecu_tui.cli.approval import ask
+                from wildgecu_tui.cli.approval import settle
 
                 printer.end_line()
-                client.send(await ask(event))
+                await settle(client, event, read_ahead)
             case _ if ours:
                 printer(event)
-    raise AssertionError("the events end only with EngineGone")
 
 
 def _read_stdin() -> str:
-    data = sys.stdin.buffer.read(MAX_PROMPT_BYTES + 1)
+    data = sys.stdin.buffer.read(MAX_PROMPT_BYTES + 1) if sys.stdin else b""
     if len(data) > MAX_PROMPT_BYTES:
         raise UserError("That prompt is over the limit of 2 MiB. Put it in a file, and name the file.")
     try:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from wildgecu_tui.cli.base import Given, Group, json_option, pass_given
+from wildgecu_tui.cli.base import Given, Group, ignored_yes, json_option, pass_given
 from wildgecu_tui.cli.output import local_time, say, show, show_json, show_table
 from wildgecu_tui.home.schedule_words import iso
 from wildgecu_tui.store import sessions
@@ -100,6 +100,7 @@ def import_file(given: Given, file: Path) -> None:
 
 @session.command()
 @click.argument("session_id", metavar="ID")
+@ignored_yes
 @pass_given
 def rm(given: Given, session_id: str) -> None:
     """Delete a session."""

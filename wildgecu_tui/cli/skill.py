@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from wildgecu_tui.cli.base import Given, Group, json_option, need_terminal, pass_given
+from wildgecu_tui.cli.base import Given, Group, ignored_yes, json_option, need_terminal, pass_given
 from wildgecu_tui.cli.output import say, show_json, show_table, warn
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.home.home import check_file_name
@@ -49,12 +49,15 @@ def add(given: Given, name: str, description: str | None, content: str | None, f
     check_file_name(name, "skill")
     home = given.home
     description = description or _ask("--description", "When should it be used?")
-    body = (read_text(file) if file else content) or _ask("--content or --file", "What are the instructions?")
+    body = (read_text(file, pipe_ok=True) if file else content) or _ask(
+        "--content or --file", "What are the instructions?"
+    )
     say(f"Wrote {add_skill(home, name, description, body)}. In a chat, /{name} uses it.")
 
 
 @skill.command()
 @click.argument("name")
+@ignored_yes
 @pass_given
 def rm(given: Given, name: str) -> None:
     """Delete a skill's folder."""

@@ -83,7 +83,7 @@ def soul_options(command: Callable[..., None]) -> Callable[..., None]:
     ) -> None:
         if sum(flag is not None for flag in (soul, soul_file, template)) > 1:
             raise click.UsageError(f"Give only one of {SOUL_FLAGS}.")
-        text = read_text(soul_file) if soul_file else soul and encodable(soul)
+        text = read_text(soul_file, pipe_ok=True) if soul_file else soul and encodable(soul)
         if text is not None and not text.strip():
             raise click.UsageError("The soul is empty. Say in --soul or --soul-file who the agent is.")
         command(soul=SoulFlags(text, template, encodable(description)), **others)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import select
 from contextlib import suppress
 from typing import Any
 
@@ -35,12 +36,22 @@ class Connection:
                 while (line := await self._read_line(reader)) is not None:
                     if line.strip():
                         await self._handle(line)
+                await self._finish_answers()
         finally:
             for task in self._commands.values():
                 task.cancel()
             await asyncio.gather(*self._commands.values(), return_exceptions=True)
             self._engine.release(self)
             self._writer.close()
+
+    async def _finish_answers(self) -> None:
+        """`echo … | nc -U` closes its side at once, and still reads. Only a hang-up means it has gone."""
+        if self._writer.is_closing():
+            return
+        hang_up = select.poll()
+        hang_up.register(self._writer.get_extra_info("socket"), select.POLLHUP)
+        while (self._commands or self._engine.sessions.busy_for(self)) and not hang_up.poll(0):
+            await asyncio.sleep(0.05)
 
     def send(self, event: Event) -> None:
         self._write(event)
@@ -107,6 +118,8 @@ class Connection:
             self._write({"ok": False, "error": _message(error), **answer})
 
     async def _run(self, command: Command) -> object:
+        if isinstance(command, Hello) and self._engine.stopping:
+            self._writer.close()  # the client then starts the next engine
         if not isinstance(command, Ping | GetStatus):
             self._engine.hold(self)
         match command:
@@ -125,9 +138,10 @@ class Connection:
 
 def _parse(line: bytes) -> dict[str, Any]:
     try:
-        return msgspec.json.decode(line, type=dict[str, Any])
+        fields = msgspec.json.decode(line, type=dict[str, Any])
     except (ValueError, RecursionError) as error:
         raise UserError(f"That line is not a JSON object: {error}") from error
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _message(error: Exception) -> str:

@@ -97,7 +97,7 @@ class Engine:
         self._stop.set()
         self.publish(Changed("mode"))
 
-    async def run(self, stop_listening: Callable[[], None]) -> None:
+    async def run(self) -> None:
         """Serve until stopped or, as a worker, until nobody needs it. Then wind down."""
         tasks = [asyncio.create_task(self._run_service(service)) for service in self.services]
         try:
@@ -106,7 +106,6 @@ class Engine:
             if self.mode == "daemon":
                 await self._stop.wait()
             self.stop()
-            stop_listening()
             deadline = time.monotonic() + GRACE_SECONDS
             while self.busy and time.monotonic() < deadline:
                 await asyncio.sleep(_TICK_SECONDS)

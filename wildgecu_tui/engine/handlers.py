@@ -46,7 +46,8 @@ async def _attach(engine: Engine, command: Attach, _emit: Emit) -> Attached:
     return Attached(engine.sessions.activities, warnings)
 
 
-async def _promote(engine: Engine, _command: Promote, _emit: Emit) -> Status:
+async def _promote(engine: Engine, command: Promote, _emit: Emit) -> Status:
+    engine.runtime.debug |= command.debug
     engine.promote()
     return engine.status()
 
@@ -61,6 +62,7 @@ async def _remove_agent(engine: Engine, command: RemoveAgent, _emit: Emit) -> No
     home.check_removable()
     await asyncio.gather(*(service.stop_agent(home.name) for service in engine.services))
     await engine.sessions.stop(lambda session: session.agent == home.name)
+    await engine.runtime.stop_delegated(home.name)
     forget_agent(engine.db, home.name)
     home.delete_folder()
     engine.runtime.settings.forget(home)

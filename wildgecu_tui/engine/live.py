@@ -113,12 +113,18 @@ class LiveSession:
             request.env, model, allow=request.allow, yes=request.yes, approver=approver, debug=request.debug
         )
 
+    def conversation(self, options: TurnOptions, emit: Emit) -> Conversation:
+        return Conversation(
+            self.runtime, self.home, self.session, replace(options, granted=self._granted), emit
+        )
+
     def start(
         self,
         prompt: Message,
         options: TurnOptions,
         sender: Follower | None = None,
         listen: Emit | None = None,
+        tag: str = "",
     ) -> asyncio.Task[Done | Error]:
         """Take a turn, after those that are waiting. `listen` hears its events, up to the last.
 
@@ -126,21 +132,26 @@ class LiveSession:
         A turn that cannot begin gives an `Error` with the status `refused`, and stores nothing.
         """
         curate = not options.job and (sender is None or self.followers[sender].curate)
+        warnings: set[str] = set()
 
         def emit(event: Event) -> None:
             if isinstance(event, TurnStarted):
                 self._history_end, self._since, self._job = event.message_id - 1, time.time(), options.job
+                event.tag = tag
             self._emit(event)
             if listen:
                 listen(event)
             if isinstance(event, TurnStarted):
                 self._report()
                 self.runtime.publish(TurnBegan(self.session, event.message_id, curate, options.environ))
-                self._warn_of_config()
+                for warning in sorted(warnings - self._warned):
+                    emit(Notice(warning, "warning"))
+                self._warned |= warnings
 
         async def take() -> Done | Error:
-            settled = replace(options, granted=self._granted)
-            ending = await Conversation(self.runtime, self.home, self.session, settled, emit).take(prompt)
+            conversation = self.conversation(options, emit)
+            warnings.update(conversation.warnings())
+            ending = await conversation.take(prompt)
             emit(ending)
             self._turn = []
             self._report()
@@ -153,7 +164,7 @@ class LiveSession:
         options = self.options(sender)
 
         async def compact() -> Done:
-            done = await Conversation(self.runtime, self.home, self.session, options, self.tell).compact()
+            done = await self.conversation(options, self.tell).compact()
             answer = Done(
                 "Older turns are summarised." if done else "There is nothing to summarise yet.", "command"
             )
@@ -209,7 +220,7 @@ class LiveSession:
 
         def finished(task: asyncio.Task[Done | Error]) -> None:
             del self._tasks[task]
-            ending = Error("Stopped before it began.", "refused") if task.cancelled() else task.result()
+            ending = Error("Stopped.", "refused") if task.cancelled() else task.result()
             if sender and ending.status == "refused":
                 self.answer(sender, ending)
             self.announce_state()
@@ -226,12 +237,6 @@ class LiveSession:
         self._turn.append(event)
         for follower in self.followers:
             follower.send(event)
-
-    def _warn_of_config(self) -> None:
-        for problem in self.runtime.settings.problems(self.home):
-            if problem not in self._warned:
-                self._warned.add(problem)
-                self._emit(Notice(problem, "warning"))
 
     def _answerable(self) -> bool:
         return self._outlives_clients() or any(request.approvals for request in self.followers.values())

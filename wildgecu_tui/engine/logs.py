@@ -3,7 +3,9 @@
 import json
 import logging
 from datetime import datetime
+from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
+from pathlib import Path
 
 from wildgecu_tui.home.home import Home
 
@@ -20,9 +22,14 @@ class _JsonLines(logging.Formatter):
         return json.dumps(line)
 
 
+class _PrivateFiles(RotatingFileHandler):
+    def _open(self) -> TextIOWrapper:
+        Path(self.baseFilename).touch(mode=0o600)  # under --debug, it holds whole conversations
+        return super()._open()
+
+
 def start_logging(home: Home) -> None:
-    home.log_file.touch(mode=0o600)
-    handler = RotatingFileHandler(home.log_file, maxBytes=MAX_BYTES, backupCount=OLD_FILES, encoding="utf-8")
+    handler = _PrivateFiles(home.log_file, maxBytes=MAX_BYTES, backupCount=OLD_FILES, encoding="utf-8")
     handler.setFormatter(_JsonLines())
     # Libraries log URLs and headers, which can hold keys, so only our own lines and asyncio's are kept.
     logging.getLogger().addHandler(logging.NullHandler())

@@ -4,12 +4,13 @@ import fcntl
 import os
 import signal
 import sys
+from collections.abc import Callable
 
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol.commands import Mode
 
 
-def run_engine(home: Home, mode: Mode, *, foreground: bool = False) -> bool:
+def run_engine(home: Home, mode: Mode, *, foreground: bool = False, debug: bool = False) -> bool:
     """Be the home's engine until it ends. False if another one is; the foreground waits for its place."""
     home.create()
     with home.lock_file.open("w") as lock:
@@ -19,15 +20,24 @@ def run_engine(home: Home, mode: Mode, *, foreground: bool = False) -> bool:
             return False
         import asyncio  # only the winner of the lock pays for the imports
 
+        def holds_lock() -> bool:
+            try:
+                return os.path.samestat(home.lock_file.stat(), os.fstat(lock.fileno()))
+            except OSError:
+                return False
+
         home.pid_file.write_text(f"{os.getpid()}\n")
         try:
-            asyncio.run(_serve(home, mode, foreground))
+            asyncio.run(_serve(home, mode, holds_lock, foreground, debug))
         finally:
-            home.pid_file.unlink(missing_ok=True)
+            if holds_lock():
+                home.pid_file.unlink(missing_ok=True)
     return True
 
 
-async def _serve(home: Home, mode: Mode, foreground: bool) -> None:
+async def _serve(
+    home: Home, mode: Mode, holds_lock: Callable[[], bool], foreground: bool, debug: bool
+) -> None:
     import asyncio
     import logging
 
@@ -44,7 +54,8 @@ async def _serve(home: Home, mode: Mode, foreground: bool) -> None:
     start_logging(home)
     log = logging.getLogger(__name__)
     engine = Engine(home, mode, SERVICES)
+    engine.runtime.debug = debug
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, engine.stop)
-    await serve(engine, listening)
+    await serve(engine, listening, holds_lock)
     log.info("Stopped.")

@@ -1,6 +1,7 @@
 """Puts an engine behind the home's socket."""
 
 import asyncio
+import logging
 import socket
 from collections.abc import Callable
 
@@ -10,10 +11,15 @@ from wildgecu_tui.engine.registry import HANDLERS
 from wildgecu_tui.protocol.address import socket_address
 from wildgecu_tui.protocol.requests import MAX_LINE_BYTES
 
+log = logging.getLogger(__name__)
 
-async def serve(engine: Engine, listening: Callable[[], object]) -> None:
-    """Run the engine to its end. The caller holds the home's lock, so a socket file is a stale one."""
+_CHECK_SECONDS = 2
+
+
+async def serve(engine: Engine, listening: Callable[[], object], holds_lock: Callable[[], bool]) -> None:
+    """Run the engine to its end. While it holds the home's lock, the socket file is its own."""
     connections: set[asyncio.Task[None]] = set()
+    path = engine.home.socket_file
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         task = asyncio.create_task(Connection(engine, HANDLERS, writer).serve(reader))
@@ -21,22 +27,35 @@ async def serve(engine: Engine, listening: Callable[[], object]) -> None:
         task.add_done_callback(connections.discard)
         task.add_done_callback(lambda _: writer.close())  # also if it is cancelled before it starts
 
-    def stop_listening() -> None:
-        server.close()
-        engine.home.socket_file.unlink(missing_ok=True)
+    async def listen() -> asyncio.Server:
+        path.unlink(missing_ok=True)
+        listener = socket.socket(socket.AF_UNIX)
+        with socket_address(engine.home) as address:
+            listener.bind(address)
+        path.chmod(0o600)  # before it listens, so nobody else can get in first
+        return await asyncio.start_unix_server(accept, sock=listener, limit=MAX_LINE_BYTES, backlog=512)
 
-    engine.home.socket_file.unlink(missing_ok=True)
-    listener = socket.socket(socket.AF_UNIX)
-    with socket_address(engine.home) as address:
-        listener.bind(address)
-    engine.home.socket_file.chmod(0o600)  # before it listens, so nobody else can get in first
-    server = await asyncio.start_unix_server(accept, sock=listener, limit=MAX_LINE_BYTES, backlog=512)
+    server = await listen()
+
+    async def stay_reachable() -> None:
+        nonlocal server
+        while holds_lock():
+            if not path.exists():
+                server.close()
+                server = await listen()
+            await asyncio.sleep(_CHECK_SECONDS)
+        log.warning("The home was moved or replaced, so this engine stops: another may start there.")
+        engine.stop()
+
+    checking = asyncio.create_task(stay_reachable())
     listening()
     try:
-        await engine.run(stop_listening)
+        await engine.run()
     finally:
-        stop_listening()
-        for task in connections:
+        server.close()
+        if holds_lock():
+            path.unlink(missing_ok=True)
+        for task in (checking, *connections):
             task.cancel()
-        await asyncio.gather(*connections, return_exceptions=True)
+        await asyncio.gather(checking, *connections, return_exceptions=True)
         engine.db.close()

@@ -34,6 +34,9 @@ class LiveSessions:
     def find(self, session_id: str) -> LiveSession | None:
         return self._live.get(session_id)
 
+    def busy_for(self, follower: Follower) -> bool:
+        return any(live.busy and follower in live.followers for live in self._live.values())
+
     def of(self, agent: str) -> list[LiveSession]:
         return [live for live in self._live.values() if live.home.name == agent]
 

@@ -1,13 +1,10 @@
 """The engine's side of the slash commands. Each answers in Markdown, or starts a turn."""
 
-import asyncio
 import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from wildgecu_tui.agent.attachments import mentioned_files
-from wildgecu_tui.agent.conversation import Conversation
 from wildgecu_tui.agent.state import session_state
 from wildgecu_tui.engine import agent_command
 from wildgecu_tui.engine.engine import Engine
@@ -48,11 +45,11 @@ class Asked:
     ) -> None:
         """Start a turn."""
         prompt = Message("user", text, attachments=attachments or [])
-        if self.request.attach and "@" in text:
-            workdir = Path(self.live.session.work_dir or self.live.home.workspace)
-            prompt.attachments += await asyncio.to_thread(mentioned_files, text, workdir)
         options = replace(self.live.options(self.client), role=role or self.request.role)
-        self.live.start(prompt, options, self.client)
+        if self.request.attach and "@" in text:
+            permissions = self.live.conversation(options, self.live.tell).permissions
+            prompt.attachments += await mentioned_files(text, permissions)
+        self.live.start(prompt, options, self.client, tag=self.request.tag)
 
     def change(self, **changes: object) -> None:
         sessions.update(self.engine.db, self.live.session, **changes)
@@ -73,7 +70,9 @@ async def run(asked: Asked, name: str, args: str) -> None:
         answer = "`/local` is now `/primary`."
     else:
         hint = did_you_mean(f"/{name}", (f"/{known.name}" for known in slash.available(asked.live.home)))
-        raise UserError(f"There is no command /{name}.{hint} /help lists them.")
+        raise UserError(
+            f"There is no command /{name}.{hint} /help lists them. In quotes, it is sent as a prompt."
+        )
     if answer is not None:
         asked.live.answer(asked.client, Done(answer, "command"))
 
@@ -111,9 +110,7 @@ async def _escalate(asked: Asked, text: str) -> str | None:
         await asked.send(text, "escalation")
         return None
     live = asked.live
-    target = Conversation(
-        live.runtime, live.home, live.session, live.options(asked.client), live.tell
-    ).target()
+    target = live.conversation(live.options(asked.client), live.tell).target()
     asked.change(pin="escalation")
     return f"`{target.name}` takes every turn from now on. `/auto` lifts the pin."
 

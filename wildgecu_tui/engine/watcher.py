@@ -37,7 +37,10 @@ class Watcher(Service):
             self._wanted.set()
         elif fact.what == "config":
             with suppress(UserError):  # so that the last good version is the latest one
-                self.engine.runtime.settings.config()
+                if fact.agent:
+                    self.engine.runtime.settings.agent_config(self.engine.home.agent(fact.agent))
+                else:
+                    self.engine.runtime.settings.config()
             self.engine.sessions.announce_states(fact.agent)
 
     async def run(self) -> None:

@@ -1,5 +1,6 @@
 """Reading and atomically writing the files that people edit."""
 
+import io
 import os
 import stat
 from pathlib import Path
@@ -19,16 +20,21 @@ class FileError(UserError):
         self.line = line
 
 
-def read_text(path: Path, *, limit: int = MAX_BYTES, newline: str | None = None) -> str:
-    """The file's text without a BOM and with plain line ends. A missing file is empty."""
+def read_text(
+    path: Path, *, limit: int = MAX_BYTES, newline: str | None = None, pipe_ok: bool = False
+) -> str:
+    """The file's text without a BOM and with plain line ends. A missing file is empty.
+
+    A pipe can keep its reader waiting for ever, so it is read only where a user has just named it.
+    """
     try:
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode):
+        if not pipe_ok and not stat.S_ISREG(path.stat().st_mode):
             raise FileError(path, "this is not a regular file. Move it away.")
-        if status.st_size > limit:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+        if len(data) > limit:
             raise _too_large(path, limit)
-        with path.open(encoding="utf-8-sig", newline=newline) as file:
-            return file.read()
+        return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline=newline).read()
     except FileNotFoundError:
         return ""
     except UnicodeDecodeError as error:

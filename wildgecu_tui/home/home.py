@@ -37,7 +37,12 @@ class Home:
         return cls(Path(os.path.realpath(os.path.expanduser(chosen))))  # noqa: PTH111
 
     def create(self) -> None:
-        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise UserError(
+                f"{self.root} cannot be the home ({error.strerror}). Choose another with --home."
+            ) from error
 
     @property
     def config_file(self) -> Path:

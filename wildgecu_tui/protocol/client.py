@@ -12,6 +12,7 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.protocol.commands import Cancel, Command, Status
 from wildgecu_tui.protocol.events import AnyEvent, Emit, Error, Event, SessionCreated
 from wildgecu_tui.protocol.requests import MAX_LINE_BYTES, Join, Request
+from wildgecu_tui.text import encodable
 
 T = TypeVar("T")
 
@@ -63,17 +64,24 @@ class Client:
     def send(self, request: Request | Command) -> None:
         if not self.connected:
             raise EngineGone
-        line = msgspec.json.encode(request)
+        try:
+            line = msgspec.json.encode(request)
+        except UnicodeEncodeError as error:
+            raise UserError(f"'{encodable(error.object)}' is not UTF-8 text. Use another name.") from error
         if len(line) > MAX_LINE_BYTES:
             raise UserError("That is over the limit of 16 MiB for one message. Send less at once.")
         self._writer.write(line + b"\n")
 
-    async def events(self) -> AsyncIterator[Event]:
-        """Every event that no `call` is listening for, in order. Raises `EngineGone` at the end."""
-        while event := await self._events.get():
-            yield event
+    async def next_event(self) -> Event:
+        """The next event that no `call` is listening for. Raises `EngineGone` after the last."""
+        if event := await self._events.get():
+            return event
         self._events.put_nowait(None)
         raise EngineGone
+
+    async def events(self) -> AsyncIterator[Event]:
+        while True:
+            yield await self.next_event()
 
     async def join(self, request: Join) -> SessionCreated:
         """Create or resume a session. The answer comes through `events` too, in its place."""

@@ -48,6 +48,8 @@ class Attached(Struct):
 class Promote(Command, tag="promote"):
     """Turn a worker into the daemon. Gives `Status`."""
 
+    debug: bool = False  # log every model request from now on
+
 
 class Stop(Command, tag="stop"):
     pass

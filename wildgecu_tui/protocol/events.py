@@ -53,6 +53,7 @@ class TurnStarted(Event, tag="turn.started"):
     prompt: str
     attachments: list[str] = []
     message_id: int = 0
+    tag: str = ""
 
 
 class Chunk(Event, tag="chunk"):
@@ -115,6 +116,7 @@ class Ending(Event, kw_only=True):
     role: Role = "primary"
     model: str = ""
     denied: list[str] = []  # for each denied call, the rule that would allow it
+    forbidden: list[str] = []  # those among them that the guard or a deny rule refused, so nothing would
     usage: Usage = field(default_factory=Usage)
 
 
@@ -130,6 +132,7 @@ class Error(Ending, tag="error"):
 
     message: str
     status: TurnStatus | Literal["refused"]
+    content: str = ""  # the text that had come
 
 
 class CommandInfo(Struct):

@@ -38,3 +38,4 @@ class RunJob(Command, tag="cron-run"):
     timeout: str = ""
     detach: bool = False  # the run goes on when the command is cancelled or its client leaves
     env: dict[str, str] | None = None
+    debug: bool = False

@@ -27,7 +27,7 @@ async def find(home: Home, greeting: Command | None = None) -> Client | None:
     try:
         with socket_address(home) as address:
             client = Client(*await asyncio.open_unix_connection(address, limit=4 * MAX_LINE_BYTES))
-    except (FileNotFoundError, ConnectionError, BlockingIOError):
+    except (FileNotFoundError, NotADirectoryError, ConnectionError, BlockingIOError):
         return None
     try:
         async with asyncio.timeout(_ANSWER_SECONDS):

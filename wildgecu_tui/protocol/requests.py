@@ -48,6 +48,7 @@ class SendMessage(Request, tag="message"):
     role: Role | None = None
     attach: bool = False  # attach the files that the prompt names with @
     literal: bool = False  # a prompt, even if it begins with a slash
+    tag: str = ""  # comes back on `turn.started`, so that a client knows its own turn
 
 
 class Interrupt(Request, tag="session.interrupt"):

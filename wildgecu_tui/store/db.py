@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from wildgecu_tui.errors import UserError
+from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.home import Home
 
 Database = sqlite3.Connection
@@ -25,7 +25,9 @@ def connect(home: Home) -> Database:
         db.execute("PRAGMA foreign_keys = ON")
         if _version(db) != len(_MIGRATIONS):
             _migrate(db, home)
-    except (sqlite3.Error, OSError) as error:
+    except (sqlite3.OperationalError, OSError) as error:
+        raise UserError(explain(error)) from error
+    except sqlite3.Error as error:
         raise UserError(
             f"{home.db_file} cannot be opened ({error}). "
             "If it is damaged, move it away to start with an empty history."

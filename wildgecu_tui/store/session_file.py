@@ -1,5 +1,6 @@
 """The JSON format in which sessions are imported and exported. Its keys and values are fixed."""
 
+import time
 from datetime import datetime
 from itertools import groupby
 from pathlib import Path
@@ -17,6 +18,7 @@ from wildgecu_tui.store.messages import Call, Kind, Message
 from wildgecu_tui.store.sessions import Session
 
 MAX_BYTES = 100 * 1024 * 1024
+_IMPORTING = ""  # the agent of a session until all its messages are stored
 _KINDS: dict[str, Kind] = {"user": "user", "assistant": "assistant", "tool_result": "tool"}
 _ROLES = {kind: role for role, kind in _KINDS.items()}
 
@@ -50,9 +52,9 @@ class _File(Struct):
 def import_session(db: Database, agent: str, path: Path) -> Session:
     """Store the file's session, whole or not at all, so that it resumes where it stood."""
     try:
-        raw = msgspec.json.decode(read_text(path, limit=MAX_BYTES), type=dict[str, Any])
+        raw = msgspec.json.decode(read_text(path, limit=MAX_BYTES, pipe_ok=True), type=dict[str, Any])
         file = msgspec.convert(raw, _File)
-        session = Session(agent, id=file.id or sessions.new_id(), title=file.name)
+        session = Session(_IMPORTING, id=file.id or sessions.new_id(), title=file.name)
         session.created_at = _seconds(file.created_at, session.created_at)
         last_used = _seconds(file.last_used, session.created_at)
         history = _messages(file, session.created_at)
@@ -61,17 +63,27 @@ def import_session(db: Database, agent: str, path: Path) -> Session:
     if not session.id.isprintable() or len(session.id) > 200:
         raise FileError(path, "its id must be one short line of text.")
     session.waiting = file.state == "CLAUDE_WAITING"
-    with transaction(db):
-        if sessions.find(db, session.id):
-            raise UserError(f"The session {session.id} is already here. Remove it first, to import it again.")
-        sessions.create(db, session)
-        for message in history:
-            messages.append(db, session.id, message)
-        # What has no place in our tables, such as the time zones, is kept to be written back as it was.
-        stamps = [turn.get("timestamp") for turn in raw["history"] or []]
-        kept = {"head": raw | {"history": None}, "timestamps": stamps}
-        sessions.update(db, session, imported=kept, updated_at=last_used)
+    if (taken := sessions.find(db, session.id)) and taken.agent != _IMPORTING:
+        raise UserError(f"The session {session.id} is already here. Remove it first, to import it again.")
+    sessions.delete(db, session.id)  # what an import that was cut short has left
+    sessions.create(db, session)
+    _store(db, session.id, history)
+    # What has no place in our tables, such as the time zones, is kept to be written back as it was.
+    stamps = [turn.get("timestamp") for turn in raw["history"] or []]
+    kept = {"head": raw | {"history": None}, "timestamps": stamps}
+    sessions.update(db, session, agent=agent, imported=kept, updated_at=last_used)
     return session
+
+
+def _store(db: Database, session_id: str, history: list[Message]) -> None:
+    """In short transactions with pauses, since a running engine must be able to write in between."""
+    left = history[::-1]
+    while left:
+        deadline = time.monotonic() + 0.1
+        with transaction(db):
+            while left and time.monotonic() < deadline:
+                messages.append(db, session_id, left.pop())
+        time.sleep(0.03 if left else 0)
 
 
 def export_session(db: Database, session: Session) -> dict[str, Any]:

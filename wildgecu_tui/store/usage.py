@@ -69,13 +69,17 @@ class Limit(Struct):
         return dollars(value) if self.in_usd else f"{value:,.0f} tokens"
 
 
-def record(db: Database, charge: Charge, model: str, usage: Usage, cached_tokens: int = 0) -> None:
+def record(
+    db: Database, charge: Charge, model: str, usage: Usage, cached_tokens: int = 0, row: int | None = None
+) -> int:
+    """Gives the row, with which a later total can replace this one."""
     who = (charge.payers[-1], f" {' '.join(charge.payers)} ", charge.job, charge.session_id, charge.turn)
     spent = (usage.input_tokens, usage.output_tokens, cached_tokens, usage.cost_usd)
-    db.execute(
-        "INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (time.time(), *who, model, charge.role, charge.purpose, *spent),
+    cursor = db.execute(
+        "REPLACE INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (row, time.time(), *who, model, charge.role, charge.purpose, *spent),
     )
+    return cursor.lastrowid or 0
 
 
 def start_of(period: Literal["day", "month"]) -> float:

@@ -8,6 +8,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+from wildgecu_tui.backends.watchdog import watchdog
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.config import BashLimits
 from wildgecu_tui.text import printable
@@ -44,7 +45,8 @@ async def bash(context: Context, command: str, timeout_seconds: float = _DEFAULT
     except OSError as error:
         raise UserError(f"The command could not start. {explain(error)}") from error
     try:
-        note, failed = await _outcome(transport, shell, seconds)
+        async with watchdog(transport.get_pid()):
+            note, failed = await _outcome(transport, shell, seconds)
     finally:
         try:
             if not (shell.exited.done() and shell.closed.done()):

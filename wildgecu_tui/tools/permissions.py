@@ -32,6 +32,7 @@ class Permissions:
     approver: Approver | None = None
     granted: list[str] = field(default_factory=list)  # the session's own list, which outlives the turn
     denied: list[str] = field(default_factory=list)  # for each refused call, the rule that matches just it
+    forbidden: list[str] = field(default_factory=list)  # those among them that no approval would lift
     speaker: Home | None = None  # the delegate that is making the calls, if any
 
     def for_delegate(self, delegate: Home, deny: list[str]) -> "Permissions":
@@ -90,7 +91,7 @@ class Permissions:
         rule = rules.exact(tool, encodable(str(path)))
         zone = (await self.guard()).zone(path)
         if zone == "closed" or (write and zone == "skills"):
-            raise self.refuse(
+            raise self._forbid(
                 rule,
                 f"Denied: {path_text} belongs to WildGecu's home folder. File tools reach only your "
                 "workspace there, and can read your skills. No approval changes that.",
@@ -117,6 +118,11 @@ class Permissions:
             self.denied.append(rule)
         return Denied(message)
 
+    def _forbid(self, rule: str, message: str) -> Denied:
+        if rule not in self.forbidden:
+            self.forbidden.append(rule)
+        return self.refuse(rule, message)
+
     def _absolute(self, path_text: str) -> Path:
         return self.workdir / os.path.expanduser(path_text)  # noqa: PTH111
 
@@ -127,5 +133,5 @@ class Permissions:
         try:
             rules.parse(denying)
         except UserError as error:
-            raise self.refuse(rule, f"Denied until the user mends a deny rule: {error}") from error
-        raise self.refuse(rule, f"Denied by the rule {denying}. Do not try another way.")
+            raise self._forbid(rule, f"Denied until the user mends a deny rule: {error}") from error
+        raise self._forbid(rule, f"Denied by the rule {denying}. Do not try another way.")

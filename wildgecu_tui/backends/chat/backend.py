@@ -61,7 +61,9 @@ async def stream(model: Model, request: ModelRequest) -> AsyncGenerator[Piece, N
         yield spent
     if fault or reply.finish_reason in ("", "error"):
         forget_token(model)
-        raise classify(model, fault or Fault("the reply broke off"), [key])
+        failure = classify(model, fault or Fault("the reply broke off"), [key])
+        failure.received = reply.size if begun else None
+        raise failure
     for piece in reply.sources():
         yield piece
     yield reply.message(wire.origin(model), request.messages)

@@ -1,6 +1,7 @@
 """OpenAI-compatible servers, through the openai SDK. Import it with `loading.load`."""
 
 import asyncio
+import json
 from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -44,8 +45,11 @@ async def chunks(model: Model, key: str, env: Mapping[str, str], body: Json) -> 
         )
         async with stream:
             kind = stream.response.headers.get("content-type", "")
-            if kind.startswith(("text/html", "application/json")):
-                raise Fault(f"it answers with {kind}, not with a stream of chat completions", 404)
+            if kind.startswith("text/html"):
+                raise Fault("it answers with a web page, not with a chat completion", 404)
+            if kind.startswith("application/json"):
+                yield _as_chunk(json.loads(await stream.response.aread()))
+                return
             async for chunk in stream:
                 yield chunk
 
@@ -96,18 +100,28 @@ def _faults() -> Iterator[None]:
     try:
         yield
     except openai.APIStatusError as error:
-        raise Fault(_said(error), error.status_code, error.response.headers, str(error.body)) from None
+        raise Fault(_said(error.body), error.status_code, error.response.headers, str(error.body)) from None
     except openai.APIConnectionError as error:
         raise Fault(_deepest(error)) from None
     except openai.APIError as error:  # an error in the middle of a stream
         status = int(error.code) if error.code and error.code.isdigit() else 500
-        raise Fault(_said(error), status, body=str(error.body)) from None
+        raise Fault(_said(error.body), status, body=str(error.body)) from None
     except ValueError:
         raise Fault("it sent something that is not JSON", 502) from None
 
 
-def _said(error: openai.APIError) -> str:
-    body: Any = error.body[0] if isinstance(error.body, list) and error.body else error.body
+def _as_chunk(answer: Any) -> Json:
+    """The whole reply of a server that ignores `stream`."""
+    match answer:
+        case {"choices": [{"message": dict() as message} as choice, *_]}:
+            calls = [call | {"index": index} for index, call in enumerate(message.get("tool_calls") or ())]
+            end = choice.get("finish_reason") or "stop"
+            return {**answer, "choices": [{"delta": message | {"tool_calls": calls}, "finish_reason": end}]}
+    raise Fault(_said(answer), 400)
+
+
+def _said(body: Any) -> str:
+    body = body[0] if isinstance(body, list) and body else body
     while isinstance(body, dict) and (
         inner := body.get("message") or body.get("error") or body.get("detail")
     ):

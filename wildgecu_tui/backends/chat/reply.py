@@ -79,6 +79,11 @@ class Reply:
             self._add_to_call(part)
         self._keep_signed(delta)
 
+    @property
+    def size(self) -> int:
+        parts = (self._text, self._reasoning, *(call.arguments for call in self._calls))
+        return sum(len(str(part)) for part in parts)
+
     def sources(self) -> Iterator[Chunk]:
         """End the text with the pages that a grounded answer rests on."""
         if self._sources:

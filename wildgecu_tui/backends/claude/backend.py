@@ -69,7 +69,7 @@ async def _run(
             folder, env = host.workdir if host else Path(scratch), command.environment(model, request.env)
             async with running(line, folder, env, gate, debug=config.debug_claude_code) as cli:
                 cli.prompt(handover.user_content(unseen, config.context_budget_chars))
-                listener = Listener(model.id, gate, loan)
+                listener = Listener(model.id, gate, loan, request.check_budget)
                 async with aclosing(_follow(cli, listener)) as pieces:
                     async for piece in pieces:
                         yield piece
@@ -81,7 +81,7 @@ async def _follow(cli: Cli, listener: Listener) -> AsyncGenerator[Piece, None]:
     """A stop is passed on only after the CLI has said what it did and what that cost."""
     stop, deadline = None, None
     while listener.result is None:
-        if deadline is None and (stop or listener.escalated or listener.unauthorised):
+        if deadline is None and (stop or listener.escalated or listener.unauthorised or listener.over_budget):
             deadline = asyncio.get_running_loop().time() + _STOP_SECONDS
             cli.interrupt()
         try:
@@ -106,6 +106,8 @@ async def _follow(cli: Cli, listener: Listener) -> AsyncGenerator[Piece, None]:
 
 async def _failure(model: Model, request: ModelRequest, cli: Cli, listener: Listener) -> UserError | None:
     result = listener.result
+    if listener.over_budget:
+        return listener.over_budget
     if listener.unauthorised:
         return BackendError(f"{model.id}: its login or key was refused. {_LOG_IN}")
     if listener.escalated or (result and not result.get("is_error")):

@@ -2,14 +2,16 @@
 
 import json
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
-from wildgecu_tui.backends.base import Json, Piece, Spent
+from wildgecu_tui.backends.base import Json, Piece
 from wildgecu_tui.backends.claude.gate import Gate
 from wildgecu_tui.backends.claude.handover import ESCALATE
 from wildgecu_tui.backends.claude.lending import Loan
+from wildgecu_tui.backends.claude.spending import Spending
 from wildgecu_tui.backends.claude.tools import LENDER, LENT_PREFIX
+from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.models import CLAUDE_CLI
 from wildgecu_tui.protocol.events import Chunk, Notice, Reasoning
 from wildgecu_tui.store.messages import Call, Message
@@ -17,12 +19,15 @@ from wildgecu_tui.text import encodable
 
 
 class Listener:
-    def __init__(self, name: str, gate: Gate | None, loan: Loan) -> None:
+    def __init__(self, name: str, gate: Gate | None, loan: Loan, check_budget: Callable[[], None]) -> None:
         self.result: Json | None = None
         self.escalated = False
         self.unauthorised = False
+        self.over_budget: UserError | None = None
+        self._check_budget = check_budget
         self._name, self._gate, self._loan = name, gate, loan
         self._session = ""
+        self._spending = Spending()
         self._texts: list[str] = []
         self._thoughts: list[str] = []
         self._streamed = False  # the open block of text has been shown
@@ -36,6 +41,12 @@ class Listener:
                 yield self._chunk(text)
             case {"type": "stream_event", "event": {"delta": {"type": "thinking_delta", "thinking": text}}}:
                 yield Reasoning(encodable(text))
+            case {"type": "stream_event", "event": {"type": "message_start", "message": message}}:
+                self._spending.begin_call(message)
+            case {"type": "stream_event", "event": {"type": "message_delta"} as end}:
+                yield await self._spending.end_call(end.get("usage") or {})
+                if end["delta"].get("stop_reason") == "tool_use":
+                    self._ask_to_go_on()
             # It words its own errors as replies, and repeats them in the result.
             case {"type": "assistant", "message": message} if message.get("model") != "<synthetic>":
                 for block in message["content"]:
@@ -57,8 +68,14 @@ class Listener:
             yield self._reply([])
         for call_id in self._open:
             yield Message("tool", "The turn ended before this call did.", call_id=call_id, failed=True)
-        if spent := _spent(self.result or {}):
+        if spent := self._spending.reported(self.result or {}):
             yield spent
+
+    def _ask_to_go_on(self) -> None:
+        try:
+            self._check_budget()
+        except UserError as error:
+            self.over_budget = error
 
     def _chunk(self, text: str) -> Chunk:
         gap = "\n\n" if self._texts and not self._streamed else ""
@@ -123,13 +140,3 @@ def _text(content: Any) -> str:
     if isinstance(content, list):
         content = "\n".join(part.get("text", f"[{part.get('type')}]") for part in content)
     return encodable(content or "").removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
-
-
-def _spent(result: Json) -> Spent | None:
-    """Not from `total_cost_usd`, which adds up across resumes."""
-    models = (result.get("model_usage_since_last_result") or {}).values()
-    if not models:
-        return None
-    keys = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "costUSD")
-    fresh, written, cached, caching, cost = (sum(used.get(key, 0) for used in models) for key in keys)
-    return Spent(fresh + cached + caching, written, cached, caching, cost)

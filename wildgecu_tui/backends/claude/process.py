@@ -14,14 +14,13 @@ from typing import IO
 
 from wildgecu_tui.backends.base import Json
 from wildgecu_tui.backends.claude.gate import Gate
+from wildgecu_tui.backends.watchdog import watchdog
 from wildgecu_tui.text import one_line
 
 log = logging.getLogger(__name__)
 
 _MAX_LINE_BYTES = 64 * 1024 * 1024  # a line can hold a whole image
 _EXIT_SECONDS = 3
-# The CLI goes on working when its input closes. This ends it if the engine dies without sending a line.
-_WATCHDOG = "read -r _ || kill -s TERM -- -{group}"
 
 
 @dataclass
@@ -85,13 +84,13 @@ class Cli:
         self.process.stdin.close()
         try:
             for number in (0, signal.SIGTERM) if patient else (signal.SIGTERM,):
-                self._signal(number)
+                self.signal(number)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self.process.communicate(), _EXIT_SECONDS)
         finally:
-            self._signal(signal.SIGKILL)
+            self.signal(signal.SIGKILL)
 
-    def _signal(self, number: int) -> None:
+    def signal(self, number: int) -> None:
         if self.process.returncode is None:
             with suppress(ProcessLookupError, PermissionError):  # macOS says the latter of a zombie
                 os.killpg(self.process.pid, number)
@@ -130,18 +129,14 @@ async def running(
             start_new_session=True,
         )
         cli = Cli(process, errors, gate, debug)
-        watchdog = None
         try:
-            watchdog = await asyncio.create_subprocess_shell(
-                _WATCHDOG.format(group=process.pid), stdin=asyncio.subprocess.PIPE, start_new_session=True
-            )
-            yield cli
+            async with watchdog(process.pid):  # the CLI goes on working when its input closes
+                try:
+                    yield cli
+                finally:
+                    await cli.end()
         finally:
-            try:
-                await cli.end()
-            finally:
-                if watchdog:
-                    await watchdog.communicate(b"\n")
+            cli.signal(signal.SIGKILL)
 
 
 def _parse(line: str) -> Json:

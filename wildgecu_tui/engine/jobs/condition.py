@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from subprocess import DEVNULL, PIPE
 
+from wildgecu_tui.backends.watchdog import watchdog
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.text import one_line, printable
@@ -30,7 +31,7 @@ async def check(command: str, home: Home, environ: Mapping[str, str] | None) -> 
     assert process.stdout and process.stderr
     reading = asyncio.gather(_start_of(process.stdout), _start_of(process.stderr), process.wait())
     try:
-        async with asyncio.timeout(TIMEOUT_SECONDS):
+        async with watchdog(process.pid), asyncio.timeout(TIMEOUT_SECONDS):
             output, errors, code = await asyncio.shield(reading)
     except TimeoutError:
         raise UserError(f"The job's condition was stopped after {TIMEOUT_SECONDS:g} seconds.") from None

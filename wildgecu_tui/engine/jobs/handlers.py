@@ -8,6 +8,7 @@ from msgspec import structs
 
 from wildgecu_tui.engine.engine import Engine, Handlers
 from wildgecu_tui.engine.jobs.scheduler import Scheduler
+from wildgecu_tui.engine.jobs.work import Starter
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home, check_file_name
@@ -54,7 +55,7 @@ async def _run(engine: Engine, command: RunJob, emit: Emit) -> Run:
     runner = engine.service(Scheduler).runner
     runner.limit_to(config.max_concurrent_jobs)
     source: Source = "draft" if command.draft else "manual"
-    task = runner.spawn(home.name, runner.run_now(job, source, command.env, emit))
+    task = runner.spawn(home.name, runner.run_now(job, source, Starter(command.env, emit, command.debug)))
     return await (asyncio.shield(task) if command.detach else task)
 
 

@@ -3,18 +3,18 @@
 import asyncio
 import logging
 import time
-from collections.abc import Coroutine, Mapping
+from collections.abc import Coroutine
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from wildgecu_tui.engine.jobs import results
-from wildgecu_tui.engine.jobs.work import Outcome, Work
+from wildgecu_tui.engine.jobs.work import Outcome, Starter, Work
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.jobs import Job, JobKey, Settings, find_job
-from wildgecu_tui.protocol.events import Changed, Emit, Notice
+from wildgecu_tui.protocol.events import Changed, Notice
 from wildgecu_tui.store import job_progress, messages, runs
 from wildgecu_tui.store.db import transaction
 from wildgecu_tui.store.runs import REPORTED, Run, Source
@@ -92,22 +92,20 @@ class Runner:
         asyncio.get_running_loop().call_soon(self._engine.publish, Changed("runs", run.agent))
         return run.status == "running"
 
-    async def run_now(self, job: Job, source: Source, environ: Mapping[str, str] | None, emit: Emit) -> Run:
-        if self._slots.locked() and job.key not in self._running:
-            emit(Notice("Waiting for another job to finish (max_concurrent_jobs).", "retry"))
+    async def run_now(self, job: Job, source: Source, starter: Starter) -> Run:
+        if starter.emit and self._slots.locked() and job.key not in self._running:
+            starter.emit(Notice("Waiting for another job to finish (max_concurrent_jobs).", "retry"))
         async with self.slot(job.key):
             run = Run(*job.key, source, time.time())
             if self.claim(run):
-                await self.carry_out(job, run, environ, emit)
+                await self.carry_out(job, run, starter)
         return runs.get(self._engine.db, run.id)  # with its cost
 
-    async def carry_out(
-        self, job: Job, run: Run, environ: Mapping[str, str] | None = None, emit: Emit | None = None
-    ) -> None:
+    async def carry_out(self, job: Job, run: Run, starter: Starter) -> None:
         """However it ends, cancelled too, the run is given its final status."""
         self._running.add(job.key)
         try:
-            outcome = await Work(self._engine, job, run, environ, emit).do()
+            outcome = await Work(self._engine, job, run, starter).do()
         except asyncio.CancelledError:
             outcome = Outcome("interrupted", "It was stopped before it reached the model.")
         except Exception as error:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from wildgecu_tui.engine.jobs.runner import Runner
 from wildgecu_tui.engine.jobs.shelf import Shelf
+from wildgecu_tui.engine.jobs.work import Starter
 from wildgecu_tui.engine.service import Service
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
@@ -166,7 +167,7 @@ class Scheduler(Service):
             job = self._current(key)
             run = job_progress.due_run(self.engine.db, job, time.time()) if job else None
             if job and run and self._claim(run):
-                await self.runner.carry_out(job, run)
+                await self.runner.carry_out(job, run, Starter())
 
     def _has_work(self, key: JobKey) -> bool:
         """Whether a time is due, after recording those that the job does not catch up on."""

@@ -13,7 +13,7 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.jobs import Job
 from wildgecu_tui.home.models import primary_ref, resolve
 from wildgecu_tui.home.schedule import parse_duration
-from wildgecu_tui.protocol.events import Done, Emit, Error
+from wildgecu_tui.protocol.events import Done, Emit, Error, Event, Notice
 from wildgecu_tui.store import runs, sessions
 from wildgecu_tui.store.messages import Message
 from wildgecu_tui.store.runs import Run, RunStatus
@@ -36,22 +36,29 @@ class Outcome(NamedTuple):
     denied: Sequence[str] = ()
 
 
+class Starter(NamedTuple):
+    """The client that runs a job by hand. A scheduled run has the defaults."""
+
+    environ: Mapping[str, str] | None = None
+    emit: Emit | None = None
+    debug: bool = False
+
+
 class Work:
-    def __init__(
-        self, engine: "Engine", job: Job, run: Run, environ: Mapping[str, str] | None, emit: Emit | None
-    ) -> None:
-        self._engine, self._job, self._run, self._environ, self._emit = engine, job, run, environ, emit
+    def __init__(self, engine: "Engine", job: Job, run: Run, starter: Starter) -> None:
+        self._engine, self._job, self._run, self._starter = engine, job, run, starter
         # It counts on the monotonic clock, which stands still while the machine sleeps.
         self._timeout = asyncio.timeout(None)
         self._offline_since = 0.0
         self._tries = 0
+        self._notices: list[str] = []
 
     async def do(self) -> Outcome:
         if self._job.error:
             return Outcome("error", self._job.error)
         found: str | None = ""
         if command := self._job.settings.condition:
-            found = await condition.check(command, self._job.home, self._environ)
+            found = await condition.check(command, self._job.home, self._starter.environ)
         if found is None:
             return Outcome("skipped", "Its condition exited with 1.")
         await self._load_backend()
@@ -63,7 +70,7 @@ class Work:
 
     async def _load_backend(self) -> None:
         """Before the timeout starts, since a library's first import can take longer than a short one."""
-        settings, environ = self._engine.runtime.settings, self._environ
+        settings, environ = self._engine.runtime.settings, self._starter.environ
         config, own = settings.config(environ), settings.agent_config(self._job.home, environ)
         await registry.warm_up(resolve(config, primary_ref(config, own, self._job.settings.model)))
 
@@ -71,8 +78,9 @@ class Work:
         job, run, settings = self._job, self._run, self._job.settings
         session = Session(run.agent, "run", title=job.name, work_dir=self._workdir(), model=settings.model)
         options = TurnOptions(
-            self._environ,
+            self._starter.environ,
             allow=settings.allow,
+            debug=self._starter.debug,
             job=job.name,
             memory=settings.memory,
             escalate=settings.escalate,
@@ -83,7 +91,7 @@ class Work:
         async with self._timeout:
             self._start_timeout()
             # A turn that is cancelled, by the timeout too, still gives its ending.
-            return await live.start(Message("user", prompt), options, listen=self._emit)
+            return await live.start(Message("user", prompt), options, listen=self._hear)
 
     def _start_timeout(self) -> None:
         if seconds := parse_duration(self._job.settings.timeout):
@@ -127,15 +135,23 @@ class Work:
             parts.append(f"Your previous report, from {told(previous.started_at)}:\n\n{report}")
         return encodable("\n\n".join(parts))
 
-    def _outcome(self, ending: Done | Error) -> Outcome:
-        if isinstance(ending, Error):
-            status: RunStatus = "blocked" if ending.status == "budget" else "error"
-            return Outcome(status, ending.message, denied=ending.denied)
-        status, reason = self._verdict(ending)
-        output = ending.content.strip()
-        return Outcome(status, reason, "" if output == SILENT else output, ending.denied)
+    def _hear(self, event: Event) -> None:
+        if isinstance(event, Notice) and event.topic in ("warning", "fallback", "handover"):
+            self._notices.append(event.content)  # nobody watches a run, so they go into its record
+        if self._starter.emit:
+            self._starter.emit(event)
 
-    def _verdict(self, ending: Done) -> tuple[RunStatus, str]:
+    def _outcome(self, ending: Done | Error) -> Outcome:
+        status, reason = self._verdict(ending)
+        output = "" if ending.content.strip() == SILENT else ending.content.strip()
+        grantable = [rule for rule in ending.denied if rule not in ending.forbidden]
+        return Outcome(
+            status, " ".join(filter(None, [reason, *dict.fromkeys(self._notices)])), output, grantable
+        )
+
+    def _verdict(self, ending: Done | Error) -> tuple[RunStatus, str]:
+        if isinstance(ending, Error):
+            return "blocked" if ending.status == "budget" else "error", ending.message
         if ending.status == "interrupted" and self._timeout.expired():
             return "timeout", f"It was stopped after {self._job.settings.timeout}, the job's timeout."
         if ending.status == "interrupted":
@@ -146,6 +162,8 @@ class Work:
             )
         if ending.denied:
             return "blocked", f"It was not allowed: {', '.join(ending.denied)}"
+        if ending.status == "budget":
+            return "blocked", "A budget stopped work that it had delegated. `wildgecu usage` shows which."
         if ending.status == "max_steps":
             return "error", "It was stopped at max_steps, the most model calls in one turn."
         if ending.status == "stuck":

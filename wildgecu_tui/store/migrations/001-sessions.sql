@@ -39,6 +39,7 @@ END;
 
 -- One row for each model call. It outlives its session, because budgets count it.
 CREATE TABLE usage (
+    id INTEGER PRIMARY KEY,
     at REAL NOT NULL,
     agent TEXT NOT NULL,
     payers TEXT NOT NULL, -- ' caller delegate ': every agent whose budget it counts against
