@@ -45,6 +45,7 @@ class Given:
 pass_given = click.make_pass_decorator(Given, ensure=True)
 # For a removal that does not ask, so that a script can give --yes to all of them.
 ignored_yes = click.option("--yes", is_flag=True, hidden=True, expose_value=False)
+all_option = click.option("--all", "everyone", is_flag=True, help="Of every agent.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 

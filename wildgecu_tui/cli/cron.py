@@ -6,7 +6,7 @@ from datetime import datetime
 
 import click
 
-from wildgecu_tui.cli.base import Given, Group, ignored_yes, json_option, pass_given
+from wildgecu_tui.cli.base import Given, Group, all_option, ignored_yes, json_option, pass_given
 from wildgecu_tui.cli.cron_edit import add, edit
 from wildgecu_tui.cli.cron_shared import complete_job, job_argument, lenient_config, warn_if_no_scheduler
 from wildgecu_tui.cli.output import complain, local_time, say, show, show_json, show_table, warn
@@ -21,8 +21,6 @@ from wildgecu_tui.store.runs import GLYPHS
 from wildgecu_tui.text import dollars, one_line, plural, span
 
 _NO_SUCH_JOB = 126
-
-all_option = click.option("--all", "everyone", is_flag=True, help="Of every agent.")
 
 
 class _Cron(Group):

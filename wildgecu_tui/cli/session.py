@@ -4,14 +4,12 @@ from pathlib import Path
 
 import click
 
-from wildgecu_tui.cli.base import Given, Group, ignored_yes, json_option, pass_given
+from wildgecu_tui.cli.base import Given, Group, all_option, ignored_yes, json_option, pass_given
 from wildgecu_tui.cli.output import local_time, say, show, show_json, show_table
 from wildgecu_tui.home.schedule_words import iso
 from wildgecu_tui.store import sessions
 from wildgecu_tui.store.db import connect
 from wildgecu_tui.text import encodable
-
-_all_option = click.option("--all", "everyone", is_flag=True, help="Of every agent.")
 
 
 @click.group(cls=Group)
@@ -20,7 +18,7 @@ def session() -> None:
 
 
 @session.command()
-@_all_option
+@all_option
 @click.option("--runs", is_flag=True, help="The sessions of jobs' runs too.")
 @json_option
 @pass_given
@@ -43,7 +41,7 @@ def ls(given: Given, everyone: bool, runs: bool, as_json: bool) -> None:
 
 @session.command("search", context_settings={"ignore_unknown_options": True})
 @click.argument("words", nargs=-1, required=True)
-@_all_option
+@all_option
 @click.option(
     "--limit",
     type=click.IntRange(1, 10_000),
