@@ -120,6 +120,21 @@ def test_its_commands_end_with_a_stopped_turn_or_a_killed_engine(
     assert len(providers.requests) == 1
 
 
+def test_a_killed_engine_leaves_no_copy_of_the_system_prompt(
+    claude, home, configure, providers, cli, wire, tmp_path, monkeypatch
+):
+    (temporary := tmp_path / "temporary files").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    configure(agents=[{"name": "claude", "provider": "claude-cli", "bin": claude.bin}], agent="claude")
+    providers.script(Reply("Never sent", hold=providers.gate()))
+    cli("start")
+    wire().join(env=claude.env).tell("Wait")
+    wait_until(lambda: providers.requests)
+    (prompt_file,) = temporary.glob("*/system.md")
+    os.kill(int(home.pid_file.read_text()), signal.SIGKILL)
+    wait_until(lambda: not prompt_file.parent.exists())
+
+
 def test_a_token_budget_stops_it_between_its_own_calls(session, providers, db):
     providers.respond = lambda request: call("Bash", command="sleep 0.3")
     chat = session(agent="claude", budget={"daily_tokens": 300}, permissions={"allow": ["bash"]})

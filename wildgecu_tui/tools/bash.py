@@ -1,14 +1,11 @@
 """Shell commands, bounded in time and output."""
 
 import asyncio
-import os
 import shutil
 import signal
 import subprocess
-from contextlib import suppress
-from pathlib import Path
 
-from wildgecu_tui.backends.watchdog import watchdog
+from wildgecu_tui.backends.children import signal_session, uninterrupted, watchdog
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.config import BashLimits
 from wildgecu_tui.text import printable
@@ -32,20 +29,21 @@ async def bash(context: Context, command: str, timeout_seconds: float = _DEFAULT
     await context.permissions.check("bash", command, reason=f"Runs in {context.workdir}")
     limits = context.config.tools.bash
     seconds = min(timeout_seconds if timeout_seconds > 0 else _DEFAULT_SECONDS, limits.max_timeout_seconds)
+    starting = asyncio.get_running_loop().subprocess_exec(
+        lambda: _Shell(limits),
+        *(shutil.which("bash", path=context.env.get("PATH")) or "/bin/sh", "-c", command),
+        stdin=subprocess.DEVNULL,
+        stderr=subprocess.STDOUT,
+        cwd=context.workdir,
+        env={**context.env, **_UNATTENDED, "PWD": str(context.workdir)},
+        start_new_session=True,  # no terminal to prompt on, and a way to find its children
+    )
     try:
-        transport, shell = await asyncio.get_running_loop().subprocess_exec(
-            lambda: _Shell(limits),
-            *(shutil.which("bash", path=context.env.get("PATH")) or "/bin/sh", "-c", command),
-            stdin=subprocess.DEVNULL,
-            stderr=subprocess.STDOUT,
-            cwd=context.workdir,
-            env={**context.env, **_UNATTENDED, "PWD": str(context.workdir)},
-            start_new_session=True,  # no terminal to prompt on, and a way to find its children
-        )
+        transport, shell = await uninterrupted(starting)
     except OSError as error:
         raise UserError(f"The command could not start. {explain(error)}") from error
     try:
-        async with watchdog(transport.get_pid()):
+        with watchdog(transport.get_pid()):
             note, failed = await _outcome(transport, shell, seconds)
     finally:
         try:
@@ -106,27 +104,8 @@ async def _outcome(transport: asyncio.SubprocessTransport, shell: _Shell, second
 
 async def _end_session(session: int, shell: _Shell) -> None:
     try:
-        _signal_session(session, signal.SIGTERM)
+        signal_session(session, signal.SIGTERM)
         await asyncio.wait([shell.exited, shell.closed], timeout=_GRACE_SECONDS)
     finally:
-        _signal_session(session, signal.SIGKILL)
+        signal_session(session, signal.SIGKILL)
     await asyncio.wait([shell.exited], timeout=_GRACE_SECONDS)
-
-
-def _signal_session(session: int, number: signal.Signals) -> None:
-    """`timeout` and shells with job control leave the process group, but not the session."""
-    groups = {session}
-    for pid in _process_ids():
-        with suppress(OSError):
-            if os.getsid(pid) == session:
-                groups.add(os.getpgid(pid))
-    for group in groups:
-        with suppress(OSError):
-            os.killpg(group, number)
-
-
-def _process_ids() -> list[int]:
-    if Path("/proc/self").exists():
-        return [int(entry.name) for entry in Path("/proc").iterdir() if entry.name.isdigit()]
-    listing = subprocess.run(["/bin/ps", "-Ao", "pid="], capture_output=True, check=False)
-    return [pid for pid in map(int, listing.stdout.split()) if pid]

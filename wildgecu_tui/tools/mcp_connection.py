@@ -143,7 +143,7 @@ class Connection:
                     env={**env, **{name: needed(value) for name, value in settings.env.items()}},
                     cwd=Path.home(),  # the engine's own folder is the home, with its keys
                 )
-                transport = stdio_client(parameters, stack.enter_context(self._stderr_pipe()))
+                transport = _stdio(parameters, stack.enter_context(self._stderr_pipe()))
             yield await stack.enter_async_context(Client(transport, cache=None, validate_tool_results=False))
 
     async def _note_status(self, response: httpx2.Response) -> None:
@@ -200,6 +200,15 @@ class Connection:
         for secret in sorted(_possible_secrets(self.settings), key=len, reverse=True):
             cause = cause.replace(secret, "…")
         return one_line(cause, 300).rstrip(".")
+
+
+@asynccontextmanager
+async def _stdio(parameters: StdioServerParameters, errors: TextIO) -> AsyncIterator[Any]:
+    """The start is shielded, since the SDK ends a server's children only once it has the process."""
+    with anyio.CancelScope(shield=True) as starting:
+        async with stdio_client(parameters, errors) as streams:
+            starting.shield = False
+            yield streams
 
 
 async def _list_tools(client: Client) -> list[types.Tool]:

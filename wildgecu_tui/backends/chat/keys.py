@@ -1,14 +1,13 @@
 """The key and the headers that a call is made with."""
 
 import asyncio
-import os
 import signal
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 
 from wildgecu_tui.backends.address import address
 from wildgecu_tui.backends.base import BackendError
+from wildgecu_tui.backends.children import signal_session, uninterrupted
 from wildgecu_tui.home.env import needed, variables
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import DEFAULT_URLS, Model
@@ -55,9 +54,10 @@ async def _token(model: Model, env: Mapping[str, str]) -> str:
     if time.time() - made_at < _TOKEN_SECONDS:
         return token
     pipe, advice = asyncio.subprocess.PIPE, "Try it in a shell, or fix it in wildgecu.yaml."
-    process = await asyncio.create_subprocess_shell(
+    starting = asyncio.create_subprocess_shell(
         command, stdin=asyncio.subprocess.DEVNULL, stdout=pipe, stderr=pipe, env=env, start_new_session=True
     )
+    process = await uninterrupted(starting)
     try:
         async with asyncio.timeout(_COMMAND_SECONDS):
             output, errors = await process.communicate()
@@ -65,8 +65,7 @@ async def _token(model: Model, env: Mapping[str, str]) -> str:
         raise BackendError(f"{model.id}: its token_cmd took over a minute. {advice}") from None
     finally:
         if process.returncode is None:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            signal_session(process.pid, signal.SIGKILL)
             await process.wait()
     token = output.decode(errors="replace").strip()
     if process.returncode or not token:

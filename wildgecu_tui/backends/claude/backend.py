@@ -7,6 +7,7 @@ from contextlib import aclosing, suppress
 from pathlib import Path
 
 from wildgecu_tui.backends.base import BackendError, Json, LimitReached, ModelRequest, Piece
+from wildgecu_tui.backends.children import if_engine_dies
 from wildgecu_tui.backends.claude import command, handover
 from wildgecu_tui.backends.claude.gate import Gate
 from wildgecu_tui.backends.claude.lending import lend
@@ -62,7 +63,11 @@ async def _run(
             "(npm install -g @anthropic-ai/claude-code), or give its path as `bin` in wildgecu.yaml."
         )
     gate = Gate(model, host) if host else None
-    with tempfile.TemporaryDirectory(prefix="wildgecu-") as scratch:
+    # The folder holds the system prompt, and so the agent's soul and memory.
+    with (
+        tempfile.TemporaryDirectory(prefix="wildgecu-") as scratch,
+        if_engine_dies("rm", "-rf", "--", scratch),
+    ):
         async with lend(request) as loan:
             flags = await asyncio.to_thread(command.arguments, model, request, Path(scratch), loan.token)
             line = [binary, *flags, *([f"--resume={session}"] if session else [])]

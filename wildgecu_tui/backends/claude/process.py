@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import IO
 
 from wildgecu_tui.backends.base import Json
+from wildgecu_tui.backends.children import uninterrupted, watchdog
 from wildgecu_tui.backends.claude.gate import Gate
-from wildgecu_tui.backends.watchdog import watchdog
 from wildgecu_tui.text import one_line
 
 log = logging.getLogger(__name__)
@@ -118,7 +118,7 @@ async def running(
     command: list[str], folder: Path, env: dict[str, str], gate: Gate | None, *, debug: bool
 ) -> AsyncIterator[Cli]:
     with tempfile.TemporaryFile() as errors:
-        process = await asyncio.create_subprocess_exec(
+        starting = asyncio.create_subprocess_exec(
             *command,
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
@@ -128,9 +128,9 @@ async def running(
             limit=_MAX_LINE_BYTES,
             start_new_session=True,
         )
-        cli = Cli(process, errors, gate, debug)
+        cli = Cli(await uninterrupted(starting), errors, gate, debug)
         try:
-            async with watchdog(process.pid):  # the CLI goes on working when its input closes
+            with watchdog(cli.process.pid):  # the CLI goes on working when its input closes
                 try:
                     yield cli
                 finally:

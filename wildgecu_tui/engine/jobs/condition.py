@@ -1,13 +1,11 @@
 """A job's `if`: a shell command that says whether the run is worth a model call."""
 
 import asyncio
-import os
 import signal
 from collections.abc import Mapping
-from contextlib import suppress
 from subprocess import DEVNULL, PIPE
 
-from wildgecu_tui.backends.watchdog import watchdog
+from wildgecu_tui.backends.children import signal_session, uninterrupted, watchdog
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.text import one_line, printable
@@ -19,7 +17,7 @@ _MAX_BYTES = 30_000
 async def check(command: str, home: Home, environ: Mapping[str, str] | None) -> str | None:
     """What the command printed if it exits 0, and None if it exits 1. All else is a `UserError`."""
     home.crons.mkdir(exist_ok=True)  # a draft may be the agent's first job
-    process = await asyncio.create_subprocess_exec(
+    starting = asyncio.create_subprocess_exec(
         *("/bin/sh", "-c", command),
         stdin=DEVNULL,
         stdout=PIPE,
@@ -28,17 +26,18 @@ async def check(command: str, home: Home, environ: Mapping[str, str] | None) -> 
         env=environ,
         start_new_session=True,
     )
+    process = await uninterrupted(starting)
     assert process.stdout and process.stderr
     reading = asyncio.gather(_start_of(process.stdout), _start_of(process.stderr), process.wait())
     try:
-        async with watchdog(process.pid), asyncio.timeout(TIMEOUT_SECONDS):
-            output, errors, code = await asyncio.shield(reading)
+        with watchdog(process.pid):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                output, errors, code = await asyncio.shield(reading)
     except TimeoutError:
         raise UserError(f"The job's condition was stopped after {TIMEOUT_SECONDS:g} seconds.") from None
     finally:
         if not reading.done():
-            with suppress(OSError):
-                os.killpg(process.pid, signal.SIGKILL)
+            signal_session(process.pid, signal.SIGKILL)
             await asyncio.wait([reading], timeout=1)
     if code in (0, 1):
         return None if code else output

@@ -1,0 +1,101 @@
+"""Every kind of child process, stopped in the moment between its start and asyncio's word of it."""
+
+import asyncio
+import os
+import subprocess
+from contextlib import suppress
+from types import SimpleNamespace
+
+import pytest
+
+from tests.backends.calling import ask, model_of
+from tests.support.waiting import until, wait_until
+from wildgecu_tui.backends.chat.keys import find_key
+from wildgecu_tui.backends.claude import backend as claude
+from wildgecu_tui.engine.jobs import condition
+from wildgecu_tui.home.config import Config, McpServer
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.tools.bash import bash
+from wildgecu_tui.tools.mcp_connection import Connection
+from wildgecu_tui.tools.permissions import Permissions
+
+ENV = {"PATH": os.defpath}
+
+
+class Program:
+    """A script with a child of its own. Both hold a pipe, which shows when they have ended."""
+
+    def __init__(self, folder):
+        self.path, self.begun, pipe = folder / "program", folder / "begun", folder / "pipe"
+        os.mkfifo(pipe)
+        self.reading = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+        self.path.write_text(f"#!/bin/sh\nexec 3>'{pipe}'\nsleep 90 &\n: >'{self.begun}'\nwait\n")
+        self.path.chmod(0o755)
+        self.at_start = lambda: None
+
+    def has_ended(self):
+        with suppress(BlockingIOError):
+            return self.begun.exists() and os.read(self.reading, 1) == b""
+        return False
+
+
+@pytest.fixture
+def program(tmp_path, monkeypatch):
+    program = Program(tmp_path)
+
+    class SlowToReturn(subprocess.Popen):
+        def __init__(self, command, **options):
+            super().__init__(command, **options)
+            if str(program.path) in str(command):
+                wait_until(program.begun.exists)
+                program.at_start()
+
+    monkeypatch.setattr(subprocess, "Popen", SlowToReturn)
+    yield program
+    os.close(program.reading)
+
+
+def as_a_command(path):
+    permissions = Permissions(Home(path.parent), path.parent, yes=True)
+    context = SimpleNamespace(permissions=permissions, workdir=path.parent, config=Config(), env=ENV)
+    return bash.run(context, f'{{"command": "{path}"}}')
+
+
+def as_a_condition(path):
+    return condition.check(str(path), Home(path.parent), ENV)
+
+
+def as_a_token_cmd(path):
+    return find_key(model_of(url="http://unused.invalid", model="small", token_cmd=str(path)), ENV)
+
+
+def as_the_claude_cli(path):
+    return ask(model_of(provider="claude-cli", bin=str(path)))
+
+
+@pytest.mark.parametrize("run", [as_a_command, as_a_condition, as_a_token_cmd, as_the_claude_cli])
+async def test_a_stop_during_the_start_ends_the_children_too(program, run, monkeypatch):
+    monkeypatch.setattr(claude, "_STOP_SECONDS", 0.01)
+    task = asyncio.create_task(run(program.path))
+    program.at_start = task.cancel
+    await until(program.has_ended)
+    await asyncio.wait([task])
+    assert task.cancelled()
+
+
+async def test_an_mcp_server_that_is_closed_during_its_start_leaves_no_children(program, monkeypatch):
+    monkeypatch.setattr("mcp.client.stdio.PROCESS_TERMINATION_TIMEOUT", 0.01)
+    connection, closing = Connection("slow", McpServer(str(program.path))), []
+    program.at_start = lambda: closing.append(asyncio.create_task(connection.close()))
+    await connection.prepare(ENV)
+    await until(program.has_ended)
+    await closing[0]
+
+
+async def test_a_stopped_condition_ends_a_child_that_has_its_own_group(program):
+    command = f"bash -c 'set -m; {program.path} & wait'"
+    task = asyncio.create_task(condition.check(command, Home(program.path.parent), ENV))
+    await until(program.begun.exists)
+    task.cancel()
+    await until(program.has_ended)
+    await asyncio.wait([task])
