@@ -4,7 +4,7 @@ import click
 
 from wildgecu_tui.cli.base import Given, Group, complete_agent, json_option, need_terminal, pass_given
 from wildgecu_tui.cli.output import say, show, show_json, show_table, warn
-from wildgecu_tui.cli.soul import SOUL_FLAGS, SoulFlags, soul_options, suggest_first_job
+from wildgecu_tui.cli.setup.soul import SOUL_FLAGS, SoulFlags, soul_options, suggest_first_job
 from wildgecu_tui.home.config import AgentConfig, Config, load_agent_config
 from wildgecu_tui.home.files import FileError, read_text
 from wildgecu_tui.home.home import Home
@@ -28,7 +28,6 @@ def add(given: Given, name: str, soul: SoulFlags) -> None:
     --soul, --soul-file and --template skip the questions. Without --model, it uses the default one.
     """
     from wildgecu_tui.store.agents import create_agent
-    from wildgecu_tui.store.db import connect
 
     given.root.check_new_name(name)
     if given.model:
@@ -36,10 +35,10 @@ def add(given: Given, name: str, soul: SoulFlags) -> None:
     model, draft = given.model, soul.draft(name)
     if draft is None:
         need_terminal(SOUL_FLAGS)
-        from wildgecu_tui.cli.interview import interview_new_agent
+        from wildgecu_tui.cli.setup.interview import interview_new_agent
 
         model, draft = interview_new_agent(given, name, soul.description)
-    home = create_agent(connect(given.root), given.root, name, draft.soul, model, draft.description)
+    home = create_agent(given.db, given.root, name, draft.soul, model, draft.description)
     say(f"Created {name} in {home.folder}. Talk to it with `wildgecu --agent {name}`.")
     suggest_first_job(home, draft)
 
@@ -64,8 +63,7 @@ def interview(given: Given, name: str | None, soul: SoulFlags, yes: bool) -> Non
 @pass_given
 def list_agents(given: Given, as_json: bool) -> None:
     """List the agents, main first."""
-    config = _readable_config(given)
-    rows = [_facts(home, config) for home in given.root.agents()]
+    rows = [_facts(home, given.lenient_config) for home in given.root.agents()]
     if as_json:
         show_json(rows)
         return
@@ -84,7 +82,7 @@ def show_agent(given: Given, name: str | None, as_json: bool) -> None:
     """Show an agent's settings and soul."""
     home = given.root.agent(name) if name else given.home
     skills = [skill.name for skill in load_skills(home, warn)]
-    facts = _facts(home, _readable_config(given)) | {"folder": home.folder, "skills": skills}
+    facts = _facts(home, given.lenient_config) | {"folder": home.folder, "skills": skills}
     soul = read_text(home.soul_file)
     if as_json:
         show_json(facts | {"soul_text": soul})
@@ -101,9 +99,9 @@ def show_agent(given: Given, name: str | None, as_json: bool) -> None:
 @pass_given
 def remove(given: Given, name: str, yes: bool) -> None:
     """Delete an agent, with its files and history."""
-    from wildgecu_tui.cli.engine import call_if_running
+    from wildgecu_tui.cli.link import call_if_running
     from wildgecu_tui.protocol.commands import RemoveAgent
-    from wildgecu_tui.store.db import connect, forget_agent
+    from wildgecu_tui.store.db import forget_agent
 
     home = given.root.agent(name)
     home.check_removable()
@@ -114,17 +112,9 @@ def remove(given: Given, name: str, yes: bool) -> None:
         if not confirm(f"Delete {home.name}, with its soul, memory, jobs, workspace and history?"):
             raise click.exceptions.Exit(1)
     if not call_if_running(home, RemoveAgent(home.name)):
-        forget_agent(connect(home), home.name)
+        forget_agent(given.db, home.name)
         home.delete_folder()
     say(f"Removed {home.name}.")
-
-
-def _readable_config(given: Given) -> Config:
-    try:
-        return given.config
-    except FileError as error:
-        warn(str(error))
-        return Config()
 
 
 def _facts(home: Home, config: Config) -> dict[str, object]:

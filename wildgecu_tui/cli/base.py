@@ -1,7 +1,8 @@
-"""What every command shares: the four global options, the synonyms, and how it fails."""
+"""What every command shares: the four global options, what they lead to, and the synonyms."""
 
 import sys
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from wildgecu_tui.cli.output import warn
+from wildgecu_tui.home.files import FileError
 from wildgecu_tui.home.home import Home
 
 if TYPE_CHECKING:
     from wildgecu_tui.home.config import Config
+    from wildgecu_tui.store.db import Database
 
 _SYNONYMS = {"ls": "list", "list": "ls", "rm": "remove", "remove": "rm"}
 
@@ -40,6 +43,24 @@ class Given:
         from wildgecu_tui.home.config import load_config  # `chat -p` leaves the config to the engine
 
         return load_config(self.root, warn=warn)
+
+    @cached_property
+    def lenient_config(self) -> "Config":
+        """The defaults if the config is broken, which must not keep anyone from seeing or stopping a job."""
+        from wildgecu_tui.home.config import Config
+
+        try:
+            return self.config
+        except FileError as error:
+            warn(str(error))
+            return Config()
+
+    @cached_property
+    def db(self) -> "Database":
+        """It is closed when the command ends."""
+        from wildgecu_tui.store.db import connect
+
+        return click.get_current_context().with_resource(closing(connect(self.root)))
 
 
 pass_given = click.make_pass_decorator(Given, ensure=True)

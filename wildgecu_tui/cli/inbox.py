@@ -6,7 +6,6 @@ from wildgecu_tui.cli.base import Given, Group, json_option, pass_given
 from wildgecu_tui.cli.output import local_time, say, show, show_json, show_table, warn
 from wildgecu_tui.store import inbox as stored
 from wildgecu_tui.store import job_changes, runs
-from wildgecu_tui.store.db import connect
 from wildgecu_tui.text import dollars, one_line, plural, span, visible
 
 run_argument = click.argument("run_id", metavar="ID", type=int)
@@ -26,7 +25,7 @@ def inbox(context: click.Context, as_json: bool) -> None:
 @pass_given
 def ls(given: Given, as_json: bool) -> None:
     """The same as `inbox`. --agent narrows it to one agent."""
-    items = stored.unread(connect(given.root), _chosen_agent(given))
+    items = stored.unread(given.db, _chosen_agent(given))
     if as_json:
         show_json([item.run.as_json() | {"count": item.count} for item in items])
         return
@@ -51,7 +50,7 @@ def ls(given: Given, as_json: bool) -> None:
 @pass_given
 def show_run(given: Given, run_id: int, as_json: bool) -> None:
     """Print a run's result, and mark it read."""
-    db = connect(given.root)
+    db = given.db
     run = runs.get(db, run_id)
     if as_json:
         show_json(run.as_json())
@@ -77,9 +76,9 @@ def show_run(given: Given, run_id: int, as_json: bool) -> None:
 @pass_given
 def allow(given: Given, run_id: int, as_json: bool) -> None:
     """Allow a blocked run's calls for its job, and run the job again."""
-    from wildgecu_tui.cli.cron_run import run_now
+    from wildgecu_tui.cli.cron.run import run_now
 
-    db = connect(given.root)
+    db = given.db
     run = runs.get(db, run_id)
     job = job_changes.allow_denied(db, given.root, given.config, run)
     for rule in run.denied:
@@ -91,7 +90,7 @@ def allow(given: Given, run_id: int, as_json: bool) -> None:
 @pass_given
 def clear(given: Given) -> None:
     """Mark everything read. The runs stay in `cron runs`."""
-    say(f"Marked {plural(stored.mark_all_read(connect(given.root), _chosen_agent(given)), 'run')} read.")
+    say(f"Marked {plural(stored.mark_all_read(given.db, _chosen_agent(given)), 'run')} read.")
 
 
 def _chosen_agent(given: Given) -> str | None:

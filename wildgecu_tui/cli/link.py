@@ -1,20 +1,26 @@
-"""The engine, for commands that ask questions between their calls."""
+"""Calling the engine from commands that are not async."""
 
 import asyncio
-from typing import Any, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol import launch
 from wildgecu_tui.protocol.client import Client
+from wildgecu_tui.protocol.commands import Command
 from wildgecu_tui.protocol.events import Emit
-from wildgecu_tui.protocol.setup import SetupCommand
 from wildgecu_tui.protocol.spawn import client_environment
+
+if TYPE_CHECKING:
+    from wildgecu_tui.protocol.setup import SetupCommand
 
 T = TypeVar("T")
 
 
 class Link:
-    """Connects at the first call, and again if the engine has gone. Meanwhile it keeps a worker up."""
+    """For commands that ask questions between their calls.
+
+    It connects at the first call, and again if the engine has gone. Meanwhile it keeps a worker up.
+    """
 
     def __init__(self, home: Home) -> None:
         self.home = home
@@ -30,10 +36,10 @@ class Link:
         self._runner.close()
 
     @overload
-    def call(self, command: SetupCommand, *, on_event: Emit | None = None) -> None: ...
+    def call(self, command: "SetupCommand", *, on_event: Emit | None = None) -> None: ...
     @overload
-    def call(self, command: SetupCommand, answer: type[T], *, on_event: Emit | None = None) -> T: ...
-    def call(self, command: SetupCommand, answer: Any = None, *, on_event: Emit | None = None) -> Any:
+    def call(self, command: "SetupCommand", answer: type[T], *, on_event: Emit | None = None) -> T: ...
+    def call(self, command: "SetupCommand", answer: Any = None, *, on_event: Emit | None = None) -> Any:
         async def call() -> Any:
             if self._client is None or not self._client.connected:
                 self._client = await launch.connect(self.home)
@@ -41,3 +47,16 @@ class Link:
 
         command.env = client_environment()
         return self._runner.run(call())
+
+
+def call_if_running(home: Home, command: Command) -> bool:
+    """For commands that work on files, but must tell an engine if one is up. False if none is."""
+
+    async def call() -> bool:
+        client = await launch.find(home)
+        if client:
+            async with client:
+                await client.call(command)
+        return client is not None
+
+    return asyncio.run(call())

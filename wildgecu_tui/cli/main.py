@@ -15,11 +15,11 @@ from wildgecu_tui.errors import UserError, explain
 
 # Each subcommand, in the order of --help, and the module in which it has that name.
 COMMANDS = {
-    "chat": "chat",
-    "code": "chat",
-    "init": "init",
+    "chat": "chat.commands",
+    "code": "chat.commands",
+    "init": "setup.init",
     "agent": "agent",
-    "cron": "cron",
+    "cron": "cron.commands",
     "inbox": "inbox",
     "session": "session",
     "memory": "memory",
@@ -79,6 +79,6 @@ def main(given: Given) -> None:
     The home folder is --home, else $WILDGECU_HOME, else ~/.wildgecu.
     """
     if click.get_current_context().invoked_subcommand is None:
-        from wildgecu_tui.cli.chat import open_app
+        from wildgecu_tui.cli.chat.commands import open_app
 
         open_app(given)

@@ -10,7 +10,6 @@ from wildgecu_tui.cli.output import local_time, say, show, show_json, show_table
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.home.schedule_words import iso
 from wildgecu_tui.store import memory as store
-from wildgecu_tui.store.db import connect
 from wildgecu_tui.store.memory_queue import backlog
 from wildgecu_tui.text import plural
 
@@ -26,8 +25,7 @@ def memory() -> None:
 @pass_given
 def show_memory(given: Given, version: int | None, as_json: bool) -> None:
     """Print the memory, or an earlier version of it."""
-    home = given.home
-    db = connect(home)
+    home, db = given.home, given.db
     text = store.current(db, home)
     if version is not None:
         text = store.text_of(db, home, version)
@@ -56,8 +54,7 @@ def edit(given: Given, file: Path | None) -> None:
     """
     from wildgecu_tui.store.memory_drafts import Draft
 
-    home = given.home
-    db = connect(home)
+    home, db = given.home, given.db
     if file:
         saved = store.save(db, home, read_text(file, pipe_ok=True), "edit", base=store.current(db, home))
         say("Saved. `wildgecu memory undo` takes it back." if saved else "Nothing changed.")
@@ -88,8 +85,7 @@ def edit(given: Given, file: Path | None) -> None:
 @pass_given
 def log(given: Given, with_diff: bool, limit: int | None, as_json: bool) -> None:
     """List the versions of the memory, newest first."""
-    home = given.home
-    db = connect(home)
+    home, db = given.home, given.db
     versions = store.versions(db, home, limit or -1)
     if as_json:
         show_json(
@@ -118,8 +114,7 @@ def log(given: Given, with_diff: bool, limit: int | None, as_json: bool) -> None
 @pass_given
 def undo(given: Given) -> None:
     """Take back the latest change. Again, it takes back the one before."""
-    home = given.home
-    db = connect(home)
+    home, db = given.home, given.db
     version = store.undo(db, home)
     show(store.diff_of(db, home, version.number).removesuffix("\n"))
     say(f"Undone. `wildgecu memory restore {version.number - 1} --agent {home.name}` brings it back.")
@@ -130,5 +125,5 @@ def undo(given: Given) -> None:
 @pass_given
 def restore(given: Given, version: int) -> None:
     """Go back to a version from the log."""
-    restored = store.restore(connect(given.home), given.home, version)
+    restored = store.restore(given.db, given.home, version)
     say(f"Restored version {version}." if restored else f"The memory is the same as version {version}.")

@@ -8,7 +8,6 @@ from wildgecu_tui.cli.base import Given, Group, all_option, ignored_yes, json_op
 from wildgecu_tui.cli.output import local_time, say, show, show_json, show_table
 from wildgecu_tui.home.schedule_words import iso
 from wildgecu_tui.store import sessions
-from wildgecu_tui.store.db import connect
 from wildgecu_tui.text import encodable
 
 
@@ -25,9 +24,7 @@ def session() -> None:
 def ls(given: Given, everyone: bool, runs: bool, as_json: bool) -> None:
     """List sessions, the last used first."""
     agent = None if everyone else given.home.name
-    found = sessions.recent(
-        connect(given.root), agent, kinds=("chat", "code", "run") if runs else ("chat", "code")
-    )
+    found = sessions.recent(given.db, agent, kinds=("chat", "code", "run") if runs else ("chat", "code"))
     if as_json:
         keys = ("id", "agent", "kind", "title", "work_dir")
         times = ("created_at", "updated_at")
@@ -56,9 +53,7 @@ def search_sessions(given: Given, words: tuple[str, ...], everyone: bool, limit:
     """Find messages that hold all the words, newest first."""
     from wildgecu_tui.store.search import search
 
-    hits = search(
-        connect(given.root), encodable(" ".join(words)), None if everyone else given.home.name, limit=limit
-    )
+    hits = search(given.db, encodable(" ".join(words)), None if everyone else given.home.name, limit=limit)
     if as_json:
         rows = ((h.session.id, h.session.agent, h.session.title, iso(h.created_at), h.snippet) for h in hits)
         show_json(
@@ -78,7 +73,7 @@ def export(given: Given, session_id: str, as_json: bool) -> None:
     from wildgecu_tui.store.export import as_markdown
     from wildgecu_tui.store.session_file import export_session
 
-    db = connect(given.root)
+    db = given.db
     found = sessions.get(db, session_id)
     if as_json:
         show_json(export_session(db, found))
@@ -93,7 +88,7 @@ def import_file(given: Given, file: Path) -> None:
     """Make a session file resumable, and print its id."""
     from wildgecu_tui.store.session_file import import_session
 
-    show(import_session(connect(given.root), given.home.name, file).id)
+    show(import_session(given.db, given.home.name, file).id)
 
 
 @session.command()
@@ -102,10 +97,10 @@ def import_file(given: Given, file: Path) -> None:
 @pass_given
 def rm(given: Given, session_id: str) -> None:
     """Delete a session."""
-    from wildgecu_tui.cli.engine import call_if_running
+    from wildgecu_tui.cli.link import call_if_running
     from wildgecu_tui.protocol.commands import RemoveSession
 
-    db = connect(given.root)
+    db = given.db
     found = sessions.get(db, session_id)
     if not call_if_running(given.root, RemoveSession(found.id)):
         sessions.delete(db, found.id)

@@ -5,7 +5,6 @@ from msgspec.structs import asdict
 
 from wildgecu_tui.cli.base import Command, Given, json_option, pass_given
 from wildgecu_tui.cli.output import say, show, show_json, show_table
-from wildgecu_tui.store.db import connect
 from wildgecu_tui.store.usage_report import Total, all_limits, report
 from wildgecu_tui.text import plural
 
@@ -26,7 +25,7 @@ def usage(given: Given, days: int, as_json: bool) -> None:
 
     It covers all agents, unless --agent names one.
     """
-    db = connect(given.root)
+    db = given.db
     found = report(db, days, given.home.name if given.agent else None)
     limits = all_limits(db, given.root, given.config)
     if as_json:

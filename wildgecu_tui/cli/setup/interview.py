@@ -8,8 +8,8 @@ import click
 from wildgecu_tui.cli.base import Given
 from wildgecu_tui.cli.link import Link
 from wildgecu_tui.cli.output import complain, say
-from wildgecu_tui.cli.provider import set_up
-from wildgecu_tui.cli.questions import ask, choose
+from wildgecu_tui.cli.prompts import ask, choose
+from wildgecu_tui.cli.setup.provider import set_up
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import souls
 from wildgecu_tui.home.config import describe_agent

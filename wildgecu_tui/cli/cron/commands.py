@@ -7,15 +7,14 @@ from datetime import datetime
 import click
 
 from wildgecu_tui.cli.base import Given, Group, all_option, ignored_yes, json_option, pass_given
-from wildgecu_tui.cli.cron_edit import add, edit
-from wildgecu_tui.cli.cron_shared import complete_job, job_argument, lenient_config, warn_if_no_scheduler
+from wildgecu_tui.cli.cron.edit import add, edit
+from wildgecu_tui.cli.cron.shared import complete_job, job_argument, warn_if_no_scheduler
 from wildgecu_tui.cli.output import complain, local_time, say, show, show_json, show_table, warn
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.jobs import NoSuchJob, agent_flag, find_job, load_jobs
 from wildgecu_tui.home.schedule import parse_duration, parse_moment, parse_schedule, user_zone
 from wildgecu_tui.home.schedule_words import day_and_time, in_words
 from wildgecu_tui.store import job_changes, runs
-from wildgecu_tui.store.db import connect
 from wildgecu_tui.store.job_list import JobRow, job_row, job_rows
 from wildgecu_tui.store.runs import GLYPHS
 from wildgecu_tui.text import dollars, one_line, plural, span
@@ -40,7 +39,7 @@ def cron() -> None:
 def ls(given: Given, everyone: bool, as_json: bool) -> None:
     """List the agent's jobs, with their next and last runs."""
     agents = given.root.agents() if everyone else [given.home]
-    rows = job_rows(connect(given.root), agents, lenient_config(given))
+    rows = job_rows(given.db, agents, given.lenient_config)
     if as_json:
         show_json([row.as_json() for row in rows])
     else:
@@ -71,8 +70,8 @@ def _cells(row: JobRow) -> tuple[str, ...]:
 @pass_given
 def rm(given: Given, name: str) -> None:
     """Delete a job. Its results stay."""
-    job = find_job(given.home, lenient_config(given), name)
-    job_changes.remove(connect(given.root), job)
+    job = find_job(given.home, given.lenient_config, name)
+    job_changes.remove(given.db, job)
     say(f"Removed {job.name}.")
 
 
@@ -100,7 +99,7 @@ def resume(given: Given, name: str) -> None:
 
 
 def _set_suspended(given: Given, name: str, suspended: bool) -> JobRow:
-    config, db = lenient_config(given), connect(given.root)
+    config, db = given.lenient_config, given.db
     return job_row(db, job_changes.set_suspended(db, find_job(given.home, config, name), config, suspended))
 
 
@@ -108,10 +107,10 @@ def _set_suspended(given: Given, name: str, suspended: bool) -> JobRow:
 @pass_given
 def reload(given: Given) -> None:
     """Check every job file, and have the engine read them again. It follows changes without this."""
-    from wildgecu_tui.cli.engine import call_if_running
+    from wildgecu_tui.cli.link import call_if_running
     from wildgecu_tui.protocol.jobs import ReloadJobs
 
-    config = lenient_config(given)
+    config = given.lenient_config
     jobs = [job for home in given.root.agents() for job in load_jobs(home, config)]
     for job in jobs:
         if job.error:
@@ -136,14 +135,14 @@ def test(given: Given, name: str, timeout: str, as_json: bool) -> None:
     It exits 0 when the run succeeds, is silent or is skipped, 1 when it fails or is blocked, 124 on a
     timeout, 125 when no engine could start, and 126 when there is no such job.
     """
-    from wildgecu_tui.cli.cron_run import run_now
+    from wildgecu_tui.cli.cron.run import run_now
 
     try:
         parse_duration(timeout or "0")
     except UserError as error:
         raise click.BadParameter(str(error), param_hint="--timeout") from error
     try:
-        job = find_job(given.home, lenient_config(given), name)
+        job = find_job(given.home, given.lenient_config, name)
     except NoSuchJob as error:
         complain(str(error))
         sys.exit(_NO_SUCH_JOB)
@@ -158,11 +157,11 @@ def test(given: Given, name: str, timeout: str, as_json: bool) -> None:
 @pass_given
 def list_runs(given: Given, name: str | None, limit: int | None, everyone: bool, as_json: bool) -> None:
     """List runs, newest first. `wildgecu inbox show ID` shows one whole."""
-    db, agent = connect(given.root), None if everyone else given.home.name
+    db, agent = given.db, None if everyone else given.home.name
     limit = min(limit or (sys.maxsize if as_json else 20), sys.maxsize)
     found = runs.history(db, agent, name, limit)
     if name and agent and not found:  # a removed job still has its runs, so the files are asked second
-        found = runs.history(db, agent, find_job(given.home, lenient_config(given), name).name, limit)
+        found = runs.history(db, agent, find_job(given.home, given.lenient_config, name).name, limit)
     if as_json:
         show_json([run.as_json() for run in found])
         return
@@ -194,7 +193,7 @@ def next_times(
     given: Given, schedule: str, start: str | None, timezone: str | None, count: int, as_json: bool
 ) -> None:
     """Show when a schedule would fire, such as "0 9 * * 1-5"."""
-    parsed = parse_schedule(schedule, timezone or user_zone(lenient_config(given)))
+    parsed = parse_schedule(schedule, timezone or user_zone(given.lenient_config))
     times = parsed.upcoming(count, parse_moment(start, parsed.zone) if start else int(time.time()))
     if as_json:
         show_json([_iso(moment) for moment in times])

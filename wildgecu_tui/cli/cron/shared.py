@@ -8,7 +8,6 @@ from wildgecu_tui.cli.base import Given, given_of
 from wildgecu_tui.cli.output import warn
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
-from wildgecu_tui.home.files import FileError
 from wildgecu_tui.home.jobs import load_jobs
 
 
@@ -19,15 +18,6 @@ def complete_job(context: click.Context, _parameter: click.Parameter, start: str
 
 
 job_argument = click.argument("name", shell_complete=complete_job)
-
-
-def lenient_config(given: Given) -> Config:
-    """A broken config must not keep anyone from seeing or stopping a job."""
-    try:
-        return given.config
-    except FileError as error:
-        warn(str(error))
-        return Config()
 
 
 def warn_if_no_scheduler(given: Given) -> None:

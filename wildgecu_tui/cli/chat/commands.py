@@ -76,7 +76,7 @@ def _talk(
             raise click.UsageError(f"--{extra.removeprefix('as_').replace('_', '-')} needs -p.")
         open_app(given, folder, session and _stored_session(given, folder, session))
         return
-    from wildgecu_tui.cli.one_turn import OneTurn
+    from wildgecu_tui.cli.chat.one_turn import OneTurn
 
     session_id = _stored_session(given, folder, session) if resume or session else None
     OneTurn(given, folder, session_id, **flags).take(prompt)
@@ -85,9 +85,8 @@ def _talk(
 def _stored_session(given: Given, folder: str | None, session_id: str | None) -> str | None:
     """The session that was named, else the latest one."""
     from wildgecu_tui.store import sessions
-    from wildgecu_tui.store.db import connect
 
-    db = connect(given.root)
+    db = given.db
     if not session_id:
         latest = sessions.latest(db, given.home.name, folder)
         return latest.id if latest else None

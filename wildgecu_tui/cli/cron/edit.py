@@ -10,7 +10,7 @@ import click
 from msgspec.structs import replace
 
 from wildgecu_tui.cli.base import Command, Given, need_terminal, pass_given
-from wildgecu_tui.cli.cron_shared import job_argument, warn_if_no_scheduler
+from wildgecu_tui.cli.cron.shared import job_argument, warn_if_no_scheduler
 from wildgecu_tui.cli.output import say, warn
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import check_file_name
@@ -18,7 +18,6 @@ from wildgecu_tui.home.jobs import Job, Settings, agent_flag, find_job, load_job
 from wildgecu_tui.home.schedule import user_zone
 from wildgecu_tui.home.schedule_words import day_and_time
 from wildgecu_tui.store import job_changes, job_progress
-from wildgecu_tui.store.db import Database, connect
 from wildgecu_tui.store.job_list import job_row
 from wildgecu_tui.text import encodable
 
@@ -63,24 +62,25 @@ def add(given: Given, /, name: str | None, named: str | None, force: bool, **fla
         need_terminal(" and ".join(missing))
     jobs = {job.name.lower(): job for job in load_jobs(home, config)}
 
-    def check_name(name: str) -> None:
+    def check_name(name: str) -> str:
         if check_file_name(name, "job").lower() in jobs and not force:
             raise UserError(f"{home.name} already has a job named '{name}'. Give --force to replace it.")
+        return name
 
     if name is not None:
         check_name(name)
     if missing:
-        from wildgecu_tui.cli import cron_ask
+        from wildgecu_tui.cli.cron import ask
 
-        name = name or cron_ask.checked("Name of the job:", check_name)
-        keys["cron"] = keys.get("cron") or cron_ask.schedule(keys.get("timezone") or user_zone(config))
-        keys["prompt"] = keys.get("prompt") or cron_ask.prompt(home.name)
-    prompt, db = keys.pop("prompt"), connect(home)
+        name = name or ask.name(check_name)
+        keys["cron"] = keys.get("cron") or ask.schedule(keys.get("timezone") or user_zone(config))
+        keys["prompt"] = keys.get("prompt") or ask.prompt(home.name)
+    prompt, db = keys.pop("prompt"), given.db
     settings = job_changes.with_zone(Settings(name or "", **keys), config)
     if old := jobs.get(settings.name.lower()):
-        _report(given, db, job_changes.save(db, old, config, settings, prompt))
+        _report(given, job_changes.save(db, old, config, settings, prompt))
     else:
-        _report(given, db, job_changes.create(db, home, config, settings, prompt))
+        _report(given, job_changes.create(db, home, config, settings, prompt))
 
 
 @click.command(cls=Command)
@@ -90,14 +90,14 @@ def add(given: Given, /, name: str | None, named: str | None, force: bool, **fla
 @pass_given
 def edit(given: Given, /, name: str, new_name: str | None, **flags: Any) -> None:
     """Change a job in $EDITOR or, given flags, change just those keys. --allow adds to its rules."""
-    job, db = find_job(given.home, given.config, name), connect(given.root)
+    job, db = find_job(given.home, given.config, name), given.db
     keys = _given_keys(given, flags | {"name": new_name})
     if keys:
         prompt = keys.pop("prompt", job.prompt)
         keys["allow"] = list(dict.fromkeys([*job.settings.allow, *keys.get("allow", [])]))
         if job.error and not job.settings.name:  # not even its front matter could be read
             raise UserError(job.error)
-        _report(given, db, job_changes.save(db, job, given.config, replace(job.settings, **keys), prompt))
+        _report(given, job_changes.save(db, job, given.config, replace(job.settings, **keys), prompt))
         return
     if not (os.environ.get("VISUAL") or os.environ.get("EDITOR")):
         need_terminal("the keys to change, such as --schedule")
@@ -108,7 +108,7 @@ def edit(given: Given, /, name: str, new_name: str | None, **flags: Any) -> None
         again = f"wildgecu cron edit {job.name}{agent_flag(job.home.name)}"
         raise UserError(f"{job.error}\nThe file is saved, but the job will not run until `{again}` mends it.")
     job_progress.note(db, job)
-    _report(given, db, job)
+    _report(given, job)
 
 
 def _given_keys(given: Given, flags: dict[str, Any]) -> dict[str, Any]:
@@ -119,8 +119,8 @@ def _given_keys(given: Given, flags: dict[str, Any]) -> dict[str, Any]:
     return {key: encodable(value) if isinstance(value, str) else value for key, value in keys.items()}
 
 
-def _report(given: Given, db: Database, job: Job) -> None:
-    row = job_row(db, job)
+def _report(given: Given, job: Job) -> None:
+    row = job_row(given.db, job)
     for problem in job.warnings:
         warn(problem)
     if job.schedule is None or row.next_run is None:

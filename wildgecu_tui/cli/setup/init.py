@@ -4,11 +4,11 @@ import sys
 
 import click
 
-from wildgecu_tui.cli import provider
 from wildgecu_tui.cli.base import Command, Given, has_terminal, need_terminal, pass_given
 from wildgecu_tui.cli.link import Link
 from wildgecu_tui.cli.output import say, warn
-from wildgecu_tui.cli.soul import SoulFlags, soul_options
+from wildgecu_tui.cli.setup import provider
+from wildgecu_tui.cli.setup.soul import SoulFlags, soul_options
 from wildgecu_tui.home.config import load_agent_config
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.home.models import CLAUDE_CLI, EMBEDDED, primary_ref
@@ -101,7 +101,7 @@ def _source(link: Link, given: Given, kind: str, url: str | None, key: str | Non
     if kind == "ollama":
         raise click.UsageError("Ollama does not answer. Start it with `ollama serve`, or give --base-url.")
     need_terminal(f"--api-key, or set {key_variable(kind)}")
-    from wildgecu_tui.cli.questions import ask
+    from wildgecu_tui.cli.prompts import ask
 
     return Source(kind, key=ask("API key:", clean_key, hint=f"from {HOSTED[kind].keys_at}", secret=True))
 

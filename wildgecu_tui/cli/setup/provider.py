@@ -26,7 +26,7 @@ from wildgecu_tui.protocol.setup import (
 
 def set_up(link: Link, *, default: bool = True) -> str:
     """Ask until a model answers, and give its reference. Nothing, if the user skips it."""
-    from wildgecu_tui.cli.questions import ask, choose
+    from wildgecu_tui.cli.prompts import ask, choose
 
     offers = link.call(FindSources(), list[Offer])
     rows: list[tuple[Offer | None, str, str]] = [
@@ -43,7 +43,7 @@ def set_up(link: Link, *, default: bool = True) -> str:
 
 
 def choose_model(link: Link, source: Source) -> str:
-    from wildgecu_tui.cli.questions import ask, choose
+    from wildgecu_tui.cli.prompts import ask, choose
 
     say("Asking for its models…")
     try:
@@ -72,7 +72,7 @@ def adopt(link: Link, source: Source, model: str, *, default: bool = True, yes: 
 
 
 def _try_models(link: Link, source: Source, default: bool) -> str:
-    from wildgecu_tui.cli.questions import choose
+    from wildgecu_tui.cli.prompts import choose
 
     model = choose_model(link, source)
     while model:

@@ -117,7 +117,7 @@ async def _follow(client: Client, printer: Printer, tag: str) -> Done | Error:
             case Done() | Error() if ours:
                 return event
             case Approval() if ours:
-                from wildgecu_tui.cli.approval import settle
+                from wildgecu_tui.cli.chat.approval import settle
 
                 printer.end_line()
                 await settle(client, event, read_ahead)

@@ -9,24 +9,13 @@ import questionary
 from wildgecu_tui.cli import prompts
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.schedule import parse_schedule
-from wildgecu_tui.text import printable
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _TIME_OF_DAY = re.compile(r"(\d{1,2})(?:[:.](\d\d))?\s*([ap]m)?", re.IGNORECASE | re.ASCII)
 
 
-def checked(question: str, check: Callable[[str], object]) -> str:
-    """Ask until `check` raises no `UserError`."""
-
-    def validate(answer: str) -> bool | str:
-        try:
-            check(answer.strip())
-        except UserError as error:
-            return printable(str(error))
-        return True
-
-    asking = questionary.text(question, validate=validate, validate_while_typing=False, **prompts.look())
-    return str(asking.unsafe_ask()).strip()
+def name(check: Callable[[str], str]) -> str:
+    return prompts.ask("Name of the job:", lambda answer: check(answer.strip()))
 
 
 def prompt(agent: str) -> str:
@@ -35,15 +24,16 @@ def prompt(agent: str) -> str:
 
 def schedule(zone: str) -> str:
     def ask(question: str, template: str) -> str:
-        def check(answer: str) -> None:
-            if parse_schedule(template.format(answer), zone).after(time.time()) is None:
+        def clean(answer: str) -> str:
+            text = template.format(answer.strip())
+            if parse_schedule(text, zone).after(time.time()) is None:
                 raise UserError("That time has passed. Choose a later one.")
+            return text
 
-        return template.format(checked(question, check))
+        return prompts.ask(question, clean)
 
     def at_time(days: str) -> str:
-        hour, minute = _time_of_day(checked(f"At what time ({zone})?", _time_of_day))
-        return f"{minute} {hour} {days}"
+        return prompts.ask(f"At what time ({zone})?", _minute_and_hour) + f" {days}"
 
     ways: dict[str, Callable[[], str]] = {
         "Every day": lambda: at_time("* * *"),
@@ -65,16 +55,20 @@ def _weekdays() -> str:
 
 
 def _date() -> str:
-    def check(answer: str) -> None:
-        if answer.lower() not in ("last", *map(str, range(1, 32))):
+    def clean(answer: str) -> str:
+        day = answer.strip().lower()
+        if day not in ("last", *map(str, range(1, 32))):
             raise UserError("Give a number from 1 to 31, or 'last'.")
+        return day.replace("last", "L")
 
-    return checked("On which day of the month (1 to 31, or last)?", check).lower().replace("last", "L")
+    return prompts.ask("On which day of the month (1 to 31, or last)?", clean)
 
 
-def _time_of_day(text: str) -> tuple[int, int]:
-    if match := _TIME_OF_DAY.fullmatch(text):
+def _minute_and_hour(text: str) -> str:
+    """The first two fields of a cron expression."""
+    if match := _TIME_OF_DAY.fullmatch(text.strip()):
         hour, minute, half = int(match[1]), int(match[2] or 0), (match[3] or "").lower()
         if minute < 60 and (1 <= hour <= 12 if half else hour < 24):
-            return (hour % 12 + 12 * (half == "pm") if half else hour), minute
+            hour = hour % 12 + 12 * (half == "pm") if half else hour
+            return f"{minute} {hour}"
     raise UserError("Write a time such as 09:00, 17:30 or 5pm.")

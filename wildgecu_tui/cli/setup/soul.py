@@ -54,7 +54,7 @@ class SoulFlags:
 
         draft = self.draft(home.name)
         if draft is None:
-            from wildgecu_tui.cli.interview import interview_again
+            from wildgecu_tui.cli.setup.interview import interview_again
 
             draft = interview_again(link, home, model, self.description)
         elif not yes and _replaces(home, draft):

@@ -1,0 +1,1 @@
+"""`chat` and `code`, and the one turn that `-p` takes."""

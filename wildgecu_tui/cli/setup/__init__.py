@@ -1,0 +1,1 @@
+"""Giving an agent a model and a soul, for `init`, `agent add` and `agent interview`."""
