@@ -105,6 +105,34 @@ def test_a_mistake_is_reported_with_its_path_and_line(load, text, message):
         load(text)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12)),
+        f"a: &a {'x' * 100_000}\nnotify_urls: [{'*a,' * 10_000}]\n",
+        "budget: &a {<<: *a}\n",
+    ],
+    ids=["lists of lists", "a long text", "itself"],
+)
+def test_aliases_that_multiply_a_file_are_neither_read_nor_edited(empty_home, load, text):
+    with pytest.raises(FileError, match="too many values"):
+        load(text)
+    with pytest.raises(FileError, match="too many values"):
+        edit_config(empty_home, set_keys(theme="light"))
+
+
+def test_a_file_that_is_too_deep_to_edit_says_so(empty_home):
+    write_text(empty_home.config_file, f"a: {'[' * 400}{']' * 400}\n")
+    with pytest.raises(FileError, match="nested too deeply"):
+        edit_config(empty_home, set_keys(theme="light"))
+
+
+def test_warnings_are_few_and_short(load):
+    warnings = []
+    load("".join(f"{'k' * 900}{n}: 1\n" for n in range(500)), warn=warnings.append)
+    assert len(warnings) == 50 and "k" * 100 not in warnings[0]
+
+
 @given(
     st.lists(
         st.sampled_from([*"\n:-[]{},&*!|>'\"#? ", "agents", "budget", "name", "<<", "a", "1", "\n  ", ": "])

@@ -45,6 +45,13 @@ def edited(text: str, change: Change, path: Path, first_line: int = 1) -> str:
     if text and not text.endswith("\n"):
         text += "\n"
     compose(text, path, first_line)
+    try:
+        return _edited(text, change, path, first_line).replace("\n", newline)
+    except RecursionError as error:
+        raise FileError(path, "this is nested too deeply to be edited.") from error
+
+
+def _edited(text: str, change: Change, path: Path, first_line: int) -> str:
     yaml = YAML()
     yaml.preserve_quotes = True
     yaml.width = 2**20
@@ -64,12 +71,12 @@ def edited(text: str, change: Change, path: Path, first_line: int = 1) -> str:
     if data is None:  # nothing but comments, which ruamel would drop
         data = CommentedMap()
         change(data)
-        return (text + _dump(yaml, data)).replace("\n", newline)
+        return text + _dump(yaml, data)
     before = _dump(yaml, data)
     change(data)
     after = _dump(yaml, data)
     merged = _merge(before, text, after)
-    return (merged if _same_data(merged, after) else after).replace("\n", newline)
+    return merged if merged == after or _same_data(merged, after) else after
 
 
 def _dump(yaml: YAML, data: CommentedMap) -> str:

@@ -5,9 +5,10 @@ The wanted type decides what a scalar means, so `name: 2024` and `name: no` stay
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,17 +16,18 @@ import msgspec
 import yaml
 from msgspec import inspect
 
-from wildgecu_tui.home.files import FileError
-from wildgecu_tui.text import did_you_mean
+from wildgecu_tui.home.files import MAX_BYTES, FileError
+from wildgecu_tui.text import did_you_mean, one_line
 
 T = TypeVar("T", bound=msgspec.Struct)
 Warn = Callable[[str], object]
 
 _NULL = "tag:yaml.org,2002:null"
 _TRUE, _FALSE = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
-# Aliases can multiply a small file without end, and libyaml recurses once per bracket.
 _MAX_VALUES = 100_000
-_MAX_BRACKETS = 2_000
+_MAX_CHARS = 2 * MAX_BYTES
+_MAX_BRACKETS = 2_000  # libyaml recurses once for each
+_MAX_WARNINGS = 50
 _PASTED_SPACE = re.compile("[\u00a0\u2007\u202f]")
 _type_info = cache(inspect.type_info)
 
@@ -63,7 +65,22 @@ def compose(text: str, path: Path, first_line: int = 1) -> yaml.Node | None:
         raise FileError(path, "this holds control characters. Save it as plain UTF-8 text.") from error
     except RecursionError as error:
         raise FileError(path, "this is nested too deeply to be read.") from error
+    if root is not None:
+        _check_size(root, path, first_line)
     return root
+
+
+def _check_size(root: yaml.Node, path: Path, first_line: int) -> None:
+    """Aliases can multiply a small file without end, so each counts as all that it stands for."""
+    nodes, characters = [root], 0
+    for node in nodes:
+        if isinstance(node, yaml.ScalarNode):
+            characters += len(node.value)
+        else:
+            nodes += chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else node.value
+        if len(nodes) > _MAX_VALUES or characters > _MAX_CHARS:
+            problem = "this holds too many values, counting what its aliases repeat. Make it smaller."
+            raise FileError(path, problem, first_line + node.start_mark.line)
 
 
 def _syntax_problem(error: yaml.MarkedYAMLError, text: str, index: int) -> str:
@@ -87,12 +104,9 @@ class _Reader:
     first_line: int
     expand: Callable[[str], str]
     warn: Warn
-    values: int = 0
+    unknown_keys: int = 0
 
     def value(self, node: yaml.Node, wanted: inspect.Type, key: str) -> Any:
-        self.values += 1
-        if self.values > _MAX_VALUES:
-            raise self.error(node, "this holds too many values.")
         match wanted:
             case inspect.UnionType(types=types):
                 return self.value(node, next(t for t in types if not isinstance(t, inspect.NoneType)), key)
@@ -118,11 +132,17 @@ class _Reader:
             elif ":" in name:
                 raise self.error(name_node, f"put a space after the colon in '{name.partition(':')[0]}:'.")
             else:
-                self.warn(str(self.error(name_node, f"unknown key '{name}'.{did_you_mean(name, fields)}")))
+                self.unknown(name_node, fields)
         for name, field in fields.items():
             if field.required and name not in found:
                 raise self.error(node, f"'{name}' is missing. Add it.")
         return found
+
+    def unknown(self, key: yaml.Node, known: Iterable[str]) -> None:
+        self.unknown_keys += 1
+        if self.unknown_keys <= _MAX_WARNINGS:
+            name = one_line(key.value)
+            self.warn(str(self.error(key, f"unknown key '{name}'.{did_you_mean(name, known)}")))
 
     def pairs(self, node: yaml.Node, key: str) -> list[tuple[str, yaml.Node, yaml.Node]]:
         """A mapping's keys, with merges applied. A key with no value counts as absent."""
@@ -131,9 +151,8 @@ class _Reader:
         pairs: dict[str, tuple[str, yaml.Node, yaml.Node]] = {}
         merged: dict[str, tuple[str, yaml.Node, yaml.Node]] = {}
         for name_node, child in node.value:
-            self.values += 1
             name = name_node.value
-            if not isinstance(name, str) or self.values > _MAX_VALUES:
+            if not isinstance(name, str):
                 raise self.error(name_node, "a key must be plain text.")
             if node.flow_style and child.tag == _NULL and (name.isdigit() or ":" in name):
                 raise self.error(name_node, "write a space after each colon, and numbers without a comma.")
@@ -152,7 +171,7 @@ class _Reader:
         try:
             return {pair[0]: pair for source in reversed(sources) for pair in self.pairs(source, "'<<'")}
         except RecursionError:
-            raise self.error(into, "this merges itself.") from None
+            raise self.error(into, "this is nested too deeply to be read.") from None
 
     def scalar(self, node: yaml.ScalarNode, wanted: inspect.Type, key: str) -> object:
         text = self.expand(node.value)
@@ -160,14 +179,14 @@ class _Reader:
         match wanted:
             case inspect.BoolType():
                 if word not in _TRUE + _FALSE:
-                    raise self.error(node, f"{key} must be true or false, not '{node.value}'.")
+                    raise self.error(node, f"{key} must be true or false, not '{one_line(node.value)}'.")
                 return word in _TRUE
             case inspect.IntType() | inspect.FloatType():
                 return self.number(node, word, wanted, key)
             case inspect.LiteralType(values=choices):
                 if word not in choices:
                     listed = ", ".join(map(str, choices))
-                    raise self.error(node, f"{key} must be one of {listed}, not '{node.value}'.")
+                    raise self.error(node, f"{key} must be one of {listed}, not '{one_line(node.value)}'.")
                 return word
         return text
 
@@ -181,7 +200,7 @@ class _Reader:
             number = math.nan
         if not least <= number < 2**53 or (whole and not number.is_integer()):
             kind = "whole number" if whole else "number such as 2.5"
-            raise self.error(node, f"{key} must be a {kind}, from {least} up, not '{node.value}'.")
+            raise self.error(node, f"{key} must be a {kind}, from {least} up, not '{one_line(node.value)}'.")
         return int(number) if whole else number
 
     def error(self, node: yaml.Node, problem: str) -> FileError:
