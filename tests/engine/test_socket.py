@@ -1,4 +1,5 @@
 import json
+import logging
 import socket
 import stat
 
@@ -248,6 +249,18 @@ class TestApprovals:
         assert messages.last(db, client.session_id, "assistant").content == "ok"
 
 
+def test_debug_logs_each_request_without_its_key(chat, server, configure, caplog):
+    caplog.set_level(logging.INFO, "wildgecu_tui")
+    server.api_key = "sk-not-for-the-log"
+    configure(providers={"lab": {"type": "openai", "base_url": server.url, "api_key": server.api_key}})
+    server.script("Hello", Reply(f"Wrong key: {server.api_key}", status=500))
+    client = chat(debug=True)
+    client.say("a first prompt")
+    client.say("a second prompt")
+    assert "a second prompt" in caplog.text and "Wrong key" in caplog.text
+    assert server.api_key not in caplog.text
+
+
 def test_a_client_that_has_closed_its_own_side_still_gets_its_answer(chat):
     client = chat(agent=None)
     client.tell("hi")
@@ -266,6 +279,18 @@ def test_a_full_disk_is_shown_and_the_session_goes_on(engine, chat, server):
     assert "The disk is full" in client.say("two").end["message"]
     limit_pages(10**6)
     assert client.say("three").text == "You said: three"
+
+
+def test_a_stop_that_cannot_be_stored_still_ends_the_turn(engine, chat, server, db):
+    server.script(Reply("never", hold=server.gate()))
+    client = chat()
+    client.tell("go")
+    wait_until(lambda: server.requests)
+    db.execute("CREATE TRIGGER no_room BEFORE INSERT ON messages BEGIN SELECT RAISE(FAIL, 'No room'); END")
+    assert client.interrupt().end["status"] == "error"
+    db.execute("DROP TRIGGER no_room")
+    assert engine.inside(lambda it: it.sessions.activities) == []
+    assert client.say("again").text == "You said: again"
 
 
 def test_the_last_good_config_of_an_agent_is_the_latest_one(chat, wire, server, home):

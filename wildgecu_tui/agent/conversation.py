@@ -116,9 +116,10 @@ class Conversation:
         transcript.role = route.role
         transcript.add(prompt)
         try:
-            return self._finish(await self._answer(route, target))
-        except asyncio.CancelledError:
-            return self._finish("interrupted")
+            status: TurnStatus = "interrupted"
+            with suppress(asyncio.CancelledError):
+                status = await self._answer(route, target)
+            return self._finish(status)
         except Exception as error:
             return self._fail(error)
 
@@ -225,12 +226,8 @@ class Conversation:
 
     def _sign(self, ending: E) -> E:
         turn = self._turn
-        ending.role, ending.denied, ending.usage = (
-            turn.transcript.role,
-            turn.permissions.denied,
-            turn.caller.tally.usage,
-        )
-        ending.forbidden = turn.permissions.forbidden
+        ending.role, ending.usage = turn.transcript.role, turn.caller.tally.usage
+        ending.denied, ending.forbidden = turn.permissions.denied, turn.permissions.forbidden
         last = next((m for m in reversed(turn.transcript.messages) if m.model or m.kind == "user"), None)
         ending.model = last.model if last and last.model and last.role == ending.role else turn.model.ref
         return ending
