@@ -109,9 +109,8 @@ class Caller:
                 log.warning("%s failed: %s", candidates[0].id, error)
                 offline = error.failure == "unreachable" and error.received is None
                 patient = self.tally.wait_for_network if offline else None
-                delay = (
-                    None if patient or candidates[0].is_cli else _delay(error, tries)
-                )  # a CLI retries itself
+                # A CLI retries by itself.
+                delay = None if patient or candidates[0].is_cli else _delay(error, tries)
                 if delay is not None:
                     tries += 1
                     trouble = "is busy" if error.failure == "busy" else "cannot be reached"
@@ -140,7 +139,7 @@ class Caller:
 
     async def _attempt(self, model: Model, request: ModelRequest) -> AsyncGenerator[Heard, None]:
         facts, budgets, meter = await prices.facts(model), self._budgets(), self.runtime.meter
-        if not facts.known and any(_limits_usd(budgets)):
+        if not facts.known and _limits_usd(budgets):
             raise BudgetError(
                 f"The price of {model.id} is not known, so a USD budget cannot hold it. "
                 "Give it an input_price and an output_price under model_info in wildgecu.yaml."
@@ -180,10 +179,8 @@ class Caller:
                     if isinstance(piece, Chunk | Reasoning):
                         output += len(piece.content)
                         if spent is None and output - checked > _RUNAWAY_CHARS:
-                            checked, row = (
-                                output,
-                                self._record(model, Spent(prompt_tokens, output // 4), facts, row),
-                            )
+                            checked = output
+                            row = self._record(model, Spent(prompt_tokens, output // 4), facts, row)
                             request.check_budget()
                     elif isinstance(piece, Message) and piece.kind == "assistant":
                         output += sum(len(call.arguments) for call in piece.calls)
@@ -219,8 +216,8 @@ def tool_text(request: ModelRequest) -> str:
     return msgspec.json.encode(request.tools).decode()
 
 
-def _limits_usd(budgets: Budgets) -> list[bool]:
-    return [budget.daily_usd is not None or budget.monthly_usd is not None for budget in budgets.values()]
+def _limits_usd(budgets: Budgets) -> bool:
+    return any(budget.daily_usd is not None or budget.monthly_usd is not None for budget in budgets.values())
 
 
 def _delay(error: BackendError, tries: int) -> float | None:

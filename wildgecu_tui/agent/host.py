@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.rules import PATH_TOOLS
 from wildgecu_tui.protocol.events import Approval, Question
 from wildgecu_tui.store.messages import Call, Message
@@ -56,6 +55,6 @@ async def _is_public(url: str) -> bool:
 
     try:
         addresses = await download.resolve(urlsplit(url).hostname or "")
-    except (UserError, ValueError):
+    except ValueError:
         return False
     return bool(addresses) and all(map(download.is_public, addresses))

@@ -53,15 +53,13 @@ class Connection:
         while (self._commands or self._engine.sessions.busy_for(self)) and not hang_up.poll(0):
             await asyncio.sleep(0.05)
 
-    def send(self, event: Event) -> None:
-        self._write(event)
-
-    def _write(self, value: object) -> None:
+    def send(self, event: Event | dict[str, Any]) -> None:
+        """An event, or the answer to a command."""
         transport = self._writer.transport
         if transport.get_write_buffer_size() > _MAX_UNREAD_BYTES:
             transport.abort()
         if not transport.is_closing():
-            transport.write(msgspec.json.encode(value) + b"\n")
+            transport.write(msgspec.json.encode(event) + b"\n")
 
     async def _read_line(self, reader: asyncio.StreamReader) -> bytes | None:
         too_long = False
@@ -113,9 +111,9 @@ class Connection:
                 known = ", ".join(sorted(map(str, self._kinds)))
                 raise UserError(f"Unknown command '{one_line(str(fields['cmd']))}'. Use one of {known}.")
             payload = await self._run(msgspec.convert(fields, kind))
-            self._write({"ok": True, "payload": payload, **answer})
+            self.send({"ok": True, "payload": payload, **answer})
         except Exception as error:
-            self._write({"ok": False, "error": _message(error), **answer})
+            self.send({"ok": False, "error": _message(error), **answer})
 
     async def _run(self, command: Command) -> object:
         if isinstance(command, Hello) and self._engine.stopping:

@@ -8,6 +8,7 @@ from wildgecu_tui.agent.attachments import mentioned_files
 from wildgecu_tui.agent.state import session_state
 from wildgecu_tui.engine import agent_command
 from wildgecu_tui.engine.engine import Engine
+from wildgecu_tui.engine.jobs.slash import inbox_text, jobs_text
 from wildgecu_tui.engine.live import Follower, LiveSession
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
@@ -79,12 +80,9 @@ async def run(asked: Asked, name: str, args: str) -> None:
 
 async def _new(asked: Asked, _args: str) -> str:
     old = asked.live
-    code = old.session.kind == "code"
-    new = (
-        Session(old.session.agent, "code", work_dir=old.session.work_dir)
-        if code
-        else Session(old.session.agent)
-    )
+    new = Session(old.session.agent)
+    if old.session.kind == "code":
+        new.kind, new.work_dir = "code", old.session.work_dir
     asked.live = asked.engine.sessions.add(new)  # so the answer carries the new id, as old clients expect
     asked.live.followers[asked.client] = old.followers[asked.client]
     old.leave(asked.client)
@@ -156,14 +154,10 @@ async def _memory(asked: Asked, _args: str) -> str:
 
 
 async def _jobs(asked: Asked, _args: str) -> str:
-    from wildgecu_tui.engine.jobs.slash import jobs_text
-
     return jobs_text(asked.engine.db, asked.live.home, asked.config)
 
 
 async def _inbox(asked: Asked, _args: str) -> str:
-    from wildgecu_tui.engine.jobs.slash import inbox_text
-
     return inbox_text(asked.engine.db)
 
 
@@ -181,10 +175,8 @@ async def _usage(asked: Asked, _args: str) -> str:
 
 async def _status(asked: Asked, _args: str) -> str:
     engine, live = asked.engine, asked.live
-    status, state = (
-        engine.status(),
-        await session_state(engine.runtime, live.home, live.session, asked.environ),
-    )
+    state = await session_state(engine.runtime, live.home, live.session, asked.environ)
+    status = engine.status()
     facts = {
         "Agent": f"{live.home.name}, session `{live.session.id}`",
         "Folder": f"`{live.session.work_dir or live.home.workspace}`",

@@ -13,7 +13,6 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.store.db import Database
-from wildgecu_tui.store.messages import Message
 from wildgecu_tui.tools.permissions import Permissions
 
 
@@ -49,8 +48,6 @@ class Result(msgspec.Struct):
     text: str
     failed: bool = False
     diff: str = ""
-    steps: list[Message] = []
-    ends_loop: bool = False
 
 
 C = TypeVar("C", contravariant=True)

@@ -55,9 +55,8 @@ async def stream(model: Model, request: ModelRequest) -> AsyncGenerator[Piece, N
         break
 
     # OpenRouter reports what it charges, and litellm adds in the fee for a search.
-    if spent := reply.spent(
-        with_cost=request.grounded or "openrouter" in f"{model.provider} {host_name(model)}"
-    ):
+    priced = request.grounded or "openrouter" in f"{model.provider} {host_name(model)}"
+    if spent := reply.spent(with_cost=priced):
         yield spent
     if fault or reply.finish_reason in ("", "error"):
         forget_token(model)

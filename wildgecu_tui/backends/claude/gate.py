@@ -30,11 +30,8 @@ class Gate:
         try:
             return await (self._before(asked["input"]) if before else self._approve(asked))
         except Exception as error:
-            return (
-                _decision("deny", explain(error))
-                if before
-                else {"behavior": "deny", "message": explain(error)}
-            )
+            why = explain(error)
+            return _decision("deny", why) if before else {"behavior": "deny", "message": why}
 
     async def note_failure(self, name: str, arguments: Json) -> None:
         """The CLI applies its deny rules without asking. The turn must still count that as a denial."""

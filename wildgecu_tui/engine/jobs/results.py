@@ -27,8 +27,7 @@ def write(home: Home, run: Run, keep: int | None) -> str:
         own = re.compile(rf"{re.escape(run.job)}-\d{{8}}-\d{{6}}\.md")
         others = [file for file in home.cron_results.iterdir() if own.fullmatch(file.name) and file != path]
         # By time of writing, since a name that was free again may be older than one that was moved on.
-        for old in sorted(others, key=lambda file: (file.stat().st_mtime, file.name), reverse=True)[
-            keep - 1 :
-        ]:
+        others.sort(key=lambda file: (file.stat().st_mtime, file.name), reverse=True)
+        for old in others[keep - 1 :]:
             old.unlink(missing_ok=True)
     return path.name

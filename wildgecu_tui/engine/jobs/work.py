@@ -155,11 +155,8 @@ class Work:
         if ending.status == "interrupted" and self._timeout.expired():
             return "timeout", f"It was stopped after {self._job.settings.timeout}, the job's timeout."
         if ending.status == "interrupted":
-            by_engine = self._engine.stopping
-            return (
-                "interrupted",
-                "The engine was stopped during this run." if by_engine else "It was stopped.",
-            )
+            why = "The engine was stopped during this run." if self._engine.stopping else "It was stopped."
+            return "interrupted", why
         if ending.denied:
             return "blocked", f"It was not allowed: {', '.join(ending.denied)}"
         if ending.status == "budget":
