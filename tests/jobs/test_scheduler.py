@@ -221,6 +221,24 @@ def test_editing_one_job_while_another_runs_disturbs_neither(home, db, server, c
     assert len(server.requests) == 3
 
 
+def test_a_job_that_is_deleted_during_its_run_finishes_it_and_fires_no_more(
+    home, db, server, wire, clock, daemon, cli
+):
+    server.script(Reply("Last report", hold=(gate := server.gate())))
+    add_job(home, "news", "@hourly")
+    with daemon():
+        clock.jump(HOUR)
+        wait_until(lambda: server.requests)
+        assert cli("cron", "rm", "news").exit_code == 0
+        assert wire().command("cron-reload")["payload"]["jobs"] == 0
+        gate.set()
+        finished(db, 1, "news")
+        clock.jump(HOUR)
+        let_time_pass(home, db)
+    assert [(item.run.status, item.run.output) for item in inbox.unread(db)] == [("success", "Last report")]
+    assert len(runs.history(db, job="news")) == 1
+
+
 @pytest.mark.parametrize("cron", ["TZ=Europe/Rome 0 14 * * *", "@every 1h", "@at 2027-01-04T13:00"])
 def test_a_job_whose_file_breaks_fails_in_the_inbox_at_its_time(home, db, server, clock, daemon, cron):
     path = add_job(home, "news", cron)
