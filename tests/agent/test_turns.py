@@ -30,6 +30,16 @@ def test_a_turn_streams_reasoning_runs_calls_and_is_stored(chat, server, db):
     assert kept[1].reasoning == "Hmm"
 
 
+def test_two_calls_at_index_zero_both_run_though_the_reply_says_stop(chat, server, home):
+    def write(name):
+        function = {"name": "write_file", "arguments": json.dumps({"path": name, "content": name})}
+        return {"tool_calls": [{"index": 0, "id": name, "function": function}]}
+
+    server.script(Reply(deltas=[write("one"), write("two")], finish_reason="stop"), "Done.")
+    assert chat().say("go").end["content"] == "Done."
+    assert [(home.workspace / name).read_text() for name in ("one", "two")] == ["one", "two"]
+
+
 def test_the_system_prompt_is_whole_and_the_same_until_a_file_changes(chat, server, home):
     memory = "\n".join(f"- fact {n}" for n in range(5_000))
     write_text(home.memory_file, memory)

@@ -24,7 +24,10 @@ def status(cli):
     return json.loads(cli("status", "--json").stdout)
 
 
-def test_five_starts_at_once_make_one_engine_and_a_stale_pid_is_not_signalled(home, cli, wildgecu):
+def test_five_starts_after_a_sigkill_make_one_engine_and_a_stale_pid_is_not_signalled(home, cli, wildgecu):
+    cli("start")
+    os.kill(status(cli)["pid"], signal.SIGKILL)
+    wait_until(lambda: not status(cli)["running"])
     bystander = subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)
     home.pid_file.write_text(str(bystander.pid))
     assert (cli("health").exit_code, status(cli)["running"]) == (1, False)
@@ -73,7 +76,9 @@ def test_sigterm_lets_a_running_turn_finish(home, wire, server):
 def test_ctrl_c_exits_130_and_stops_the_turn(engine, server):
     server.script(Reply("never", hold=server.gate()))
     command = subprocess.Popen(
-        [sys.executable, "-m", "wildgecu_tui", "chat", "-p", "go"], stderr=subprocess.PIPE
+        [sys.executable, "-m", "wildgecu_tui", "chat", "-p", "go"],
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
     )
     wait_until(lambda: server.requests)
     command.send_signal(signal.SIGINT)
