@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import os
 import shutil
 import socket
@@ -11,6 +12,7 @@ import pytest
 import yaml
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
+from pytest_textual_snapshot import SVGImageExtension
 
 from tests.support.chat import Wire
 from tests.support.engine import running_engine
@@ -25,6 +27,7 @@ from wildgecu_tui.store.db import connect
 SAMPLES = Path(__file__).parent / "samples"
 _KEPT_VARIABLES = ("WILDGECU_TEST_", "PYTEST_", "LANG", "LC_", "TMPDIR", "LD_LIBRARY_PATH", "COVERAGE_")
 
+gc.set_threshold(50_000, 20, 20)  # as the app does: by default, collecting slows every test of a screen
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
@@ -130,6 +133,12 @@ def cli(empty_home):
     return lambda *arguments, input=None: CliRunner().invoke(
         main, list(map(str, arguments)), input=input, prog_name="wildgecu"
     )
+
+
+@pytest.fixture
+def picture(snapshot):
+    """Use as `assert await screenshot(pilot) == picture`. `--snapshot-update` accepts a new look."""
+    return snapshot.use_extension(SVGImageExtension)
 
 
 @pytest.fixture

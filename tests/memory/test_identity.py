@@ -164,7 +164,7 @@ async def test_an_edit_that_cannot_be_stored_stays_on_screen(scout):
         pilot.app.db.execute("PRAGMA query_only = ON")
         await write(pilot, "- typed")
         await pilot.press("ctrl+s")
-        await see(pilot, "- typed", "readonly database")
+        await see(pilot, "- typed", "state.db cannot be written")
         pilot.app.db.execute("PRAGMA query_only = OFF")
         await pilot.press("ctrl+s")
         await see(pilot, "edit     typed")

@@ -5,7 +5,6 @@ import pytest
 from tests.onboarding.support import WEIGHTS
 from tests.support.engine import running_engine
 from tests.support.hub_server import HubServer
-from tests.tui.conftest import picture  # noqa: F401
 from wildgecu_tui.backends.embedded.files import DEFAULT_MODEL
 from wildgecu_tui.cli.link import Link
 

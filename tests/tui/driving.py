@@ -23,11 +23,15 @@ async def open_app(home, *, size=(120, 36), offline=False, **options):
         yield pilot
 
 
-def screen_text(app):
-    """All that is on the screen, under a dialog too."""
+def screen_rows(app):
+    """All that is on the screen, under a dialog too, as the segments of each line."""
     with app._context():
         update = app.screen._compositor.render_update(full=True, screen_stack=app._background_screens)
-    return "\n".join("".join(strip.text for strip in line).rstrip() for line in update.strips)
+    return [[segment for strip in line for segment in strip] for line in update.strips]
+
+
+def screen_text(app):
+    return "\n".join("".join(segment.text for segment in row).rstrip() for row in screen_rows(app))
 
 
 async def wait_for(pilot, condition, timeout=30):

@@ -9,8 +9,6 @@ from tests.tui.driving import click_on, draft, open_app, say, screen_text, see, 
 from wildgecu_tui.protocol.events import Approval, Question
 from wildgecu_tui.tui.widgets import approval_box
 
-pytestmark = pytest.mark.usefixtures("chat_only")
-
 
 @pytest.fixture(autouse=True)
 def _short_quiet(monkeypatch):
@@ -52,10 +50,10 @@ async def test_several_approvals_are_answered_in_turn_and_always_saves_the_rule_
     server.script(Reply(calls=[call("bash", command="echo one"), call("bash", command="echo two")]), "Over.")
     async with open_app(home) as pilot:
         await say(pilot, "go")
-        await see(pilot, "1 more waiting", "allow bash(echo one)")
+        await see(pilot, "1 more waiting", "cover bash(echo one)")
         await listening(pilot)
         await click_on(pilot, "Always")
-        await see(pilot, "allow bash(echo two)")
+        await see(pilot, "cover bash(echo two)")
         await pilot.press("escape")
         await see(pilot, "✓ bash  echo one", "✗ bash  echo two", "Denied by the user", "Over.")
     assert "bash(echo one)" in home.agent_config_file.read_text()

@@ -10,8 +10,6 @@ from tests.tui.driving import click_on, draft, open_app, say, screen_text, see, 
 from wildgecu_tui.protocol import launch
 from wildgecu_tui.store import sessions
 
-pytestmark = pytest.mark.usefixtures("chat_only")
-
 
 def held(server, text="The first half, and then the second."):
     gate = server.gate()

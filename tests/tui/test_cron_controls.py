@@ -11,8 +11,15 @@ from hypothesis import strategies as st
 from tests.jobs.support import CONFIG, add_job
 from wildgecu_tui.home.schedule import parse_schedule
 from wildgecu_tui.store.job_list import job_rows
-from wildgecu_tui.tui.jobs.controls import LAST_DAY, UNITS, BadControl, Controls, to_controls, to_expression
-from wildgecu_tui.tui.jobs.forecast import Week, marks, runs_a_month
+from wildgecu_tui.tui.screens.jobs.controls import (
+    LAST_DAY,
+    UNITS,
+    BadControl,
+    Controls,
+    to_controls,
+    to_expression,
+)
+from wildgecu_tui.tui.screens.jobs.forecast import Week, marks, runs_a_month
 
 CONTROLS = st.builds(
     Controls,

@@ -3,7 +3,7 @@ from tests.support.engine import running_engine
 from tests.tui.driving import click_on, screenshot, see, see_no, wait_for
 from tests.tui.job_scene import ZONE, add_run, open_tab, saved, set_scene, stopped_clock
 from wildgecu_tui.protocol.events import Changed
-from wildgecu_tui.tui.jobs import table
+from wildgecu_tui.tui.screens.jobs import table
 
 HOSTILE = "[/ [bold]x \x1b[31m"
 

@@ -25,8 +25,6 @@ from wildgecu_tui.tui.chat import conversation
 from wildgecu_tui.tui.drawing import lines, step
 from wildgecu_tui.tui.widgets import chat_pane, sidebar
 
-pytestmark = pytest.mark.usefixtures("chat_only")
-
 NOW = 1_800_000_000
 DIFF = "--- calc.py\n+++ calc.py\n@@ -3,2 +3,2 @@\n def add(a, b):\n-    return a - b\n+    return a + b\n"
 REPLY = """\

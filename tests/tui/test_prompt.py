@@ -2,14 +2,10 @@
 
 from contextlib import nullcontext
 
-import pytest
-
 from tests.tui.driving import click_on, draft, open_app, say, see, see_no, store_chat, wait_for, write
 from wildgecu_tui.home.skills import add_skill
 from wildgecu_tui.tui.chat.files import candidates
 from wildgecu_tui.tui.fuzzy import best_matches
-
-pytestmark = pytest.mark.usefixtures("chat_only")
 
 
 def queued(pilot):

@@ -13,7 +13,6 @@ from tests.tui.driving import (
     click_on,
     open_app,
     say,
-    screen_text,
     screenshot,
     see,
     see_no,
@@ -26,10 +25,7 @@ from wildgecu_tui.protocol import launch, slash
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.tui import registry
 from wildgecu_tui.tui.screens.base import TabScreen
-from wildgecu_tui.tui.screens.dialogs import AskText
 from wildgecu_tui.tui.screens.help import CHAT_KEYS
-
-pytestmark = pytest.mark.usefixtures("chat_only")
 
 
 class Notes(TabScreen):
@@ -44,11 +40,13 @@ class Notes(TabScreen):
 
 
 @pytest.fixture
-def register(monkeypatch):
-    """Makes `registry.load` know these names too."""
-    known, load = {}, registry.load
+def notes_tab(monkeypatch):
+    """A tab of our own beside the chat."""
+    known, load = {"notes": Notes, "badge": lambda home, db: f"#{len(home.name)}"}, registry.load
     monkeypatch.setattr(registry, "load", lambda target: known.get(target) or load(target))
-    return known.update
+    monkeypatch.setattr(
+        registry, "TABS", [registry.TABS[0], registry.Tab("Notes", "f6", "notes", "memory", "badge")]
+    )
 
 
 def colored_text(svg):
@@ -62,10 +60,8 @@ def add_job(home):
     (home.crons / "news.md").write_text("---\ncron: '@every 90m'\n---\nNews, please.\n")
 
 
-async def test_a_registered_tab_has_its_key_command_and_badge_and_follows_the_agent(home, register):
+async def test_a_registered_tab_has_its_key_command_and_badge_and_follows_the_agent(home, notes_tab):
     coder = home.create_agent("coder", "You code.")
-    register(notes=Notes, badge=lambda home, db: f"#{len(home.name)}")
-    registry.TABS.append(registry.Tab("Notes", "f6", "notes", "memory", "badge"))
     async with open_app(home, offline=True) as pilot:
         await write(pilot, "a draft")
         await pilot.press("f6")
@@ -85,40 +81,23 @@ async def test_a_registered_tab_has_its_key_command_and_badge_and_follows_the_ag
         await see(pilot, "a draft!")
 
 
-async def test_the_new_agent_screen_is_offered_only_when_registered_and_leads_to_its_chat(home, register):
-    async with open_app(home, offline=True) as pilot:
-        await pilot.press("ctrl+n")
-        assert "New agent" not in screen_text(pilot.app)
-    register(wizard=lambda: AskText("Name it", check=lambda name: home.create_agent(name, "You help.")))
-    registry.NEW_AGENT = "wizard"
-    async with open_app(home, offline=True) as pilot:
-        await click_on(pilot, "+ New agent")
-        await see(pilot, "Name it")
-        await say(pilot, "[a b")
-        await see(pilot, "'[a b' cannot name an agent")
-        await pilot.press("ctrl+u")
-        await say(pilot, "helper")
-        await see(pilot, "Message helper")
-
-
-async def test_with_no_model_first_run_can_be_skipped_and_the_chat_says_what_to_write(empty_home, register):
-    register(first=lambda: AskText("Welcome aboard"))
-    registry.FIRST_RUN = "first"
+async def test_with_no_model_first_run_can_be_skipped_and_the_chat_says_what_to_write(empty_home):
     async with open_app(empty_home, size=(80, 24), offline=True) as pilot:
-        await see(pilot, "Welcome aboard")
+        await see(pilot, "Welcome to WildGecu")
         await pilot.press("escape")
         await see(pilot, "No model is set up yet", "default_model:")
         pilot.app.action_do("switch_theme")
         await wait_for(pilot, lambda: pilot.app.theme == "light")
         await pilot.press("ctrl+s")
-        await see(pilot, "Welcome aboard")
+        await see(pilot, "Welcome to WildGecu")
     assert not empty_home.config_file.exists()
 
 
-async def test_a_broken_config_is_named_and_the_app_still_opens(home):
+async def test_a_broken_config_is_named_whole_and_the_app_still_opens(home):
     home.config_file.write_text("default_model: [oops\n")
-    async with open_app(home, offline=True) as pilot:
-        await see(pilot, "wildgecu.yaml", "Message main")
+    async with open_app(home, size=(80, 24), offline=True) as pilot:
+        shown = await see(pilot, "not valid YAML", "Message main")
+    assert "".join(str(home.config_file).split()) in "".join(shown.split())
 
 
 async def test_an_engine_that_cannot_start_says_why_and_escape_gives_the_prompt_back(home, monkeypatch):
@@ -145,7 +124,7 @@ async def test_the_theme_is_remembered_by_one_added_line(home):
         assert pilot.app.screen.styles.background.brightness > 0.9
 
 
-async def test_a_switched_theme_looks_as_it_does_from_the_start_on_hidden_tabs_too(home, db, register):
+async def test_a_switched_theme_looks_as_it_does_from_the_start_on_hidden_tabs_too(home, db, notes_tab):
     async def pictures(pilot):
         await pilot.press("f6")
         await see(pilot, "Notes of main")
@@ -154,8 +133,6 @@ async def test_a_switched_theme_looks_as_it_does_from_the_start_on_hidden_tabs_t
         await see(pilot, "return 1")
         return notes, await screenshot(pilot)
 
-    register(notes=Notes)
-    registry.TABS.append(registry.Tab("Notes", "f6", "notes"))
     store_chat(db, "main", "hello", "**Hi**\n\n```python\nreturn 1\n```")
     async with open_app(home, offline=True) as pilot:
         await pictures(pilot)
@@ -213,6 +190,30 @@ async def test_quitting_offers_to_keep_the_jobs_running(home, key, mode):
             await pilot.press(key)
             await wait_for(pilot, lambda: pilot.app.return_code == 0)
             assert engine.engine.status().mode == mode
+
+
+@pytest.mark.parametrize(
+    ("keys", "place", "loss"),
+    [
+        (["f3", "n"], "Next runs", "Your changes to this job are not saved."),
+        ([], "Message main", "A queued message to main has not been sent."),
+    ],
+)
+async def test_quitting_asks_before_it_loses_what_was_typed(home, keys, place, loss):
+    async with open_app(home, offline=True) as pilot:
+        await pilot.press(*keys)
+        await see(pilot, place)
+        await pilot.press("enter")
+        await say(pilot, "Water the ferns")
+        await pilot.press("ctrl+q")
+        await see(pilot, loss)
+        await pilot.press("enter")
+        await see_no(pilot, loss)
+        await see(pilot, "Water the ferns")
+        await pilot.press("ctrl+q")
+        await see(pilot, loss)
+        await pilot.press("y")
+        await wait_for(pilot, lambda: pilot.app.return_code == 0)
 
 
 def test_starting_the_app_loads_no_model_library_and_no_other_screen():

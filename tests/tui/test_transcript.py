@@ -4,14 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.tui.driving import click_on, open_app, screen_text, see, see_no, store_chat, write
+from tests.tui.driving import click_on, open_app, say, screen_text, see, see_no, store_chat, wait_for, write
 from wildgecu_tui.protocol.events import Chunk, Error, Notice, Reasoning, ToolCall, ToolResult, TurnStarted
 from wildgecu_tui.store.messages import Call, Message
 from wildgecu_tui.tui.chat.timeline import Timeline
 from wildgecu_tui.tui.drawing import markdown
 from wildgecu_tui.tui.drawing.diff import diff_blocks
-
-pytestmark = pytest.mark.usefixtures("chat_only")
 
 NASTY = "[/ [bold \x1b[2J\x1b]0;title\x07end"
 PIECES = [
@@ -122,6 +120,20 @@ async def test_a_long_session_opens_on_its_end_and_loads_the_rest_on_the_way_up(
         assert min(seen) < 9890
         await pilot.press("ctrl+end")
         await see(pilot, "message 9999.")
+
+
+@pytest.mark.parametrize("place", [30, 170, 199])
+async def test_a_search_opens_its_session_at_the_match(home, db, place):
+    turns = [f"A gecko at {n}\n\nMore." if n == place else f"Line {n}\n\nMore." for n in range(200)]
+    store_chat(db, "main", *turns)
+    store_chat(db, "main", "The latest")
+    async with open_app(home, offline=True) as pilot:
+        await pilot.press("ctrl+r")
+        await see(pilot, "Sessions of main")
+        await say(pilot, "gecko")
+        await see_no(pilot, "Sessions of main")
+        await see(pilot, f"A gecko at {place}")
+        await wait_for(pilot, lambda: ("More below" in screen_text(pilot.app)) == (place < 199))
 
 
 async def test_a_page_never_begins_between_a_call_and_its_result(home, db):

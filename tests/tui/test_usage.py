@@ -10,7 +10,7 @@ from wildgecu_tui.store import usage, usage_report
 from wildgecu_tui.store.db import transaction
 from wildgecu_tui.store.sessions import new_id
 from wildgecu_tui.store.usage import Charge, Usage
-from wildgecu_tui.tui.usage.drawing import percent, short_count
+from wildgecu_tui.tui.screens.usage.drawing import percent, short_count
 
 NOON = datetime(2026, 12, 25, 12)
 

@@ -1,13 +1,15 @@
-"""What the keys that work on every tab do. Each may wait for dialogs, so the app runs it as a worker."""
+"""What the keys that work on every tab do. Each may wait for dialogs, so the app runs it as a worker.
+
+A dialog is imported when it is first opened, which keeps it out of the app's start.
+"""
 
 from typing import TYPE_CHECKING
 
 from wildgecu_tui.home.config import edit_config
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.text import plural
-from wildgecu_tui.tui import registry
 from wildgecu_tui.tui.look import DARK, LIGHT
-from wildgecu_tui.tui.screens.dialogs import Choice, Confirm, Pick
+from wildgecu_tui.tui.screens.base import Dialog
 from wildgecu_tui.tui.widgets.sidebar import state_of
 
 if TYPE_CHECKING:
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
 
 
 async def pick_agent(app: "WildGecuApp") -> None:
+    from wildgecu_tui.tui.screens.dialogs import Choice, Pick
+
     team, choices = app.team, []
     for agent in team.agents:
         state, unread = state_of(team, agent), team.unread(agent)
@@ -26,31 +30,43 @@ async def pick_agent(app: "WildGecuApp") -> None:
 
 
 async def palette(app: "WildGecuApp") -> None:
-    if action := await app.push_screen_wait(registry.load("screens.palette:palette")(app)):
+    from wildgecu_tui.tui.screens.palette import Palette
+
+    if action := await app.push_screen_wait(Palette()):
         action()
 
 
 async def history(app: "WildGecuApp") -> None:
-    if session := await app.push_screen_wait(registry.load("screens.history:History")()):
-        app.open_chat(session.agent, session.id)
+    from wildgecu_tui.tui.screens.history import History
+
+    if place := await app.push_screen_wait(History()):
+        app.open_chat(place.session.agent, place.session.id, place.message_id)
 
 
 async def show_help(app: "WildGecuApp") -> None:
-    await app.push_screen(registry.load("screens.help:Help")())
+    from wildgecu_tui.tui.screens.help import Help
+
+    await app.push_screen(Help())
 
 
 async def new_agent(app: "WildGecuApp") -> None:
-    if name := await app.push_screen_wait(registry.load(registry.NEW_AGENT)()):
+    from wildgecu_tui.tui.screens.wizard.new_agent import Wizard
+
+    if name := await app.push_screen_wait(Wizard()):
         app.open_chat(name)
 
 
 async def interview(app: "WildGecuApp") -> None:
-    await app.push_screen_wait(registry.load(registry.INTERVIEW)(app.home))
+    from wildgecu_tui.tui.screens.wizard.new_agent import Wizard
+
+    await app.push_screen_wait(Wizard(app.home))
     app.announce(Changed("agents"))
 
 
 async def first_run(app: "WildGecuApp") -> None:
-    await app.push_screen_wait(registry.load(registry.FIRST_RUN)())
+    from wildgecu_tui.tui.screens.wizard.first_run import FirstRun
+
+    await app.push_screen_wait(FirstRun())
     app.announce(Changed("config"))
 
 
@@ -61,7 +77,15 @@ async def switch_theme(app: "WildGecuApp") -> None:
 
 
 async def leave(app: "WildGecuApp") -> None:
-    """Quit, after offering to keep the jobs that would stop."""
+    """Quit, after asking about what would be lost, and offering to keep the jobs that would stop."""
+    from wildgecu_tui.tui.screens.dialogs import Confirm
+
+    losses = [screen.unsaved() for screen in app.screen_stack if isinstance(screen, Dialog)]
+    losses += [f"A queued message to {agent} has not been sent." for agent in app.chats.with_queue()]
+    if text := "\n".join(filter(None, losses)):
+        question = Confirm("Quit?", text, yes="Quit anyway", no="Stay", danger=True)
+        if not await app.push_screen_wait(question):
+            return
     jobs = app.team.agenda.active_jobs
     if jobs and app.engine.status.mode == "worker":
         text = (

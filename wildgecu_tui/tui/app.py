@@ -18,7 +18,7 @@ from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.store import sessions
 from wildgecu_tui.store.db import connect
 from wildgecu_tui.text import printable
-from wildgecu_tui.tui import news, registry
+from wildgecu_tui.tui import actions, news, registry
 from wildgecu_tui.tui.chat.conversations import Conversations
 from wildgecu_tui.tui.link import EngineLink
 from wildgecu_tui.tui.look import DARK, LIGHT, stylesheet
@@ -103,24 +103,17 @@ class WildGecuApp(App[None]):
             super().refresh_css(animate)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action not in ("do", "show_tab", "step_agent"):
-            return True
-        screens = {
-            "new_agent": registry.NEW_AGENT,
-            "interview": registry.INTERVIEW,
-            "first_run": registry.FIRST_RUN,
-        }
-        return self.screen is self.tab and screens.get(str(parameters[0])) != ""
+        return action not in ("do", "show_tab", "step_agent") or self.screen is self.tab
 
     def action_do(self, name: str) -> None:
         """Run one of `actions`."""
-        self.attempt(registry.load(f"actions:{name}")(self))
+        self.attempt(getattr(actions, name)(self))
 
     async def action_quit(self) -> None:
-        if self._leaving and self._leaving.is_running:  # a second Ctrl+Q, at the question about jobs
+        if self._leaving and self._leaving.is_running:  # a second Ctrl+Q, at the first one's question
             self.exit()
         else:
-            self._leaving = self.attempt(registry.load("actions:leave")(self))
+            self._leaving = self.attempt(actions.leave(self))
 
     def action_help_quit(self) -> None:
         self.notify("Press Ctrl+Q to quit.")
@@ -147,10 +140,12 @@ class WildGecuApp(App[None]):
         self.team.outdate_agenda()
         self.tab.repaint()
 
-    def open_chat(self, agent: str, session_id: str | None = None) -> None:
-        """Go to the agent's chat, on that session if one is given."""
+    def open_chat(self, agent: str, session_id: str | None = None, message_id: int = 0) -> None:
+        """Go to the agent's chat: on that session and at that message, where they are given."""
         if session_id:
-            self.chats.open(self.home.agent(agent), sessions.get(self.db, session_id))
+            conversation = self.chats.open(self.home.agent(agent), sessions.get(self.db, session_id))
+            if message_id:
+                conversation.seek(message_id)
         self.switch_mode(self.DEFAULT_MODE)
         self.select_agent(agent)
 

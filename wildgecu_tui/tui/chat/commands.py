@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.files import write_bytes
-from wildgecu_tui.home.models import references
 from wildgecu_tui.protocol import slash
 from wildgecu_tui.protocol.events import Error, Notice
 from wildgecu_tui.store import messages, sessions
 from wildgecu_tui.tui import registry
+from wildgecu_tui.tui.chat import agent_command
 from wildgecu_tui.tui.drawing.lines import short_path
+from wildgecu_tui.tui.screens.backend_choices import backend_choices
 from wildgecu_tui.tui.screens.dialogs import Choice, Pick
 
 if TYPE_CHECKING:
@@ -25,9 +26,7 @@ def run(pane: "ChatPane", name: str, args: str) -> None:
     name = command.name if (command := slash.built_in(name)) else name
     tab = next((tab for tab in registry.TABS if tab.command == name), None)
     try:
-        if name in registry.SLASH_ACTIONS:
-            pane.app.attempt(_registered(pane, name, args))
-        elif tab and not args:
+        if tab and not args:
             pane.app.call_later(pane.app.action_show_tab, tab.title)
         elif name in _COMMANDS:
             _COMMANDS[name](pane, args)
@@ -38,8 +37,8 @@ def run(pane: "ChatPane", name: str, args: str) -> None:
         pane.prompt.take_back([typed] if args else [])
 
 
-async def _registered(pane: "ChatPane", name: str, args: str) -> None:
-    if text := await registry.load(registry.SLASH_ACTIONS[name])(pane.app, args):
+async def _agent(pane: "ChatPane", args: str) -> None:
+    if text := await agent_command.run(pane.app, args):
         pane.send(text)
 
 
@@ -76,11 +75,11 @@ def _model(pane: "ChatPane", args: str) -> None:
     if args:
         use(args)
         return
-    config = pane.app.team.config
     current = pane.conversation.state.model or pane.app.team.model(pane.home)
-    details = {entry.name: entry.model or entry.provider for entry in config.agents} | config.models
-    names = dict.fromkeys(name for name in (*references(config), current) if name)
-    choices = [Choice(name, name, "in use" if name == current else details.get(name, "")) for name in names]
+    known = {choice.value: choice for choice in backend_choices(pane.app.team.config)}
+    if current:
+        known[current] = Choice(current, current, "in use")
+    choices = list(known.values())
     hint = "Choose, or type provider/model"
     pane.app.push_screen(
         Pick("Model for this session", choices, current=current, placeholder=hint, other=str), use
@@ -120,6 +119,7 @@ _COMMANDS: dict[str, Callable[["ChatPane", str], object]] = {
     "open": _open,
     "code": _code,
     "model": _model,
+    "agent": lambda pane, args: pane.app.attempt(_agent(pane, args)),
     "copy": _copy,
     "export": _export,
     "sessions": lambda pane, _: pane.app.action_do("history"),

@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable
+from itertools import takewhile
 from typing import NamedTuple
 
 from wildgecu_tui.errors import UserError
@@ -38,6 +39,7 @@ from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.messages import Message
 from wildgecu_tui.store.sessions import Session
 from wildgecu_tui.tui.chat.timeline import Timeline
+from wildgecu_tui.tui.drawing.lines import Block
 
 
 class Offer(NamedTuple):
@@ -65,6 +67,7 @@ class Conversation:
         self.returned: list[str] = []  # not sent after all, and on its way back to the draft
         self.busy_since: float | None = None
         self.offer: Offer | None = None
+        self.sought: Block | None = None  # where the view is to go next
         self.joining: Join | None = None
         self.on_change: Callable[[], None] = lambda: None
         self._db = db
@@ -114,6 +117,14 @@ class Conversation:
         self._oldest = older[0].id if older else 0
         self.timeline.blocks[:0] = Timeline(replay(older)).blocks
         return bool(older)
+
+    def seek(self, message_id: int) -> None:
+        """Load back to that message, and have the view go to it."""
+        while self._oldest > message_id:
+            self.load_older()
+        loaded = messages.after(self._db, self.session_id, self._oldest - 1)
+        above = Timeline(replay(list(takewhile(lambda message: message.id < message_id, loaded))))
+        self.sought = next(iter(self.timeline.blocks[len(above.blocks) :]), None)
 
     def join_request(self) -> Join:
         request: Join

@@ -42,6 +42,10 @@ class Conversations:
         self.join(opened)
         return opened
 
+    def with_queue(self) -> list[str]:
+        """The agents for which something has been typed and not yet sent."""
+        return [name for name, conversation in self._by_agent.items() if conversation.queue]
+
     def keep_only(self, agents: list[Home]) -> None:
         for name in self._by_agent.keys() - {agent.name for agent in agents}:
             self._let_go(self._by_agent.pop(name))

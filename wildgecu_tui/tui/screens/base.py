@@ -1,6 +1,6 @@
 """What every tab and every dialog is built on."""
 
-from typing import TYPE_CHECKING, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -37,8 +37,7 @@ class TabScreen(Screen[None]):
         """Told of each change while the tab is showing, before the `reload` that it may cause."""
 
     def compose(self) -> ComposeResult:
-        # Textual would set this only after a first layout, and then do another.
-        self.add_class("-narrow" if self.app.size.width < FOLDS_UNDER else "-wide")
+        _mark_width(self)
         yield TabBar()
         with Horizontal(id="frame"):
             if self.SIDEBAR:
@@ -74,7 +73,12 @@ class Dialog(ModalScreen[T | None]):
     def compose_body(self) -> ComposeResult:
         raise NotImplementedError
 
+    def unsaved(self) -> str:
+        """What quitting now would lose, as a sentence."""
+        return ""
+
     def compose(self) -> ComposeResult:
+        _mark_width(self)
         with Vertical(id="dialog") as box:
             box.border_title = Content(printable(self.heading))
             yield from self.compose_body()
@@ -87,3 +91,8 @@ class Dialog(ModalScreen[T | None]):
 
     def action_cancel(self) -> None:
         self.finish(None)
+
+
+def _mark_width(screen: Screen[Any]) -> None:
+    """Textual would set this class only after a first layout, and then do another."""
+    screen.add_class("-narrow" if screen.app.size.width < FOLDS_UNDER else "-wide")

@@ -57,7 +57,7 @@ class Help(Dialog[None]):
                 ", ".join(tab.title for tab in registry.TABS),
             ),
             ("Ctrl+O", "Go to an agent. Ctrl+↑ and Ctrl+↓ step through them"),
-            *([("Ctrl+N", "Make a new agent")] if registry.NEW_AGENT else []),
+            ("Ctrl+N", "Make a new agent"),
             ("Ctrl+P", "Find any command, and switch the theme"),
             ("Ctrl+Q", "Quit"),
         ]
@@ -66,7 +66,7 @@ class Help(Dialog[None]):
         ]
         view = BlockView()
         view.blocks = [
-            _Section("Everywhere", everywhere[len(registry.TABS) == 1 :], gap=False),
+            _Section("Everywhere", everywhere, gap=False),
             *self._tab_keys(),
             _Section("Chat", CHAT_KEYS),
             _Section("Commands", commands),

@@ -1,6 +1,7 @@
 """Finding an earlier session by anything that was said in it."""
 
 import time
+from typing import NamedTuple
 
 from textual.content import Content
 
@@ -14,31 +15,37 @@ from wildgecu_tui.tui.screens.dialogs import Choice, Pick
 _MOST = 100
 
 
-class History(Pick[Session]):
+class Place(NamedTuple):
+    session: Session
+    message_id: int = 0  # none for its end
+
+
+class History(Pick[Place]):
     """The current agent's latest sessions. A search looks through those of all agents, its own first."""
 
     NOTHING = "No session to show. Each one is kept from its first message."
 
     def __init__(self) -> None:
         asking = self.app.team.asking(self.app.home)
-        wanted = min(asking, default=self.app.chats.of(self.app.home).session_id)
+        wanted = sessions.find(self.app.db, min(asking, default=self.app.chats.of(self.app.home).session_id))
         super().__init__(
             f"Sessions of {self.app.home.name}",
-            current=sessions.find(self.app.db, wanted),
+            current=Place(wanted) if wanted else None,
             placeholder="Search all that was said, with any agent",
         )
 
-    def find(self, query: str) -> list[Choice[Session]]:
+    def find(self, query: str) -> list[Choice[Place]]:
         db, agent = self.app.db, self.app.home.name
         if not query:
-            return [Choice(it, it.title) for it in sessions.recent(db, agent, limit=_MOST)]
-        found: dict[str, Choice[Session]] = {}
+            return [Choice(Place(it), it.title) for it in sessions.recent(db, agent, limit=_MOST)]
+        found: dict[str, Choice[Place]] = {}
         for hit in (*search(db, query, agent=agent), *search(db, query)):
-            found.setdefault(hit.session.id, Choice(hit.session, hit.session.title, hit.snippet))
+            place = Place(hit.session, hit.message_id)
+            found.setdefault(hit.session.id, Choice(place, hit.session.title, hit.snippet))
         return list(found.values())
 
-    def present(self, choice: Choice[Session], label_width: int) -> Content:
-        session, width = choice.value, min(84, self.app.size.width * 96 // 100) - 7
+    def present(self, choice: Choice[Place], label_width: int) -> Content:
+        session, width = choice.value.session, min(84, self.app.size.width * 96 // 100) - 7
         activity = self.app.team.activities.get(session.id)
         age = time.time() - session.updated_at
         facts = [

@@ -20,11 +20,11 @@ from wildgecu_tui.store.inbox import Item
 from wildgecu_tui.store.runs import Run
 from wildgecu_tui.text import one_line, span
 from wildgecu_tui.tui.drawing.lines import hint, spread
-from wildgecu_tui.tui.jobs import run_actions
-from wildgecu_tui.tui.jobs.reading import read_aside, wall_clock
-from wildgecu_tui.tui.jobs.run_view import RunView, glyph, outcome, report
 from wildgecu_tui.tui.look import stylesheet
 from wildgecu_tui.tui.screens.base import TabScreen
+from wildgecu_tui.tui.screens.jobs import run_actions
+from wildgecu_tui.tui.screens.jobs.reading import read_aside, wall_clock
+from wildgecu_tui.tui.screens.jobs.run_view import RunView, glyph, outcome, report
 from wildgecu_tui.tui.widgets.empty_state import EmptyState
 from wildgecu_tui.tui.widgets.row_list import RowList
 from wildgecu_tui.tui.widgets.sidebar import FOLDS_UNDER
@@ -244,5 +244,6 @@ def _read(db: Database, limit: int) -> tuple[list[Item], list[Run], int]:
 
 
 def _summary(run: Run) -> str:
-    """Without the marks of a heading or of bold type, which a report often opens with."""
-    return run.summary if run.failed else run.summary.lstrip("# ").replace("**", "")
+    """A report's first line, without the marks of a heading or of bold type."""
+    first = run.output.lstrip("# \n").partition("\n")[0].replace("**", "")
+    return run.summary if run.failed or not first else one_line(first, 200)

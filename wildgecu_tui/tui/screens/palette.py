@@ -14,7 +14,12 @@ if TYPE_CHECKING:
 Action = Callable[[], object]
 
 
-def palette(app: "WildGecuApp") -> Pick[Action]:
+class Palette(Pick[Action]):
+    def __init__(self) -> None:
+        super().__init__("Commands", _choices(self.app))
+
+
+def _choices(app: "WildGecuApp") -> list[Choice[Action]]:
     own = [
         ("new_agent", "New agent", "Make one, with its own soul, memory and jobs"),
         ("interview", f"Interview {app.home.name}", "Write its soul in a short conversation"),
@@ -22,9 +27,7 @@ def palette(app: "WildGecuApp") -> Pick[Action]:
         ("switch_theme", "Light theme" if app.current_theme.dark else "Dark theme", "Switch the theme"),
     ]
     choices: list[Choice[Action]] = [
-        Choice(partial(app.action_do, name), label, detail)
-        for name, label, detail in own
-        if app.check_action("do", (name,))
+        Choice(partial(app.action_do, name), label, detail) for name, label, detail in own
     ]
     choices += [
         Choice(
@@ -46,4 +49,4 @@ def palette(app: "WildGecuApp") -> Pick[Action]:
         for agent in app.team.agents
         if agent != app.home
     ]
-    return Pick("Commands", choices)
+    return choices

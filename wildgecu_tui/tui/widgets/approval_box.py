@@ -177,7 +177,7 @@ class ApprovalBox(Vertical, can_focus=True):
         if self._approval.rule and not self._approval.questions:
             rule = " ".join(visible(self._approval.rule[:500]).split("\n"))
             rows.append(
-                Content.assemble(("Session and always allow ", "$text-disabled"), (rule, "$text-muted"))
+                Content.assemble(("This session and Always cover ", "$text-disabled"), (rule, "$text-muted"))
             )
         self._choices.update(Content("\n").join(rows))
         below = self._body.max_scroll_y - self._body.scroll_offset.y

@@ -73,6 +73,11 @@ class BlockView(ScrollView, can_focus=True):
         if found := self._locate(0):
             self._anchor = self.blocks[found[0]], found[1]
 
+    def reveal(self, block: Block) -> None:
+        self.following, self._anchor = False, (block, 0)
+        self.sync()
+        self.following = self._follows and self.scroll_y >= self.max_scroll_y
+
     def follow(self) -> None:
         self.following = True
         self.sync()

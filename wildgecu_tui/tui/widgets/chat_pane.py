@@ -3,7 +3,7 @@
 import asyncio
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.containers import Vertical
@@ -13,7 +13,6 @@ from textual.message import Message
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol import slash
 from wildgecu_tui.text import span
-from wildgecu_tui.tui import registry
 from wildgecu_tui.tui.chat.conversation import Conversation
 from wildgecu_tui.tui.drawing.lines import short_path, spinner
 from wildgecu_tui.tui.drawing.prose import ProseBlock
@@ -82,8 +81,9 @@ class ChatPane(Vertical):
     def submit(self, text: str) -> None:
         """Take a prompt or a slash command as if it were typed."""
         if command := slash.parse(text):
-            run = registry.load("chat.commands:run")
-            run(self, *command)
+            from wildgecu_tui.tui.chat import commands
+
+            commands.run(self, *command)
         elif text:
             self.send(text)
         elif offer := self.conversation.offer:
@@ -103,6 +103,9 @@ class ChatPane(Vertical):
         self._show_welcome_or_transcript()
         if self.transcript.timeline is not conversation.timeline and self._rehearsed:
             self.transcript.present(conversation.timeline)
+        if conversation.sought and self._rehearsed:
+            self.transcript.reveal(conversation.sought)
+            conversation.sought = None
         self.transcript.sync()
         if conversation.returned:
             self.prompt.take_back(conversation.returned)
@@ -132,7 +135,8 @@ class ChatPane(Vertical):
 
     def on_approval_box_answered(self, event: "ApprovalBox.Answered") -> None:
         if event.approval.questions and event.decision != "no":
-            ask = registry.load("chat.questions:ask")
+            from wildgecu_tui.tui.chat.questions import ask
+
             self.app.attempt(ask(self.app, self.conversation, event.approval))
         else:
             self.conversation.answer(event.approval, event.decision)
@@ -174,7 +178,9 @@ class ChatPane(Vertical):
     async def _show_approval(self) -> None:
         approvals = list(self.conversation.approvals.values())
         if self._box is None:
-            self._box = cast("ApprovalBox", registry.load("widgets.approval_box:ApprovalBox")(self.prompt))
+            from wildgecu_tui.tui.widgets.approval_box import ApprovalBox
+
+            self._box = ApprovalBox(self.prompt)
             await self.mount(self._box)
         if approvals:
             self._box.present(approvals[0], len(approvals))

@@ -11,7 +11,6 @@ from textual.strip import Strip
 
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.text import one_line, span
-from wildgecu_tui.tui import registry
 from wildgecu_tui.tui.drawing.lines import spinner, spread, to_strip
 from wildgecu_tui.tui.team import Team
 
@@ -64,7 +63,7 @@ class Sidebar(ScrollView, can_focus=False):
 
     def repaint(self) -> None:
         team = self.app.team
-        self.virtual_size = Size(0, len(team.agents) * self._pitch + bool(registry.NEW_AGENT))
+        self.virtual_size = Size(0, len(team.agents) * self._pitch + 1)
         if self.size and self._revealed != team.current:
             self._revealed = team.current
             rows = Region(0, team.agents.index(team.current) * self._pitch, 1, 2)
@@ -77,7 +76,7 @@ class Sidebar(ScrollView, can_focus=False):
         line = Content()
         if index < len(agents) and row < 2:
             line = self._row(agents[index], row, width)
-        elif index == len(agents) and row == 0 and registry.NEW_AGENT:
+        elif index == len(agents) and row == 0:
             line = Content.assemble((" + ", "$primary"), ("New agent", "$text-muted"))
         return to_strip(line, self.visual_style, width)
 

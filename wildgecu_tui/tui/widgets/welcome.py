@@ -5,7 +5,6 @@ from textual.widget import Widget
 
 from wildgecu_tui.home.config import describe_agent
 from wildgecu_tui.text import one_line
-from wildgecu_tui.tui import registry
 from wildgecu_tui.tui.chat.conversation import Conversation
 from wildgecu_tui.tui.drawing.lines import hint, plain, short_path, wrap
 from wildgecu_tui.tui.team import Team
@@ -25,10 +24,10 @@ default_model: gemini/gemini-2.5-flash"""
 
 
 def set_up_action(team: Team) -> str:
-    """The screen that the current agent most needs, if it needs one and there is one."""
+    """The screen that the current agent most needs, if it needs one."""
     if not team.model(team.current):
-        return "first_run" if registry.FIRST_RUN and not team.config_problem else ""
-    return "interview" if registry.INTERVIEW and not team.current.soul_file.exists() else ""
+        return "" if team.config_problem else "first_run"
+    return "" if team.current.soul_file.exists() else "interview"
 
 
 class Welcome(Widget):
@@ -65,9 +64,8 @@ def _greeting(conversation: Conversation, team: Team) -> list[Content]:
         ("/", "Commands and skills", "screen.begin('/')"),
         ("@", "Attach a file", "screen.begin('@')"),
         ("^r", "Earlier sessions", "screen.command('/sessions')"),
+        ("^n", "Make another agent", "app.do('new_agent')"),
     ]
-    if registry.NEW_AGENT:
-        keys.append(("^n", "Make another agent", "app.do('new_agent')"))
     if set_up_action(team) == "interview":
         keys.insert(0, ("^s", "Give it a soul, in a short interview", "screen.set_up"))
     hints = Content("\n").join(hint(f"{key:>2} ", what, action) for key, what, action in keys)
@@ -75,12 +73,11 @@ def _greeting(conversation: Conversation, team: Team) -> list[Content]:
 
 
 def _no_model(conversation: Conversation) -> list[Content]:
-    guided = [hint("^s", "Set one up, step by step", "screen.set_up")] if registry.FIRST_RUN else []
     where = short_path(conversation.home.config_file)
     return [
         Content.styled("No model is set up yet", "bold"),
-        *guided,
-        plain(f"{'Or write' if guided else 'Write'} this in {where}:", "$text-muted"),
+        hint("^s", "Set one up, step by step", "screen.set_up"),
+        plain(f"Or write this in {where}:", "$text-muted"),
         Content.styled(_SAMPLE_CONFIG, "$secondary"),
         Content.styled("Then put GEMINI_API_KEY=… in the file .env beside it.", "$text-muted"),
     ]

@@ -10,8 +10,8 @@ from textual.content import Content
 from textual.widget import Widget
 
 from wildgecu_tui.store.usage_report import Total
-from wildgecu_tui.tui.usage.drawing import short_count
-from wildgecu_tui.tui.usage.figures import Figures
+from wildgecu_tui.tui.screens.usage.drawing import short_count
+from wildgecu_tui.tui.screens.usage.figures import Figures
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _MARGIN = 7  # for the scale

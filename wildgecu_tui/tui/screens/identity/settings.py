@@ -17,10 +17,10 @@ from wildgecu_tui.home.yaml_edit import set_keys
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.store.memory_drafts import Draft
 from wildgecu_tui.text import dollars, one_line
-from wildgecu_tui.tui.backend_choices import backend_choices, escalation_choices
 from wildgecu_tui.tui.drawing.lines import plain
-from wildgecu_tui.tui.identity.editor import FileEditor
+from wildgecu_tui.tui.screens.backend_choices import backend_choices, escalation_choices
 from wildgecu_tui.tui.screens.dialogs import AskText, Choice, Pick
+from wildgecu_tui.tui.screens.identity.editor import FileEditor
 
 if TYPE_CHECKING:
     from wildgecu_tui.tui.app import WildGecuApp

@@ -17,8 +17,8 @@ from wildgecu_tui.protocol.spawn import client_environment
 from wildgecu_tui.store.runs import Run
 from wildgecu_tui.text import span
 from wildgecu_tui.tui.drawing.lines import spinner
-from wildgecu_tui.tui.jobs.run_view import outcome, trouble
 from wildgecu_tui.tui.screens.base import Dialog
+from wildgecu_tui.tui.screens.jobs.run_view import outcome, trouble
 from wildgecu_tui.tui.widgets.transcript import Transcript
 
 

@@ -15,6 +15,7 @@ from wildgecu_tui.protocol.spawn import client_environment
 from wildgecu_tui.tui.drawing.lines import plain, spinner
 from wildgecu_tui.tui.look import stylesheet
 from wildgecu_tui.tui.screens.base import Dialog
+from wildgecu_tui.tui.screens.wizard.making import has_answers
 
 if TYPE_CHECKING:
     from wildgecu_tui.tui.app import WildGecuApp
@@ -120,6 +121,9 @@ class StepDialog(Dialog[str]):
 
     def first_step(self) -> Step:
         raise NotImplementedError
+
+    def unsaved(self) -> str:
+        return "Your answers to the interview are not saved." if has_answers(self.app) else ""
 
     def compose_body(self) -> ComposeResult:
         yield self._trail

@@ -14,9 +14,9 @@ from textual.widgets import Static
 from wildgecu_tui.tui.drawing.lines import clickable
 from wildgecu_tui.tui.look import stylesheet
 from wildgecu_tui.tui.screens.base import TabScreen
-from wildgecu_tui.tui.usage.chart import Chart, snug_width
-from wildgecu_tui.tui.usage.drawing import budgets, percent, short_count, table
-from wildgecu_tui.tui.usage.figures import Figures, read_figures
+from wildgecu_tui.tui.screens.usage.chart import Chart, snug_width
+from wildgecu_tui.tui.screens.usage.drawing import budgets, percent, short_count, table
+from wildgecu_tui.tui.screens.usage.figures import Figures, read_figures
 from wildgecu_tui.tui.widgets.empty_state import EmptyState
 
 PERIODS = (7, 30, 90)

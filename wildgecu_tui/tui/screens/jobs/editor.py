@@ -21,13 +21,13 @@ from wildgecu_tui.protocol.jobs import Draft
 from wildgecu_tui.store import job_changes
 from wildgecu_tui.text import one_line, printable
 from wildgecu_tui.tui.editor import edit_text
-from wildgecu_tui.tui.jobs.fields import Field, Picker, TextBox, TextLine
-from wildgecu_tui.tui.jobs.more_form import MoreForm
-from wildgecu_tui.tui.jobs.schedule_form import ScheduleForm
-from wildgecu_tui.tui.jobs.trial import Trial
 from wildgecu_tui.tui.look import stylesheet
 from wildgecu_tui.tui.screens.base import Dialog
 from wildgecu_tui.tui.screens.dialogs import Confirm
+from wildgecu_tui.tui.screens.jobs.fields import Field, Picker, TextBox, TextLine
+from wildgecu_tui.tui.screens.jobs.more_form import MoreForm
+from wildgecu_tui.tui.screens.jobs.schedule_form import ScheduleForm
+from wildgecu_tui.tui.screens.jobs.trial import Trial
 from wildgecu_tui.tui.widgets.chips import Chips
 
 _MORE = "More: model, timeout, missed runs, condition, permissions…"
@@ -76,9 +76,8 @@ class JobEditor(Dialog[Job]):
         self._more_button = Button(Content(f"▸ {_MORE}"), id="more", action="screen.more")
         self._untouched = self._draft()
 
-    @property
-    def unsaved(self) -> bool:
-        return self._draft() != self._untouched
+    def unsaved(self) -> str:
+        return "Your changes to this job are not saved." if self._draft() != self._untouched else ""
 
     def compose_body(self) -> ComposeResult:
         yield Vertical(self._when, self._prompt_field, self._name_field, self._more_button, id="form")
@@ -134,10 +133,9 @@ class JobEditor(Dialog[Job]):
         self.app.push_screen(question, lambda yes: self._save(draft) if yes else None)
 
     def action_cancel(self) -> None:
-        if not self.unsaved:
+        if not (text := self.unsaved()):
             self.finish(None)
             return
-        text = "Your changes to this job are not saved."
         question = Confirm("Discard changes?", text, yes="Discard", no="Keep editing", danger=True)
         self.app.push_screen(question, lambda yes: self.finish(None) if yes else None)
 

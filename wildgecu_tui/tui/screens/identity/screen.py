@@ -17,14 +17,13 @@ from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.store import memory, memory_queue
 from wildgecu_tui.store.memory_drafts import Draft, unsaved
 from wildgecu_tui.text import plural
-from wildgecu_tui.tui import registry
 from wildgecu_tui.tui.drawing.lines import plain
-from wildgecu_tui.tui.identity.editor import FileEditor
-from wildgecu_tui.tui.identity.panes import Document, Versions
-from wildgecu_tui.tui.identity.settings import Setting, settings_of
 from wildgecu_tui.tui.look import stylesheet
 from wildgecu_tui.tui.screens.base import TabScreen
 from wildgecu_tui.tui.screens.dialogs import Confirm
+from wildgecu_tui.tui.screens.identity.editor import FileEditor
+from wildgecu_tui.tui.screens.identity.panes import Document, Versions
+from wildgecu_tui.tui.screens.identity.settings import Setting, settings_of
 from wildgecu_tui.tui.widgets.views import DiffView
 
 _VERSIONS_LISTED = 200
@@ -96,7 +95,6 @@ class IdentityScreen(TabScreen):
             "edit": self.focused is not self._settings,
             "undo": self._can_undo and (self._memory.has_focus_within or self.focused is self._versions),
             "versions": self._versions.can_focus and self.focused is not self._versions,
-            "interview": bool(registry.INTERVIEW),
             "remove": self.app.home.name != MAIN,
         }
         return allowed.get(action, True)

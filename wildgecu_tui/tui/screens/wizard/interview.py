@@ -12,12 +12,12 @@ from wildgecu_tui.protocol.events import Chunk, Error, Event, Notice, Progress, 
 from wildgecu_tui.protocol.setup import IMPROVISED, Asked
 from wildgecu_tui.text import plural
 from wildgecu_tui.tui.screens.dialogs import Confirm
+from wildgecu_tui.tui.screens.wizard.fields import AnswerBox
+from wildgecu_tui.tui.screens.wizard.making import Making
+from wildgecu_tui.tui.screens.wizard.ready_made import TemplateStep
+from wildgecu_tui.tui.screens.wizard.review import ReviewStep
+from wildgecu_tui.tui.screens.wizard.steps import Step
 from wildgecu_tui.tui.widgets.transcript import Transcript
-from wildgecu_tui.tui.wizard.fields import AnswerBox
-from wildgecu_tui.tui.wizard.making import Making
-from wildgecu_tui.tui.wizard.ready_made import TemplateStep
-from wildgecu_tui.tui.wizard.review import ReviewStep
-from wildgecu_tui.tui.wizard.steps import Step
 
 
 class InterviewStep(Step):

@@ -24,8 +24,8 @@ from wildgecu_tui.protocol.setup import (
 )
 from wildgecu_tui.tui.drawing.lines import plain, short_path
 from wildgecu_tui.tui.screens.dialogs import Choice
-from wildgecu_tui.tui.wizard.fields import Finder, Form, LineInput, Menu
-from wildgecu_tui.tui.wizard.steps import Step
+from wildgecu_tui.tui.screens.wizard.fields import Finder, Form, LineInput, Menu
+from wildgecu_tui.tui.screens.wizard.steps import Step
 
 
 class Errand(NamedTuple):

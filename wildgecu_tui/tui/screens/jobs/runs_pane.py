@@ -14,9 +14,9 @@ from wildgecu_tui.store.runs import Run
 from wildgecu_tui.text import clip, one_line
 from wildgecu_tui.tui.drawing.entries import NoticeBlock
 from wildgecu_tui.tui.drawing.lines import Block, hint, plain, spread
-from wildgecu_tui.tui.jobs.reading import wall_clock
-from wildgecu_tui.tui.jobs.run_actions import mark_read
-from wildgecu_tui.tui.jobs.run_view import RunView, Words, glyph, report
+from wildgecu_tui.tui.screens.jobs.reading import wall_clock
+from wildgecu_tui.tui.screens.jobs.run_actions import mark_read
+from wildgecu_tui.tui.screens.jobs.run_view import RunView, Words, glyph, report
 from wildgecu_tui.tui.widgets.row_list import RowList
 
 if TYPE_CHECKING:

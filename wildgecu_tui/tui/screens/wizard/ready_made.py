@@ -7,11 +7,11 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import souls
 from wildgecu_tui.home.souls import Draft
 from wildgecu_tui.tui.screens.dialogs import Choice
+from wildgecu_tui.tui.screens.wizard.fields import Form, LineInput, Menu
+from wildgecu_tui.tui.screens.wizard.making import Making
+from wildgecu_tui.tui.screens.wizard.review import ReviewStep
+from wildgecu_tui.tui.screens.wizard.steps import Step
 from wildgecu_tui.tui.widgets.views import MarkdownView
-from wildgecu_tui.tui.wizard.fields import Form, LineInput, Menu
-from wildgecu_tui.tui.wizard.making import Making
-from wildgecu_tui.tui.wizard.review import ReviewStep
-from wildgecu_tui.tui.wizard.steps import Step
 
 _FORM = "short form"
 

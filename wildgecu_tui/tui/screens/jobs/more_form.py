@@ -15,8 +15,8 @@ from wildgecu_tui.home.models import references, resolve
 from wildgecu_tui.home.rules import check_rule
 from wildgecu_tui.home.schedule import parse_duration
 from wildgecu_tui.text import one_line, visible
-from wildgecu_tui.tui.jobs.fields import Field, Picker, TextBox, TextLine
 from wildgecu_tui.tui.screens.dialogs import Choice, Pick
+from wildgecu_tui.tui.screens.jobs.fields import Field, Picker, TextBox, TextLine
 from wildgecu_tui.tui.widgets.chips import Chips
 
 _OWN_MODEL = "the agent's own"

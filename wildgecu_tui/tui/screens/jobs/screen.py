@@ -19,16 +19,16 @@ from wildgecu_tui.store import job_changes
 from wildgecu_tui.text import one_line, plural
 from wildgecu_tui.tui.drawing.lines import hint, plain
 from wildgecu_tui.tui.editor import edit_file
-from wildgecu_tui.tui.jobs import run_actions
-from wildgecu_tui.tui.jobs.editor import JobEditor
-from wildgecu_tui.tui.jobs.forecast import Week
-from wildgecu_tui.tui.jobs.reading import read_aside, shown_zone, wall_clock
-from wildgecu_tui.tui.jobs.runs_pane import RunsPane
-from wildgecu_tui.tui.jobs.table import JobTable, Listed, TableHeading, list_jobs
-from wildgecu_tui.tui.jobs.week_view import WeekView, make_series
 from wildgecu_tui.tui.look import stylesheet
 from wildgecu_tui.tui.screens.base import TabScreen
 from wildgecu_tui.tui.screens.dialogs import Confirm
+from wildgecu_tui.tui.screens.jobs import run_actions
+from wildgecu_tui.tui.screens.jobs.editor import JobEditor
+from wildgecu_tui.tui.screens.jobs.forecast import Week
+from wildgecu_tui.tui.screens.jobs.reading import read_aside, shown_zone, wall_clock
+from wildgecu_tui.tui.screens.jobs.runs_pane import RunsPane
+from wildgecu_tui.tui.screens.jobs.table import JobTable, Listed, TableHeading, list_jobs
+from wildgecu_tui.tui.screens.jobs.week_view import WeekView, make_series
 from wildgecu_tui.tui.widgets.empty_state import EmptyState
 
 _WHAT_JOBS_ARE = (

@@ -2,10 +2,10 @@
 
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.home.setup import Plan
-from wildgecu_tui.tui.wizard.interview import InterviewStep
-from wildgecu_tui.tui.wizard.making import resume
-from wildgecu_tui.tui.wizard.provider import Errand, SourceStep
-from wildgecu_tui.tui.wizard.steps import Step, StepDialog
+from wildgecu_tui.tui.screens.wizard.interview import InterviewStep
+from wildgecu_tui.tui.screens.wizard.making import resume
+from wildgecu_tui.tui.screens.wizard.provider import Errand, SourceStep
+from wildgecu_tui.tui.screens.wizard.steps import Step, StepDialog
 
 
 class FirstRun(StepDialog):

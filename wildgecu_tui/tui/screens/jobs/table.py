@@ -13,8 +13,8 @@ from wildgecu_tui.store import runs
 from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.job_list import JobRow, job_rows
 from wildgecu_tui.text import dollars, one_line
-from wildgecu_tui.tui.jobs.forecast import Marks, Week, marks
-from wildgecu_tui.tui.jobs.run_view import glyph
+from wildgecu_tui.tui.screens.jobs.forecast import Marks, Week, marks
+from wildgecu_tui.tui.screens.jobs.run_view import glyph
 from wildgecu_tui.tui.widgets.row_list import RowList
 
 _NEXT, _RECENT, _COST = 9, 10, 8

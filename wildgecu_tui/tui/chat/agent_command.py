@@ -8,8 +8,8 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config, describe_agent
 from wildgecu_tui.home.entries import SECRETS, check_entry, parse_values, stow_secrets
 from wildgecu_tui.home.models import CLAUDE_CLI, resolve
-from wildgecu_tui.tui import backend_wizard
-from wildgecu_tui.tui.backend_choices import agent_choices, backend_choices, escalation_choices
+from wildgecu_tui.tui.screens import add_backend
+from wildgecu_tui.tui.screens.backend_choices import agent_choices, backend_choices, escalation_choices
 from wildgecu_tui.tui.screens.dialogs import Choice, Pick
 from wildgecu_tui.tui.widgets.prompt import Prompt
 
@@ -47,7 +47,7 @@ async def _add(app: "WildGecuApp", args: str) -> str | None:
             check_entry(app.home, given)
     except UserError:
         return f"/agent add {args}"  # the engine says what is wrong, and the text returns to the draft
-    values = given if enough else await backend_wizard.complete(app, given)
+    values = given if enough else await add_backend.complete(app, given)
     if values is None:
         return None
     check_entry(app.home, values)

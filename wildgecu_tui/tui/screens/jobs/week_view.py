@@ -14,7 +14,7 @@ from textual.widget import Widget
 
 from wildgecu_tui.text import one_line
 from wildgecu_tui.tui.drawing.lines import to_strip
-from wildgecu_tui.tui.jobs.forecast import DAY_MINUTES, Marks, Week
+from wildgecu_tui.tui.screens.jobs.forecast import DAY_MINUTES, Marks, Week
 
 # Four colours and five shapes make twenty pairs, and neighbours differ in both.
 _COLOURS = ("$primary", "$secondary", "$code-keyword", "$warning")

@@ -10,8 +10,8 @@ from wildgecu_tui.protocol.spawn import client_environment
 from wildgecu_tui.store import inbox, job_changes
 from wildgecu_tui.store.runs import Run
 from wildgecu_tui.text import one_line
-from wildgecu_tui.tui.jobs.run_view import outcome, rules
 from wildgecu_tui.tui.screens.dialogs import Confirm
+from wildgecu_tui.tui.screens.jobs.run_view import outcome, rules
 from wildgecu_tui.tui.widgets.block_view import BlockView
 
 if TYPE_CHECKING:

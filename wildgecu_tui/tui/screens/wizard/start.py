@@ -7,12 +7,12 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.models import resolve
 from wildgecu_tui.home.setup import Plan, model_choices
 from wildgecu_tui.tui.screens.dialogs import Choice
-from wildgecu_tui.tui.wizard.fields import Finder, LineInput
-from wildgecu_tui.tui.wizard.interview import InterviewStep
-from wildgecu_tui.tui.wizard.making import Making
-from wildgecu_tui.tui.wizard.provider import Errand, SourceStep
-from wildgecu_tui.tui.wizard.ready_made import TemplateStep
-from wildgecu_tui.tui.wizard.steps import Step
+from wildgecu_tui.tui.screens.wizard.fields import Finder, LineInput
+from wildgecu_tui.tui.screens.wizard.interview import InterviewStep
+from wildgecu_tui.tui.screens.wizard.making import Making
+from wildgecu_tui.tui.screens.wizard.provider import Errand, SourceStep
+from wildgecu_tui.tui.screens.wizard.ready_made import TemplateStep
+from wildgecu_tui.tui.screens.wizard.steps import Step
 
 # No reference has a line break, so these cannot be taken for one.
 _SET_UP, _LATER = "\nset up", "\nlater"

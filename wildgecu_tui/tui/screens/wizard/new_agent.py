@@ -1,10 +1,10 @@
 """The wizard that makes an agent, or interviews an existing one again."""
 
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.tui.wizard.interview import InterviewStep
-from wildgecu_tui.tui.wizard.making import resume
-from wildgecu_tui.tui.wizard.start import NameStep
-from wildgecu_tui.tui.wizard.steps import Step, StepDialog
+from wildgecu_tui.tui.screens.wizard.interview import InterviewStep
+from wildgecu_tui.tui.screens.wizard.making import resume
+from wildgecu_tui.tui.screens.wizard.start import NameStep
+from wildgecu_tui.tui.screens.wizard.steps import Step, StepDialog
 
 
 class Wizard(StepDialog):

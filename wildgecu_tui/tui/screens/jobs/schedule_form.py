@@ -16,7 +16,8 @@ from wildgecu_tui.home.schedule import Schedule, find_zone, parse_schedule
 from wildgecu_tui.home.schedule_words import day_and_time, in_words
 from wildgecu_tui.text import dollars, plural, printable
 from wildgecu_tui.tui.drawing.lines import plain
-from wildgecu_tui.tui.jobs.controls import (
+from wildgecu_tui.tui.screens.dialogs import Choice, Pick
+from wildgecu_tui.tui.screens.jobs.controls import (
     LAST_DAY,
     REPEATS,
     UNITS,
@@ -25,10 +26,9 @@ from wildgecu_tui.tui.jobs.controls import (
     to_controls,
     to_expression,
 )
-from wildgecu_tui.tui.jobs.fields import Field, Picker, TextLine
-from wildgecu_tui.tui.jobs.forecast import runs_a_month
-from wildgecu_tui.tui.jobs.reading import wall_clock
-from wildgecu_tui.tui.screens.dialogs import Choice, Pick
+from wildgecu_tui.tui.screens.jobs.fields import Field, Picker, TextLine
+from wildgecu_tui.tui.screens.jobs.forecast import runs_a_month
+from wildgecu_tui.tui.screens.jobs.reading import wall_clock
 from wildgecu_tui.tui.widgets.chips import Chips
 
 _WEEKDAYS = {1: "Mo", 2: "Tu", 3: "We", 4: "Th", 5: "Fr", 6: "Sa", 0: "Su"}

@@ -19,9 +19,9 @@ from wildgecu_tui.text import printable
 from wildgecu_tui.tui.drawing.lines import plain, short_path
 from wildgecu_tui.tui.editor import edit_text
 from wildgecu_tui.tui.screens.dialogs import Confirm
-from wildgecu_tui.tui.wizard.fields import LineInput
-from wildgecu_tui.tui.wizard.making import Making, forget
-from wildgecu_tui.tui.wizard.steps import Step
+from wildgecu_tui.tui.screens.wizard.fields import LineInput
+from wildgecu_tui.tui.screens.wizard.making import Making, forget
+from wildgecu_tui.tui.screens.wizard.steps import Step
 
 
 class ReviewStep(Step):
@@ -136,7 +136,7 @@ class DoneStep(Step):
         self.app.attempt(self._add_job())
 
     async def _add_job(self) -> None:
-        from wildgecu_tui.tui.jobs.editor import JobEditor
+        from wildgecu_tui.tui.screens.jobs.editor import JobEditor
 
         if await self.app.push_screen_wait(JobEditor(self._agent, prompt=self._prompt, cron="0 9 * * 1-5")):
             self.action_chat()

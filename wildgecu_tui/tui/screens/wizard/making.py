@@ -43,6 +43,13 @@ def resume(app: "WildGecuApp", agent: Home | None) -> Making:
     return making
 
 
+def has_answers(app: "WildGecuApp") -> bool:
+    return any(
+        making.interview.exchanges or making.unsent or making.drafts or any(making.form.values())
+        for making in _unfinished.get(app, {}).values()
+    )
+
+
 def forget(app: "WildGecuApp", making: Making, saved: Home) -> None:
     """With it goes what was left of an interview with an earlier agent of that name."""
     for agent in (making.agent, saved):

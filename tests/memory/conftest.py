@@ -1,3 +1,0 @@
-from tests.tui.conftest import picture
-
-__all__ = ["picture"]
