@@ -141,7 +141,11 @@ def test_a_command_does_not_outlive_a_killed_engine(home, cli, wire, server):
 
 
 def test_an_engine_listens_again_if_its_socket_goes_and_stops_if_its_lock_does(home, cli, wire):
-    cli("start")
+    hurried = "from wildgecu_tui.engine import server; server._CHECK_SECONDS = 0.02"
+    engine = subprocess.Popen(
+        [sys.executable, "-c", f"{hurried}; import wildgecu_tui.engine.__main__", home.root, "daemon"]
+    )
+    wait_until(lambda: status(cli)["running"])
     home.socket_file.unlink()
     wait_until(lambda: status(cli)["running"])
     client = wire()
@@ -149,6 +153,7 @@ def test_an_engine_listens_again_if_its_socket_goes_and_stops_if_its_lock_does(h
     home.lock_file.unlink()
     with pytest.raises(ConnectionError):
         client.read()
+    assert engine.wait() == 0
 
 
 def test_the_log_rotates_and_stays_private(home, monkeypatch):

@@ -9,13 +9,13 @@ from wildgecu_tui.store import runs
 CONFIG = Config()
 
 
-def add_job(home, name, cron="@yearly", prompt="Report.", **keys):
-    """Write a job file as an editor would, dated by `time.time`. `condition` stands for the key `if`."""
+def add_job(home, name, cron="@yearly", prompt="Report.", *, age=0, **keys):
+    """Write a job file as an editor would, `age` seconds ago. `condition` stands for the key `if`."""
     lines = [f"{key.replace('condition', 'if')}: {json.dumps(value)}\n" for key, value in keys.items()]
     draft = home.crons / f".{name}.tmp"
     draft.parent.mkdir(parents=True, exist_ok=True)
     draft.write_text(f"---\ncron: '{cron}'\n{''.join(lines)}---\n{prompt}\n")
-    os.utime(draft, (time.time(), time.time()))
+    os.utime(draft, (time.time() - age,) * 2)
     return draft.rename(home.crons / f"{name}.md")
 
 

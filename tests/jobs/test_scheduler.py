@@ -36,7 +36,7 @@ def daemon(home, wire, clock):
 def let_time_pass(home, db):
     """Whatever was due by now has been claimed once a job that is due later has run."""
     count = len(runs.history(db, job="witness"))
-    add_job(home, "witness", "@every 1s", condition="exit 1")
+    add_job(home, "witness", "@every 1s", age=0.6, condition="exit 1")
     finished(db, count + 1, "witness")
 
 

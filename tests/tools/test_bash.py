@@ -4,6 +4,8 @@ import signal
 
 import pytest
 
+from wildgecu_tui.tools import bash
+
 
 @pytest.fixture(autouse=True)
 def approved(turn):
@@ -11,8 +13,9 @@ def approved(turn):
 
 
 @pytest.fixture
-async def lifeline(turn):
+async def lifeline(turn, monkeypatch):
     """A pipe named `lifeline` in the working folder. It ends once all who hold it have."""
+    monkeypatch.setattr(bash, "_GRACE_SECONDS", 0.2)
     os.mkfifo(turn.workdir / "lifeline")
     reading = os.fdopen(os.open(turn.workdir / "lifeline", os.O_RDONLY | os.O_NONBLOCK))
     with (turn.workdir / "lifeline").open("w") as held:
