@@ -14,12 +14,19 @@ class UserError(Exception):
     """An expected failure. Its message is a line or two: what went wrong, then the next step."""
 
 
+def is_expected(error: BaseException) -> bool:
+    """Whether the cause lies with the user's files or machine, so that a traceback would not help."""
+    return isinstance(error, UserError | OSError) or _database_trouble(error) is not None
+
+
 def explain(error: BaseException) -> str:
     """A line for the user about any error, expected or not."""
     if isinstance(error, UserError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-    if advice := _DATABASE_TROUBLES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF):
-        return advice
-    return f"{type(error).__name__}: {error}"
+    return _database_trouble(error) or f"{type(error).__name__}: {error}"
+
+
+def _database_trouble(error: BaseException) -> str | None:
+    return _DATABASE_TROUBLES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)

@@ -1,4 +1,6 @@
 import json
+import os
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +10,7 @@ import pytest
 
 from tests.conftest import SAMPLES
 from tests.support.model_server import Reply, call
+from tests.support.waiting import PATIENCE
 from wildgecu_tui.home.files import write_text
 
 HOSTILE = "[/ [bold \x1b[31mred\x1b]0;title\x07"
@@ -98,6 +101,63 @@ def test_bad_input_gets_one_clear_message(engine, cli, arguments, code, message)
     result = cli(*arguments)
     assert (result.exit_code, result.stdout) == (code, "")
     assert message in result.stderr and "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (("--model", "nope"), "no model named"),
+        (("--agent", "nope"), "no agent named"),
+        (("--session", "nope"), "no session"),
+        (("--allow", "bash("), "not a rule"),
+    ],
+)
+def test_an_early_refusal_is_the_same_json_object(engine, cli, flags, message):
+    answered = json.loads(cli("chat", "-p", "hi", "--json").stdout)
+    result = cli("chat", "-p", "hi", "--json", *flags)
+    refused = json.loads(result.stdout)
+    assert (result.exit_code, refused["status"], list(refused)) == (1, "refused", [*answered, "error"])
+    assert message in refused["error"] and message in result.stderr
+
+
+def test_a_closed_stdout_is_no_failure(engine, wildgecu):
+    result = wildgecu("chat", "-p", "hi", preexec_fn=lambda: os.close(1))
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_output_that_cannot_be_written_is_one_line_of_error(home, wildgecu):
+    result = wildgecu("agent", "list", preexec_fn=lambda: os.dup2(os.open(os.devnull, os.O_RDONLY), 1))
+    assert (result.returncode, result.stderr) == (1, "Error: Bad file descriptor.\n")
+
+
+def test_a_command_leaves_all_that_it_wrote_in_state_db_itself(home, wildgecu):
+    assert wildgecu("session", "import", SAMPLES / "legacy" / "session.json").returncode == 0
+    assert [path.name for path in home.root.glob("state.db*")] == ["state.db"]
+
+
+def test_ctrl_c_ends_the_mcp_server_while_its_stdin_is_open(home):
+    line = [sys.executable, "-m", "wildgecu_tui", "mcp"]
+    with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
+        process.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        assert process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(PATIENCE) == 130
+
+
+@pytest.mark.parametrize("has_history", [False, True])
+def test_a_read_only_home_is_listed_and_left_as_it_is(go_home, cli, monkeypatch, has_history):
+    file = SAMPLES / "legacy" / "session.json"
+    if has_history:
+        cli("session", "import", file)
+    before = sorted(go_home.root.iterdir())
+    monkeypatch.setattr(os, "access", lambda _path, mode: mode != os.W_OK)  # no mode would stop root
+    for listing in ("cron ls", "cron runs", "inbox", "usage", "memory show", "memory log"):
+        assert cli(*listing.split()).exit_code == 0, listing
+    assert len(json.loads(cli("session", "ls", "--json").stdout)) == has_history
+    assert (
+        cli("inbox", "clear").stderr == "Error: state.db cannot be written. Make the home folder writable.\n"
+    )
+    assert sorted(go_home.root.iterdir()) == before
 
 
 def test_a_wrong_key_and_a_server_that_is_down_keep_the_prompt(engine, cli, server, configure, closed_port):

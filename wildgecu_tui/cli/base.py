@@ -121,7 +121,7 @@ class Group(Command, click.Group):
 
 
 def has_terminal() -> bool:
-    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
+    return sys.stdin.isatty() and sys.stderr.isatty()
 
 
 def need_terminal(flag: str) -> None:

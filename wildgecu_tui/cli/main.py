@@ -1,9 +1,12 @@
 """The `wildgecu` command. A subcommand's module loads only when that subcommand runs."""
 
+import atexit
+import gc
 import io
 import os
 import sys
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import click
@@ -11,7 +14,7 @@ import click
 from wildgecu_tui import __version__
 from wildgecu_tui.cli.base import Given, Group, given_of, pass_given
 from wildgecu_tui.cli.output import complain
-from wildgecu_tui.errors import UserError, explain
+from wildgecu_tui.errors import explain, is_expected
 
 # Each subcommand, in the order of --help, and the module in which it has that name.
 COMMANDS = {
@@ -41,6 +44,17 @@ COMMANDS = {
 
 
 class _Main(Group):
+    def __call__(self, *args: Any, **settings: Any) -> Any:
+        """Run as the whole process."""
+        # Collecting garbage among the modules, as they load and again at exit, is a tenth of a short command.
+        gc.set_threshold(20_000)
+        atexit.register(gc.freeze)
+        _prepare_streams()
+        try:
+            return super().__call__(*args, **settings)
+        finally:
+            _drop_unwritable_output()
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -51,23 +65,36 @@ class _Main(Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
-        if isinstance(sys.stdout, io.TextIOWrapper):  # a reply can hold what the locale cannot
-            sys.stdout.reconfigure(errors="replace")
         try:
             return super().invoke(ctx)
         except (KeyboardInterrupt, click.Abort):
             sys.exit(130)
         except BrokenPipeError:  # `| head` has what it wanted
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit(1)
         except (click.ClickException, click.exceptions.Exit):
             raise
         except Exception as error:
             if given_of(ctx).debug:
                 raise
-            expected = isinstance(error, UserError | OSError)
-            complain(explain(error) + ("" if expected else "\nRun it again with --debug to see where."))
+            hint = "" if is_expected(error) else "\nRun it again with --debug to see where."
+            complain(explain(error) + hint)
             sys.exit(1)
+
+
+def _prepare_streams() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # it was closed, as by `>&-`
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a reply can hold what the locale cannot
+        sys.stdout.reconfigure(errors="replace")
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try it again at exit, and report the same failure in its own words."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @click.group(cls=_Main, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})

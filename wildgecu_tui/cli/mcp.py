@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import signal
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,8 @@ def mcp(given: Given) -> None:
     It offers list_agents and delegate_to_agent. An agent works in the current folder, and is refused
     whatever would need approval.
     """
+    # The SDK reads stdin in a thread that cannot be cancelled. Delegated work ends with its connection.
+    signal.signal(signal.SIGINT, lambda *_: os._exit(130))
     token = os.environ.get(TOKEN_VARIABLE)
     asyncio.run(_serve(_Lent(given.root, token) if token else _Agents(given.root)))
 

@@ -1,6 +1,5 @@
 """Results go to stdout, and all else to stderr. No outside text can give the terminal orders."""
 
-import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -40,7 +39,7 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, empt
         say(empty)
         return
     widths = [max(map(len, column)) for column in zip(headers, *cells, strict=True)]
-    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    room = _columns() if sys.stdout.isatty() else sys.maxsize
 
     def line(row: Sequence[str]) -> str:
         text = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
@@ -53,3 +52,9 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, empt
 
 def local_time(moment: float) -> str:
     return f"{datetime.fromtimestamp(moment):%Y-%m-%d %H:%M}"
+
+
+def _columns() -> int:
+    import shutil  # it loads three compression libraries
+
+    return shutil.get_terminal_size().columns

@@ -1,5 +1,6 @@
 """Opening state.db, and bringing its format up to date."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,9 +19,7 @@ def connect(home: Home) -> Database:
     """A connection on which each statement commits at once, unless it is inside a `transaction`."""
     home.create()
     try:
-        if not home.db_file.exists():  # closing a second handle would drop this process's locks
-            home.db_file.touch(mode=0o600)
-        db = sqlite3.connect(home.db_file, timeout=10, isolation_level=None)
+        db = _open(home) if os.access(home.root, os.W_OK) else _open_to_read(home)
         db.row_factory = sqlite3.Row
         db.execute("PRAGMA foreign_keys = ON")
         if _version(db) != len(_MIGRATIONS):
@@ -61,6 +60,34 @@ def forget_agent(db: Database, agent: str) -> None:
             db.execute(f"DELETE FROM {table} WHERE agent = ?", (agent,))
 
 
+def is_read_only(db: Database) -> bool:
+    return bool(db.execute("PRAGMA query_only").fetchone()[0])
+
+
+def _open(home: Home) -> Database:
+    if not home.db_file.exists():  # closing a second handle would drop this process's locks
+        home.db_file.touch(mode=0o600)
+    return sqlite3.connect(home.db_file, timeout=10, isolation_level=None)
+
+
+def _open_to_read(home: Home) -> Database:
+    """A read-only home, such as a backup, can still be listed and searched."""
+    if home.db_file.exists():
+        # SQLite could not make a write-ahead log here. With none, nobody is writing, so it need not.
+        mode = "mode=ro" if Path(f"{home.db_file}-wal").exists() else "immutable=1"
+        db = sqlite3.connect(f"{home.db_file.as_uri()}?{mode}", timeout=10, isolation_level=None, uri=True)
+    else:
+        db = sqlite3.connect(":memory:", isolation_level=None)
+        db.executescript(_script_from(0))
+    db.execute("PRAGMA query_only = ON")
+    return db
+
+
+def _script_from(version: int) -> str:
+    script = "".join(path.read_text(encoding="utf-8") for path in _MIGRATIONS[version:])
+    return f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {len(_MIGRATIONS)}; COMMIT"
+
+
 def _version(db: Database) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
@@ -75,5 +102,4 @@ def _migrate(db: Database, home: Home) -> None:
         if version > len(_MIGRATIONS):
             raise UserError(f"{home.db_file} was written by a newer WildGecu. Upgrade to open it.")
         db.execute("PRAGMA journal_mode = WAL")
-        script = "".join(path.read_text(encoding="utf-8") for path in _MIGRATIONS[version:])
-        db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {len(_MIGRATIONS)}; COMMIT")
+        db.executescript(_script_from(version))

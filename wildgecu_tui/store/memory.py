@@ -13,7 +13,7 @@ from msgspec import Struct
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.files import read_text, write_text
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.store.db import Database, transaction
+from wildgecu_tui.store.db import Database, is_read_only, transaction
 from wildgecu_tui.text import encodable, one_line
 
 TARGET_CHARS = 4_000
@@ -61,7 +61,7 @@ class ChangedMeanwhile(UserError):
 def current(db: Database, home: Home) -> str:
     """The file's text. If it was changed by hand, that becomes a version."""
     text = read_text(home.memory_file)
-    if text == _latest(db, home).text:
+    if text == _latest(db, home).text or is_read_only(db):
         return text
     with transaction(db):  # another process may have been between its write and its commit
         text, latest = read_text(home.memory_file), _latest(db, home)

@@ -78,8 +78,14 @@ def _talk(
         return
     from wildgecu_tui.cli.chat.one_turn import OneTurn
 
-    session_id = _stored_session(given, folder, session) if resume or session else None
-    OneTurn(given, folder, session_id, **flags).take(prompt)
+    turn = OneTurn(given, folder, **flags)
+    try:
+        if resume or session:
+            turn.session_id = _stored_session(given, folder, session)
+        turn.take(prompt)
+    except UserError as error:
+        turn.report_failure(error)
+        raise
 
 
 def _stored_session(given: Given, folder: str | None, session_id: str | None) -> str | None:

@@ -5,6 +5,7 @@ import os
 import sys
 from collections import deque
 from dataclasses import dataclass
+from typing import Literal
 
 import click
 
@@ -12,8 +13,9 @@ from wildgecu_tui.cli.base import Given, has_terminal
 from wildgecu_tui.cli.output import complain, say, show, show_json, warn
 from wildgecu_tui.cli.stream import Printer
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.home import MAIN
 from wildgecu_tui.protocol import launch
-from wildgecu_tui.protocol.client import Client
+from wildgecu_tui.protocol.client import Client, EngineGone
 from wildgecu_tui.protocol.events import Approval, Done, Error, Event, TurnStarted
 from wildgecu_tui.protocol.requests import (
     MAX_PROMPT_BYTES,
@@ -30,13 +32,13 @@ from wildgecu_tui.text import encodable
 class OneTurn:
     given: Given
     folder: str | None
-    session_id: str | None
     escalate: bool
     primary: bool
     allow: tuple[str, ...]
     yes: bool
     no_memory: bool
     as_json: bool
+    session_id: str | None = None
 
     def take(self, prompt: str) -> None:
         piped = prompt == "-"
@@ -49,6 +51,13 @@ class OneTurn:
         ending = asyncio.run(self._talk(self._join_request(), message))
         self._report(ending)
         sys.exit(0 if ending.status in ("success", "command") else 1)
+
+    def report_failure(self, error: UserError) -> None:
+        """A script gets the same object when no turn could begin, or the engine went during it."""
+        if self.as_json:
+            status: Literal["error", "refused"] = "error" if isinstance(error, EngineGone) else "refused"
+            ending = Error(str(error), status, session_id=self.session_id or "", model=self.given.model)
+            _show_as_json(ending, self.given.agent or MAIN)
 
     def _join_request(self) -> Join:
         request: Join
@@ -71,7 +80,7 @@ class OneTurn:
             joined = await client.join(join)
             if joined.running:
                 say("Another turn is running in that session. This one waits for it.")
-            message.session_id = joined.session_id
+            message.session_id = self.session_id = joined.session_id
             client.send(message)
             try:
                 return await _follow(client, printer, message.tag)
@@ -80,19 +89,7 @@ class OneTurn:
 
     def _report(self, ending: Done | Error) -> None:
         if self.as_json:
-            who = {"session_id": ending.session_id, "agent": self.given.home.name}
-            how = {"role": ending.role, "model": ending.model, "status": ending.status}
-            failure = {"error": ending.message} if isinstance(ending, Error) else {}
-            show_json(
-                {
-                    **who,
-                    **how,
-                    "text": ending.content,
-                    "denied": ending.denied,
-                    "usage": ending.usage,
-                    **failure,
-                }
-            )
+            _show_as_json(ending, self.given.home.name)
         elif ending.status == "command":
             show(ending.content)
         if isinstance(ending, Error):
@@ -101,6 +98,12 @@ class OneTurn:
             say(f"Denied: {rule}")
         if set(ending.denied) - set(ending.forbidden) and not has_terminal():
             say("To allow a call that needs approval, give --allow with its rule, or --yes.")
+
+
+def _show_as_json(ending: Done | Error, agent: str) -> None:
+    who = {"session_id": ending.session_id, "agent": agent, "role": ending.role, "model": ending.model}
+    what = {"status": ending.status, "text": ending.content, "denied": ending.denied, "usage": ending.usage}
+    show_json(who | what | ({"error": ending.message} if isinstance(ending, Error) else {}))
 
 
 async def _follow(client: Client, printer: Printer, tag: str) -> Done | Error:
@@ -126,7 +129,7 @@ async def _follow(client: Client, printer: Printer, tag: str) -> Done | Error:
 
 
 def _read_stdin() -> str:
-    data = sys.stdin.buffer.read(MAX_PROMPT_BYTES + 1) if sys.stdin else b""
+    data = sys.stdin.buffer.read(MAX_PROMPT_BYTES + 1)
     if len(data) > MAX_PROMPT_BYTES:
         raise UserError("That prompt is over the limit of 2 MiB. Put it in a file, and name the file.")
     try:
