@@ -79,6 +79,14 @@ def test_search_finds_words_whatever_their_accents_and_keeps_to_an_agent(db):
     assert [hit.session.agent for hit in search(db, "supplier")] == ["other", "main"]
 
 
+def test_search_keeps_to_an_agent_however_long_its_history(db):
+    stored(db, "short", "a supplier")
+    with transaction(db):
+        stored(db, "long", "the supplier", *["filler"] * 20_001)
+    assert [hit.snippet for hit in search(db, "supplier", "long")] == ["the supplier"]
+    assert [hit.snippet for hit in search(db, "supplier", "short")] == ["a supplier"]
+
+
 def test_search_text_is_never_a_query(db):
     stored(db, "main", 'we wrote "a-b" AND ( here')
     assert len(search(db, '"a-b" AND (')) == 1

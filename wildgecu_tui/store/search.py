@@ -11,6 +11,8 @@ from wildgecu_tui.store.sessions import Session
 
 _WORD = re.compile(r"[^\W_]+")
 _MAX_WORDS = 32
+_OWN_IDS = "SELECT id FROM messages WHERE session_id IN (SELECT id FROM sessions WHERE agent = :agent)"
+_MOST_LISTED = 20_000
 
 
 class Hit(Struct):
@@ -43,7 +45,7 @@ def search(
         " json_extract(m.rest, '$.created_at')"
         " FROM message_text CROSS JOIN messages m ON m.id = message_text.rowid"
         " CROSS JOIN sessions s ON s.id = m.session_id"
-        " WHERE message_text MATCH :query AND s.agent = coalesce(:agent, s.agent)"
+        f" WHERE message_text MATCH :query AND {_belongs_to(db, agent)}"
         " AND m.role = coalesce(:role, m.role) ORDER BY message_text.rowid DESC LIMIT :limit",
         {
             "query": (" OR " if any_word else " ").join(words) + "*",
@@ -55,3 +57,10 @@ def search(
     ).fetchall()
     found = {session_id: sessions.get(db, session_id) for session_id in {row[0] for row in rows}}
     return [Hit(found[row[0]], row[1], " ".join(row[2].split()), row[3], row[4]) for row in rows]
+
+
+def _belongs_to(db: Database, agent: str | None) -> str:
+    """The quicker of two equal conditions: listing a short history beats looking up each of others' hits."""
+    if agent is None or db.execute(f"{_OWN_IDS} LIMIT 1 OFFSET {_MOST_LISTED}", {"agent": agent}).fetchone():
+        return "s.agent = coalesce(:agent, s.agent)"
+    return f"+message_text.rowid IN ({_OWN_IDS})"  # without the +, the match would run once for each id
