@@ -1,6 +1,8 @@
 """The way into the app."""
 
 import gc
+import os
+import sys
 from subprocess import Popen
 
 from wildgecu_tui.home.home import Home
@@ -20,6 +22,9 @@ def run_app(
     """
     # By default the collector takes a tenth of the start, and then stalls a frame every few seconds.
     gc.set_threshold(50_000, 20, 20)
+    # While replies stream, a key would wait 5 ms for its thread's turn, and up to 16 more for the next frame.
+    sys.setswitchinterval(0.001)
+    os.environ.setdefault("TEXTUAL_FPS", "240")  # read when Textual is imported
     from wildgecu_tui.tui.app import WildGecuApp
 
     app = WildGecuApp(home, model=model, work_dir=work_dir, session_id=session_id, started=started)

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from wildgecu_tui.tui.widgets.approval_box import ApprovalBox
 
 _REHEARSED_BLOCKS = 12
+_TYPING_FRAME_SECONDS = 0.2  # a key that comes during a frame waits for it, so there are fewer
 
 
 class ChatPane(Vertical):
@@ -157,13 +158,13 @@ class ChatPane(Vertical):
     def repaint_soon(self) -> None:
         if not self._due and self._showing():
             self._due = True
-            self.set_timer(FRAME_SECONDS, self.repaint)
+            self.set_timer(_TYPING_FRAME_SECONDS if self.prompt.in_use else FRAME_SECONDS, self.repaint)
 
     def _show_welcome_or_transcript(self) -> None:
         self.set_class(not self.conversation.timeline.blocks, "-empty")
 
     def _title_prompt(self) -> None:
-        if not self._showing():
+        if self._due or not self._showing():  # a repaint that is due tells all that changed at once
             return
         conversation, notes = self.conversation, []
         if conversation.busy_since:

@@ -1,6 +1,7 @@
 """Where the user writes."""
 
 import re
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,6 +38,12 @@ class Prompt(TextArea):
         self._recalled = 0  # how far back Up has gone
         self._before_recall = ""
         self._completed = ""  # the text that the suggestions are for
+        self._typed_at = 0.0
+
+    @property
+    def in_use(self) -> bool:
+        """There is a draft, and a key came within the last second."""
+        return bool(self.text) and time.monotonic() - self._typed_at < 1
 
     def set_draft(self, text: str) -> None:
         """Replace the draft in a way that Ctrl+Z undoes."""
@@ -66,6 +73,7 @@ class Prompt(TextArea):
         event.text = _typable(event.text)
 
     async def _on_key(self, event: events.Key) -> None:
+        self._typed_at = time.monotonic()
         if self._handle(event.key):
             event.stop()
             event.prevent_default()

@@ -102,5 +102,9 @@ class Sidebar(ScrollView, can_focus=False):
         return line.stylize_before("on $surface") if current else line
 
     def _tick(self) -> None:
-        if self.app.team.activities and self.screen.is_current:
-            self.refresh()
+        team = self.app.team
+        if team.activities and self.screen.is_current:
+            busy = {activity.agent for activity in team.activities.values()}
+            for index, agent in enumerate(team.agents):
+                if agent.name in busy:
+                    self.refresh_lines(index * self._pitch, 2)
