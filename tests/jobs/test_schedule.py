@@ -115,6 +115,7 @@ def test_a_bad_schedule_is_refused_with_its_cause(text, says):
         ("*/7 * * * *", "Every seventh minute of every hour"),
         ("20 */2 * * *", "Every 2 hours at :20"),
         ("0 9-17 * * 1-5", "Weekdays, every hour from 09:00 to 17:00"),
+        ("0 9-17/2 * * 1-5", "Weekdays, every 2 hours from 09:00 to 17:00"),
         ("0 9 1,22 * *", "Monthly on the 1st and 22nd at 09:00"),
         ("0 9 L * *", "Monthly on the last day at 09:00"),
         ("@yearly", "Yearly on 1 Jan at 00:00"),

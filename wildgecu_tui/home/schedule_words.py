@@ -2,6 +2,7 @@
 
 import time
 from datetime import UTC, datetime, tzinfo
+from itertools import pairwise
 
 from cronsim import CronSim
 
@@ -62,9 +63,12 @@ def _interval(minutes: list[int], hours: list[int]) -> str | None:
         return _every(hour_step * 3600) + (f" at :{minutes[0]:02}" if minutes[0] else "")
     if minute_step and hour_step == 1:
         return _every(minute_step * 60)
-    if hours == list(range(hours[0], hours[-1] + 1)) and (minute_step or len(minutes) == 1):
-        start, end = f"{hours[0]:02}:{minutes[0]:02}", f"{hours[-1]:02}:{minutes[-1]:02}"
-        return f"{_every((minute_step or 60) * 60)} from {start} to {end}"
+    gaps = {later - hour for hour, later in pairwise(hours)}
+    span = f"from {hours[0]:02}:{minutes[0]:02} to {hours[-1]:02}:{minutes[-1]:02}"
+    if len(minutes) == 1 and len(gaps) == 1:
+        return f"{_every(gaps.pop() * 3600)} {span}"
+    if minute_step and gaps <= {1}:
+        return f"{_every(minute_step * 60)} {span}"
     return None
 
 

@@ -1,5 +1,9 @@
 """First run: a model, then the interview for an agent that has no soul yet."""
 
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.home.setup import Plan
 from wildgecu_tui.tui.screens.wizard.interview import InterviewStep
@@ -10,6 +14,10 @@ from wildgecu_tui.tui.screens.wizard.steps import Step, StepDialog
 
 class FirstRun(StepDialog):
     CLOSE = "Skip"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "back", "Back"),
+        Binding("escape", "leave", CLOSE),
+    ]
 
     def __init__(self) -> None:
         self._has_soul = bool(read_text(self.app.home.soul_file).strip())
