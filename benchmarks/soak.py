@@ -22,6 +22,7 @@ from wildgecu_tui.store.db import connect
 
 AGENTS = 20
 JOB_SECONDS = 5
+FIRST_BACKOFF_SECONDS = 30
 MAX_GROWTH_MIB = 5
 
 
@@ -86,14 +87,18 @@ def resumes(home, session_id):
 
 
 def uncovered(db):
-    """Scheduled times that neither have a run, nor are named by a later run that caught up on them."""
-    missing, previous = 0, {}
-    for agent, moment, reason in db.execute(
-        "SELECT agent, scheduled_for, reason FROM runs ORDER BY scheduled_for"
+    """Scheduled times that have no run, that no later run stands for, and that no back-off passed over."""
+    missing, due, failures = 0, {}, Counter()
+    for agent, moment, status, reason in db.execute(
+        "SELECT agent, scheduled_for, status, reason FROM runs ORDER BY scheduled_for"
     ):
-        gap = round((moment - previous.get(agent, moment - JOB_SECONDS)) / JOB_SECONDS) - 1
-        missing += gap if gap and not reason else 0
-        previous[agent] = moment
+        if "stands for every time" not in reason:
+            missing += max(0, round((moment - due.get(agent, moment)) / JOB_SECONDS))
+        if status in ("error", "success"):
+            failures[agent] = failures[agent] + 1 if status == "error" else 0
+        backs_off = status == "error" and failures[agent] > 1
+        wait = FIRST_BACKOFF_SECONDS * 2 ** (failures[agent] - 2) if backs_off else JOB_SECONDS
+        due[agent] = max(due.get(agent, 0), moment + wait)
     return missing
 
 

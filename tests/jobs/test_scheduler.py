@@ -72,6 +72,16 @@ def test_downtime_is_caught_up_on_once(home, db, clock, daemon, back, last):
     assert times(finished(db, 1, "lunch")) == [("success", last)]
 
 
+def test_a_catch_up_that_fails_still_says_which_times_it_stands_for(home, db, clock, daemon):
+    add_job(home, "alarm", "0 7 * * *", condition="echo no disk >&2; exit 2")
+    clock.jump(3 * DAY)
+    with daemon():
+        (run,) = finished(db, 1)
+    assert run.status == "error"
+    assert "no disk" in run.reason
+    assert "every time since Tue 5 Jan 07:00" in run.reason.replace(" 2027", "")
+
+
 def test_a_job_that_skips_missed_times_only_records_them(home, db, server, clock, daemon):
     add_job(home, "alarm", "0 7 * * *", missed="skip")
     clock.jump(3 * DAY)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.schedule_words import iso
 from wildgecu_tui.store.db import Database
-from wildgecu_tui.text import one_line
+from wildgecu_tui.text import encodable, one_line
 
 RunStatus = Literal[
     "running", "success", "silent", "skipped", "missed", "blocked", "error", "timeout", "interrupted"
@@ -43,7 +43,7 @@ class Run(Struct):
     status: RunStatus = "running"
     unread: bool = False
     session_id: str = ""  # empty if it never reached a model
-    reason: str = ""  # why it failed, was skipped or was missed, or which times it caught up on
+    reason: str = ""  # why it failed, was skipped or was missed, and which times it caught up on
     denied: list[str] = []  # for each denied call, the rule that would allow it
     result_file: str = ""  # a name in the agent's cron-results/
     delivery_error: str = ""  # why its notification did not arrive
@@ -70,6 +70,10 @@ class Run(Struct):
         if self.status == "success":
             return self.output
         return "\n\n".join(part for part in (self.reason, self.output) if part)
+
+    def explain(self, reason: str) -> None:
+        """Put it before what the run says already, such as which times it stands for."""
+        self.reason = encodable(f"{reason} {self.reason}".strip())
 
     def as_json(self) -> dict[str, Any]:
         times = {name: iso(getattr(self, name)) for name in ("scheduled_for", "started_at", "finished_at")}

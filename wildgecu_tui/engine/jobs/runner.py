@@ -18,7 +18,6 @@ from wildgecu_tui.protocol.events import Changed, Notice
 from wildgecu_tui.store import job_progress, messages, runs
 from wildgecu_tui.store.db import transaction
 from wildgecu_tui.store.runs import REPORTED, Run, Source
-from wildgecu_tui.text import encodable
 
 if TYPE_CHECKING:
     from wildgecu_tui.engine.engine import Engine
@@ -83,7 +82,8 @@ class Runner:
     def claim(self, run: Run) -> bool:
         """Record the run. True if it is to be carried out: it is new, not missed, and overlaps nothing."""
         if run.status == "running" and (run.agent, run.job) in self._running:
-            run.status, run.reason = "skipped", "The run before it was still going."
+            run.status = "skipped"
+            run.explain("The run before it was still going.")
         if run.status != "running":
             run.finished_at = run.started_at
         if not runs.claim(self._engine.db, run):
@@ -129,14 +129,15 @@ class Runner:
 
     def _finish(self, home: Home, settings: Settings, run: Run, outcome: Outcome, moment: float) -> None:
         run.status, run.output, run.denied = outcome.status, outcome.output, list(outcome.denied)
-        run.reason, run.finished_at = encodable(outcome.reason or run.reason), moment
+        run.finished_at = moment
+        run.explain(outcome.reason)
         run.unread = run.status in REPORTED and run.source != "draft"
         if run.unread and home.folder.is_dir():
             try:
                 run.result_file = results.write(home, run, settings.keep)
             except (UserError, OSError) as error:  # the inbox still has the output
                 run.status = run.status if run.failed else "error"
-                run.reason = encodable(f"{outcome.reason} {explain(error)}".strip())
+                run.explain(explain(error))
         with transaction(self._engine.db):
             runs.save(self._engine.db, run)
             if run.source != "draft":

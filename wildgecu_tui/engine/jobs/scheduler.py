@@ -177,7 +177,7 @@ class Scheduler(Service):
         skips = job.settings.missed == "skip"
         if skips and (missed := job_progress.due_run(self.engine.db, job, missed_before)):
             missed.status = "missed"
-            missed.reason = f"No scheduler was running, or the machine was asleep. {missed.reason}".strip()
+            missed.explain("No scheduler was running, or the machine was asleep.")
             self._claim(missed)
         return job_progress.due_run(self.engine.db, job, time.time()) is not None
 
