@@ -52,7 +52,7 @@ async def identity(pilot):
 
 
 async def usage(pilot):
-    await _open(pilot, "main", "f6", "Cost by day", "market-briefing")
+    await _open(pilot, "main", "f6", "Cost by day", "Escalated")
 
 
 async def wizard(pilot):
