@@ -61,7 +61,7 @@ async def wizard(pilot):
     for interview.question, answer in turns.INTERVIEW:
         interview.answer(answer)
     interview.question = turns.QUESTION
-    for key, text in (("ctrl+n", "is free"), ("enter", "run on?"), ("enter", "leave you a draft")):
+    for key, text in (("ctrl+n", "is free"), ("enter", "run on?"), ("enter", "Understood")):
         await pilot.press(key)
         await see(pilot, text)
     await write(pilot, "Always a draft. Keep it warm, and short.")
