@@ -36,10 +36,10 @@ class Conversations:
             opened = Conversation(self._db, agent, session, work_dir=work_dir, model=model)
             self._followed.append(opened)
         before, self._by_agent[agent.name] = self._by_agent.get(agent.name), opened
+        self.join(opened)
         if before and before is not opened:
             opened.returned += before.put_aside()
             self._let_go(before)
-        self.join(opened)
         return opened
 
     def with_queue(self) -> list[str]:
@@ -80,7 +80,8 @@ class Conversations:
         """One that was put aside is followed until its turn ends, so that its approvals can wait."""
         if self._by_agent.get(conversation.home.name) is not conversation and not conversation.busy_since:
             self._followed.remove(conversation)
-            conversation.close()
+            # After the next one's join: closing starts curation, whose line goes to the chat that is open.
+            asyncio.get_running_loop().call_soon(conversation.close)
 
     def _admit(self, created: SessionCreated) -> None:
         client, conversations = self._engine.client, self._followed
