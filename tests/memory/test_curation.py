@@ -303,6 +303,17 @@ def test_remember_saves_at_once_and_the_curator_is_told_of_an_undo(home, server,
     assert part(server.curations[0], "deleted") == "- I take no sugar"
 
 
+def test_an_undone_fact_stays_out_though_the_curator_writes_it_again(home, server, chat, cli, db):
+    server.script(call("remember", fact="I take no sugar"), "Kept.")
+    server.curate = lambda _: tagged("- I take no sugar\n- I swim")
+    talk = chat()
+    talk.say("No sugar, please. I swim.")
+    assert cli("memory", "undo").exit_code == 0
+    session(talk)
+    curated(db)
+    assert home.memory_file.read_text() == "- I swim\n"
+
+
 def test_the_daemon_keeps_each_hand_edit_as_a_version(home, engine, db):
     def latest():
         return [row[0] for row in db.execute("SELECT text FROM memory_versions ORDER BY number")][-1:]

@@ -60,9 +60,11 @@ async def _curate(caller: Caller, model: Model, note: Callable[[Notice], None]) 
     advice = ""
     while piece := _piece(caller, room):
         base = memory.current(db, home)
+        # Or a fact that was remembered and then undone would come back from the turn that stated it.
+        struck = memory.struck_out(db, home, since=piece[0].at)
         try:
-            reply = await _ask(caller, model, _material(caller, base, piece) + advice, note)
-            text = new_memory(reply, base)
+            reply = await _ask(caller, model, _material(caller, base, piece, struck) + advice, note)
+            text = _without(new_memory(reply, base), struck)
             # A session that was deleted meanwhile is not to be remembered.
             wanted = sessions.find(db, caller.charge.session_id)
             version = memory.save(db, home, text, "curation", base=base) if wanted and text != base else None
@@ -107,6 +109,12 @@ def new_memory(reply: str, old: str) -> str:
     return text + "\n"
 
 
+def _without(text: str, struck: list[str]) -> str:
+    """A weak model copies the very lines that it is told to keep out. A heading may serve new facts."""
+    facts = {line.strip() for line in struck if not line.startswith("#")}
+    return "".join(line for line in text.splitlines(keepends=True) if line.strip() not in facts)
+
+
 def _model(caller: Caller) -> Model:
     config, runtime = caller.config, caller.runtime
     own = primary_ref(config, runtime.settings.agent_config(caller.home, caller.environ))
@@ -137,10 +145,8 @@ def _piece(caller: Caller, room: int) -> list[Exchange]:
     return piece
 
 
-def _material(caller: Caller, base: str, piece: list[Exchange]) -> str:
+def _material(caller: Caller, base: str, piece: list[Exchange], struck: list[str]) -> str:
     """Tool results and attached files are left out, so that a web page cannot write itself into memory."""
-    # Or a fact that was remembered and then undone would come back from the turn that stated it.
-    struck = memory.struck_out(caller.runtime.db, caller.home, since=piece[0].at)
     said = "\n\n".join(f"User: {it.prompt}\n\nAgent: {it.reply or '(no reply)'}" for it in piece)
     parts = [
         ("The agent's soul", "soul", clip(read_text(caller.home.soul_file), _EXCERPT_CHARS)),
