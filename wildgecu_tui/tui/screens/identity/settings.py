@@ -49,15 +49,12 @@ def settings_of(app: "WildGecuApp", home: Home) -> list[Setting]:
         where = f"line {error.line}: " if error.line else ""
         return [Setting("config.yaml", plain(f"✗ {where}{error.problem}", "$error"), _mend), skills]
     model = primary_ref(config, AgentConfig())
+    target = f"{config.escalation_agent} (default)" if config.escalation_agent else "claude, if installed"
     limits = [words for key in _LIMITS if (words := _limit_in_words(own.budget, key))]
     return [
         Setting("Description", _or(own.description, "none"), _description),
         Setting("Model", _or(own.model, f"{model} (default)" if model else "none"), _model),
-        Setting(
-            "Escalation",
-            _or(own.escalation_agent, f"{config.escalation_agent or 'claude'} (default)"),
-            _escalation,
-        ),
+        Setting("Escalation", _or(own.escalation_agent, target), _escalation),
         Setting("Budget", _or(", ".join(limits), "no limit of its own"), _budget),
         skills,
     ]
