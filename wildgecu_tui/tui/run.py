@@ -24,9 +24,12 @@ def run_app(
     gc.set_threshold(50_000, 20, 20)
     # While replies stream, a key would wait 5 ms for its thread's turn, and up to 16 more for the next frame.
     sys.setswitchinterval(0.001)
-    os.environ.setdefault("TEXTUAL_FPS", "240")  # read when Textual is imported
+    users_rate = "TEXTUAL_FPS" in os.environ
+    os.environ.setdefault("TEXTUAL_FPS", "240")
     from wildgecu_tui.tui.app import WildGecuApp
 
+    if not users_rate:  # Textual has read it, and the editor and the agents' shells should not inherit it
+        del os.environ["TEXTUAL_FPS"]
     app = WildGecuApp(home, model=model, work_dir=work_dir, session_id=session_id, started=started)
     app.run()
     return app.return_code or 0
