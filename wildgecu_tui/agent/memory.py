@@ -111,7 +111,7 @@ def new_memory(reply: str, old: str) -> str:
 
 def _without(text: str, struck: list[str]) -> str:
     """A weak model copies the very lines that it is told to keep out. A heading may serve new facts."""
-    facts = {line.strip() for line in struck if not line.startswith("#")}
+    facts = {line for line in struck if not line.startswith("#")}
     return "".join(line for line in text.splitlines(keepends=True) if line.strip() not in facts)
 
 
