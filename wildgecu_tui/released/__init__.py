@@ -1,0 +1,64 @@
+"""Keeps the names of earlier releases importable from where they were.
+
+Nothing in the program uses an old name. Every start imports this file, so it imports next to nothing.
+"""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import ModuleType
+
+_PACKAGE = "wildgecu_tui."
+
+# By old module, where its names are now. `"*": "module"` is for a module that moved whole.
+# `"name": "module"` is for one name, and `"name": "module:new_name"` for one that was also renamed.
+# What was replaced by something with other arguments has a wrapper in this package.
+MOVED: dict[str, dict[str, str]] = {}
+
+
+def install() -> None:
+    sys.meta_path.insert(0, _OldNames())
+
+
+class _OldNames:
+    """Finds and loads the modules of `MOVED`, whether or not a file is left at the old path."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None, _: object = None) -> ModuleSpec | None:
+        if not name.startswith(_PACKAGE) or name.removeprefix(_PACKAGE) not in MOVED:
+            return None
+        spec = PathFinder.find_spec(name, path)
+        if spec and spec.origin:
+            spec.loader = _WithOldNames(name, spec.origin)
+            return spec
+        is_package = any(f"{_PACKAGE}{other}".startswith(f"{name}.") for other in MOVED)
+        return ModuleSpec(name, self, is_package=is_package)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        names = MOVED[module.__name__.removeprefix(_PACKAGE)]
+        if list(names) == ["*"]:
+            sys.modules[module.__name__] = import_module(_PACKAGE + names["*"])
+        else:
+            _add_old_names(module)
+
+
+class _WithOldNames(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        _add_old_names(module)
+
+
+def _add_old_names(module: ModuleType) -> None:
+    names = MOVED[module.__name__.removeprefix(_PACKAGE)]
+
+    def find(name: str) -> object:
+        place = names.get(name) or names.get("*")
+        if not place or name.startswith("_"):
+            raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+        home, _, new_name = place.partition(":")
+        return getattr(import_module(_PACKAGE + home), new_name or name)
+
+    vars(module)["__getattr__"] = find
