@@ -10,6 +10,7 @@ from msgspec import Meta, Struct, field
 from wildgecu_tui.home import env
 from wildgecu_tui.home.files import FileError, read_text
 from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.home.yaml_read import Warn, decode, ignore
 
 Positive = Annotated[int, Meta(ge=1)]
@@ -69,6 +70,11 @@ class Budget(Struct):
 class Rules(Struct):
     allow: list[str] = []
     deny: list[str] = []
+    mode: PermissionMode | None = None
+    # What a confined command may reach besides its working folder.
+    writable: list[str] = []
+    readable: list[str] = []
+    hosts: list[str] = []
 
 
 class McpServer(Struct):

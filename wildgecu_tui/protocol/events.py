@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.store.messages import Role
 from wildgecu_tui.store.sessions import Todo
 from wildgecu_tui.store.usage import Usage
@@ -45,6 +46,8 @@ class SessionState(Event, tag="session.state"):
     pin: str = ""
     waiting: bool = False
     context_percent: int = 0
+    permission_mode: PermissionMode = "ask"
+    sandbox_problem: str = ""  # why commands cannot be confined, when the mode would confine them
 
 
 class TurnStarted(Event, tag="turn.started"):
@@ -77,7 +80,8 @@ class ToolResult(Event, tag="tool_result"):
     content: str
     failed: bool = False
     diff: str = ""
-    seconds: float = 0
+    seconds: float = 0  # without the wait for an approval
+    confined: bool = False  # the command ran in the sandbox
 
 
 class TodoSnapshot(Event, tag="todo_snapshot"):
@@ -95,6 +99,13 @@ class Question(Struct):
     multiple: bool = False
 
 
+class Choice(Struct):
+    """A rule that covers more than the call that asks, such as every command with the same start."""
+
+    label: str
+    rule: str
+
+
 class Approval(Event, tag="approval"):
     """The turn waits for an `approval.answer`. Several can be open at once."""
 
@@ -106,6 +117,7 @@ class Approval(Event, tag="approval"):
     rule: str = ""  # what `session` and `always` would allow; without it, only `once` and `no` apply
     questions: list[Question] = []  # when set, it asks for answers and not for permission
     id: str = ""
+    wider: list[Choice] = []  # what an answer may keep in place of `rule`
 
 
 class ApprovalClosed(Event, tag="approval.closed"):
@@ -118,6 +130,7 @@ class Ending(Event, kw_only=True):
     denied: list[str] = []  # for each denied call, the rule that would allow it
     forbidden: list[str] = []  # those among them that the guard or a deny rule refused, so nothing would
     usage: Usage = field(default_factory=Usage)
+    permission_mode: PermissionMode = "ask"
 
 
 class Done(Ending, tag="done"):

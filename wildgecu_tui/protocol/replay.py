@@ -37,9 +37,8 @@ def announce(message: Message, parent: str = "") -> Iterator[Event]:
                 yield ToolCall(call.name, call.arguments, message.agent, call_id(parent, call.id), parent)
         case "tool":
             shown = clip(message.content, _SHOWN_RESULT_CHARS)
-            yield ToolResult(
-                call_id(parent, message.call_id), shown, message.failed, message.diff, message.seconds
-            )
+            known_as = call_id(parent, message.call_id)
+            yield ToolResult(known_as, shown, message.failed, message.diff, message.seconds, message.confined)
         case "summary" if not parent:
             yield Notice(COMPACTED, "compaction")
         case "notice":

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.store.messages import Role
 
 MAX_LINE_BYTES = 16 * 1024 * 1024
@@ -28,6 +29,7 @@ class Join(Request, kw_only=True):
     yes: bool = False
     curate: bool = True
     debug: bool = False  # log model requests
+    permission_mode: PermissionMode | Literal[""] = ""  # default: the agent's
 
 
 class CreateSession(Join, tag="session.create", kw_only=True):
@@ -66,6 +68,8 @@ class AnswerApproval(Request, tag="approval.answer"):
     id: str
     decision: Decision
     answers: dict[str, str] = {}  # by each question's text
+    rule: str = ""  # one of the approval's wider rules, for `session` or `always` to keep
+    reason: str = ""  # for the model, with `no`
 
 
 class ListCommands(Request, tag="commands.list"):

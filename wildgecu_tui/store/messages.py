@@ -53,6 +53,9 @@ class Message(Struct, omit_defaults=True):
     covers: int = 0  # summary: the id of the last message that it stands for
     topic: str = ""  # notice: what it is about; error: how the turn ended
 
+    confined: bool = False  # tool: its command ran in the sandbox
+    outside: bool = False  # it holds text from outside, such as a page, or sums up a message that did
+
 
 def append(db: Database, session_id: str, message: Message) -> None:
     """Commit the message, and give it its id. A session takes its title from its first prompt."""

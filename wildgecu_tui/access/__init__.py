@@ -1,0 +1,1 @@
+"""What agents may do: the one policy that judges it, and the means to hold a process to it."""
