@@ -32,7 +32,7 @@ async def handle(engine: Engine, client: Follower, request: AnyRequest) -> None:
             commands = slash_list.available(live.home if live else engine.home)
             client.send(CommandList([CommandInfo(c.name, c.description) for c in commands if not c.app_only]))
         case Interrupt() if live := engine.sessions.find(request.session_id):
-            live.interrupt()
+            live.interrupt(request.tag)
         case CloseSession() if live := engine.sessions.find(request.session_id):
             live.leave(client)
         case AnswerApproval() if live := engine.sessions.find(request.session_id):

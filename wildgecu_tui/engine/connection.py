@@ -92,6 +92,8 @@ class Connection:
                 refusal.session_id = session_id
             if isinstance(request_id := fields.get("request_id"), int):
                 refusal.request_id = request_id
+            if isinstance(tag := fields.get("tag"), str):
+                refusal.tag = tag
             self.send(refusal)
 
     async def _begin_command(self, fields: dict[str, Any]) -> None:

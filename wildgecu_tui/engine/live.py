@@ -157,27 +157,28 @@ class LiveSession:
             self._report()
             return ending
 
-        return self._enqueue(take, sender)
+        return self._enqueue(take, sender, tag)
 
-    def compact(self, sender: Follower) -> None:
+    def compact(self, sender: Follower, tag: str = "") -> None:
         """It waits for its place among the turns, and is stopped like one."""
         options = self.options(sender)
 
         async def compact() -> Done:
             done = await self.conversation(options, self.tell).compact()
-            answer = Done(
-                "Older turns are summarised." if done else "There is nothing to summarise yet.", "command"
-            )
+            words = "Older turns are summarised." if done else "There is nothing to summarise yet."
+            answer = Done(words, "command", tag=tag)
             self.answer(sender, answer)
             return answer
 
-        self._enqueue(compact, sender)
+        self._enqueue(compact, sender, tag)
 
-    def interrupt(self) -> list[asyncio.Task[Done | Error]]:
-        for task in self._tasks:
+    def interrupt(self, tag: str = "") -> list[asyncio.Task[Done | Error]]:
+        """Stop every turn or, given a tag, only that message's."""
+        tasks = [task for task in self._tasks if tag in ("", task.get_name())]
+        for task in tasks:
             if not task.cancelling():  # a second stop must not cut the first one's tidying short
                 task.cancel()
-        return list(self._tasks)
+        return tasks
 
     def answer(self, follower: Follower, event: Event) -> None:
         """Send an event to one client alone."""
@@ -207,7 +208,7 @@ class LiveSession:
             task.add_done_callback(self._background.discard)
 
     def _enqueue(
-        self, work: Callable[[], Awaitable[Done | Error]], sender: Follower | None
+        self, work: Callable[[], Awaitable[Done | Error]], sender: Follower | None, tag: str
     ) -> asyncio.Task[Done | Error]:
         async def run() -> Done | Error:
             try:
@@ -222,11 +223,12 @@ class LiveSession:
             del self._tasks[task]
             ending = Error("Stopped.", "refused") if task.cancelled() else task.result()
             if sender and ending.status == "refused":
+                ending.tag = tag
                 self.answer(sender, ending)
             self.announce_state()
             self._end_if_unused()
 
-        task = asyncio.create_task(run())
+        task = asyncio.create_task(run(), name=tag or None)
         self._tasks[task] = sender
         task.add_done_callback(finished)
         return task

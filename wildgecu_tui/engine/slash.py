@@ -75,7 +75,7 @@ async def run(asked: Asked, name: str, args: str) -> None:
             f"There is no command /{name}.{hint} /help lists them. In quotes, it is sent as a prompt."
         )
     if answer is not None:
-        asked.live.answer(asked.client, Done(answer, "command"))
+        asked.live.answer(asked.client, Done(answer, "command", tag=asked.request.tag))
 
 
 async def _new(asked: Asked, _args: str) -> str:
@@ -139,7 +139,7 @@ async def _retry(asked: Asked, _args: str) -> None:
 
 
 async def _compact(asked: Asked, _args: str) -> None:
-    asked.live.compact(asked.client)
+    asked.live.compact(asked.client, asked.request.tag)
 
 
 async def _todos(asked: Asked, _args: str) -> str:

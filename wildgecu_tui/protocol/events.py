@@ -131,6 +131,7 @@ class Ending(Event, kw_only=True):
     forbidden: list[str] = []  # those among them that the guard or a deny rule refused, so nothing would
     usage: Usage = field(default_factory=Usage)
     permission_mode: PermissionMode = "ask"
+    tag: str = ""  # with the status `command` or `refused`: the tag of the message that this answers
 
 
 class Done(Ending, tag="done"):

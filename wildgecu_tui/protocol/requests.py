@@ -50,11 +50,12 @@ class SendMessage(Request, tag="message"):
     role: Role | None = None
     attach: bool = False  # attach the files that the prompt names with @
     literal: bool = False  # a prompt, even if it begins with a slash
-    tag: str = ""  # comes back on `turn.started`, so that a client knows its own turn
+    tag: str = ""  # comes back on `turn.started`, a command's answer or a refusal, so a client knows its own
 
 
 class Interrupt(Request, tag="session.interrupt"):
     session_id: str
+    tag: str = ""  # stop only the message with this tag, whether its turn runs or waits
 
 
 class CloseSession(Request, tag="session.close"):
