@@ -29,6 +29,10 @@ class BackendError(UserError):
         self.received: int | None = None  # the characters that had come, if the reply had begun
 
 
+class ToolsRefused(BackendError):
+    """The server says that this model has no tools. Nothing of a reply has come."""
+
+
 class LimitReached(UserError):
     """A backend's own loop stopped at a limit that it was given. `status` is how the turn ends."""
 
@@ -84,6 +88,7 @@ class ModelRequest:
     # `UserError` once they allow no further call.
     max_cost_usd: float | None = None
     check_budget: Callable[[], None] = lambda: None
+    effort: str | None = None  # how hard to think, in place of the model's own setting
 
 
 class Spent(Struct):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import Meta, Struct, field
 
@@ -19,9 +19,24 @@ _OLD_KEYS = re.compile(
 )
 
 
-class Access(Struct, kw_only=True):
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+
+
+class Controls(Struct, kw_only=True):
+    """How a model is asked. An `agents` entry's win over `model_info`'s, and those over a provider's."""
+
+    effort: Effort | None = None
+    temperature: float | None = None
+    max_output_tokens: Positive | None = None
+    extra_body: dict[str, Any] | None = None  # merged into each request
+    stall_seconds: Positive | None = None
+    tool_calls: Literal["native", "text"] | None = None
+
+
+class Access(Controls, kw_only=True):
     """How to reach a backend: the keys that providers and `agents` entries share."""
 
+    api: Literal["chat", "responses", "litellm"] | None = None
     base_url: str = ""
     api_key: str = ""
     token_cmd: str = ""
@@ -50,7 +65,7 @@ class Entry(Access, kw_only=True):
     model: str = ""
 
 
-class ModelInfo(Struct):
+class ModelInfo(Controls):
     """Prices are in USD per million tokens."""
 
     input_price: float | None = None

@@ -4,9 +4,10 @@ import re
 from urllib.parse import urlsplit
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.config import Access, AgentConfig, Config, Entry, ModelInfo
+from wildgecu_tui.home.config import Access, AgentConfig, Config, Controls, Entry, ModelInfo
 from wildgecu_tui.home.env import needed
 from wildgecu_tui.text import did_you_mean
 
@@ -77,14 +78,15 @@ def resolve(config: Config, ref: str) -> Model:
         url = _with_version(needed(entry.url)) if entry.url and not native else _compatible_url(kind, entry)
         if not entry.model and not url and kind != CLAUDE_CLI:
             raise UserError(f"The `agents` entry '{name}' needs a url or a model. Add it in wildgecu.yaml.")
-        known = info(f"{kind}/{entry.model}", entry.model)
+        known = _with_controls(info(f"{kind}/{entry.model}", entry.model), over=entry)
         return Model(ref, name, kind, needed(entry.model), url, entry, known)
 
     provider_name, _, model = name.partition("/")
     provider = config.providers.get(provider_name)
     if provider and model:
         kind = provider.type.lower() or provider_name
-        return Model(ref, name, kind, model, _compatible_url(kind, provider), provider, info(model))
+        known = _with_controls(info(model), under=provider)
+        return Model(ref, name, kind, model, _compatible_url(kind, provider), provider, known)
     if model:
         raise UserError(
             f"There is no provider named '{provider_name}'.{did_you_mean(provider_name, config.providers)} "
@@ -94,6 +96,16 @@ def resolve(config: Config, ref: str) -> Model:
         f"There is no model named '{name}'.{did_you_mean(name, set(references(config)) - {name})} "
         "Use an alias, the name of an `agents` entry, or provider/model."
     )
+
+
+def _with_controls(info: ModelInfo, over: Controls | None = None, under: Controls | None = None) -> ModelInfo:
+    controls = {
+        name: value
+        for source in filter(None, (under, info, over))
+        for name in Controls.__struct_fields__
+        if (value := getattr(source, name)) is not None
+    }
+    return replace(info, **controls)
 
 
 def _follow(config: Config, ref: str) -> list[str]:

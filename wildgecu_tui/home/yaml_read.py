@@ -29,6 +29,7 @@ _MAX_CHARS = 2 * MAX_BYTES
 _MAX_BRACKETS = 2_000  # libyaml recurses once for each
 _MAX_WARNINGS = 50
 _PASTED_SPACE = re.compile("[\u00a0\u2007\u202f]")
+_JSON_VALUE = re.compile(r"true|false|-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?(e[-+]?[0-9]{1,2})?", re.IGNORECASE)
 _type_info = cache(inspect.type_info)
 
 
@@ -112,6 +113,8 @@ class _Reader:
                 return self.value(node, next(t for t in types if not isinstance(t, inspect.NoneType)), key)
             case inspect.StructType():
                 return self.struct(node, wanted, key)
+            case inspect.DictType(value_type=inspect.AnyType()):
+                return {name: self.data(child) for name, _, child in self.pairs(node, key, nulls=True)}
             case inspect.DictType(value_type=item):
                 return {
                     name: self.value(child, item, f"'{name}'") for name, _, child in self.pairs(node, key)
@@ -122,6 +125,17 @@ class _Reader:
         if not isinstance(node, yaml.ScalarNode):
             raise self.error(node, f"{key} must be a single value. If it is one, put it in quotes.")
         return self.scalar(node, wanted, key)
+
+    def data(self, node: yaml.Node) -> Any:
+        """A value of no set type, read as JSON would be: only a bare number, true or false is not text."""
+        if isinstance(node, yaml.SequenceNode):
+            return [self.data(child) for child in node.value]
+        if isinstance(node, yaml.MappingNode):
+            return self.value(node, _type_info(dict[str, Any]), "this")
+        if node.tag == _NULL:
+            return None
+        bare = not node.style and _JSON_VALUE.fullmatch(node.value)
+        return msgspec.json.decode(node.value.lower()) if bare else self.expand(node.value)
 
     def struct(self, node: yaml.Node, wanted: inspect.StructType, key: str) -> dict[str, Any]:
         fields = {field.encode_name: field for field in wanted.fields}
@@ -144,8 +158,8 @@ class _Reader:
             name = one_line(key.value)
             self.warn(str(self.error(key, f"unknown key '{name}'.{did_you_mean(name, known)}")))
 
-    def pairs(self, node: yaml.Node, key: str) -> list[tuple[str, yaml.Node, yaml.Node]]:
-        """A mapping's keys, with merges applied. A key with no value counts as absent."""
+    def pairs(self, node: yaml.Node, key: str, nulls: bool = False) -> list[tuple[str, yaml.Node, yaml.Node]]:
+        """A mapping's keys, with merges applied. A key with no value counts as absent, unless `nulls`."""
         if not isinstance(node, yaml.MappingNode):
             raise self.error(node, f"{key} must hold 'key: value' lines, with a space after each colon.")
         pairs: dict[str, tuple[str, yaml.Node, yaml.Node]] = {}
@@ -164,7 +178,7 @@ class _Reader:
                 merged = self.merge(child, node)
             else:
                 pairs[name] = (name, name_node, child)
-        return [pair for pair in (merged | pairs).values() if pair[2].tag != _NULL]
+        return [pair for pair in (merged | pairs).values() if nulls or pair[2].tag != _NULL]
 
     def merge(self, node: yaml.Node, into: yaml.Node) -> dict[str, tuple[str, yaml.Node, yaml.Node]]:
         sources = node.value if isinstance(node, yaml.SequenceNode) else [node]
