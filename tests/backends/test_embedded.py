@@ -87,6 +87,23 @@ async def test_a_model_in_parts_comes_whole_and_loads_from_its_first(env, tmp_pa
     assert (first.read_bytes(), len([*first.parent.iterdir()])) == (b"GGUF1", 2)
 
 
+@pytest.mark.parametrize(
+    ("names", "chosen"),
+    [
+        (["Tiny-Q6_K-00001-of-00002", "Tiny-Q6_K", "Tiny-Q6_K-00002-of-00002"], ["Tiny-Q6_K"]),
+        (["mtp-T-Q6_K", "T-mtp-Q6_K", "eagle3-Q6_K", "Tiny-Chat-MTP-Q6_K"], ["Tiny-Chat-MTP-Q6_K"]),
+        (
+            ["T-Q6_K-00001-of-00003", "split/T-Q6_K-00001-of-00002", "split/T-Q6_K-00002-of-00002"],
+            ["T-Q6_K-00001-of-00002", "T-Q6_K-00002-of-00002"],
+        ),
+    ],
+)
+async def test_one_copy_of_the_real_model_is_downloaded(stand_in, env, names, chosen):
+    stand_in.repos["geckos/Copies"] = {f"{name}.gguf": b"GGUF" for name in names}
+    download = await hub.plan("geckos/Copies:Q6_K", env)
+    assert [file.name for file in download.files] == [f"{name}.gguf" for name in chosen]
+
+
 async def test_a_damaged_download_is_not_kept(stand_in, env):
     stand_in.damage = True
     download = await hub.plan(NAME, env)

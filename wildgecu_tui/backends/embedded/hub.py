@@ -18,7 +18,9 @@ from wildgecu_tui.errors import UserError, explain
 
 _BLOCK_BYTES = 1024 * 1024
 _PROGRESS_SECONDS = 0.1
-_PART = r"(-\d{5}-of-\d{5})?\.gguf$"
+_GGUF = re.compile(r"(?P<stem>.+?)(-\d{5}-of-(?P<parts>\d{5}))?\.gguf")
+# What lies beside a model and cannot chat: a vision encoder, calibration data, or a draft model.
+_COMPANION = re.compile(r"(mmproj|imatrix|mtp-|eagle3-|dflash-|dspark-)[^/]*$")
 
 
 class _File(NamedTuple):
@@ -138,17 +140,18 @@ def _plan(name: str, hub: HubName, env: Mapping[str, str]) -> Download:
 
 
 def _choose(hub: HubName, listed: list[Any]) -> list[Any]:
-    """The file with that quantisation, or all its parts. `mmproj` files hold only a vision encoder."""
-    by_stem: dict[str, list[Any]] = {}
+    """One copy of the model in that quantisation: a whole file if there is one, else all its parts."""
+    copies: dict[tuple[str, int], list[Any]] = {}  # by name and number of parts
     for item in listed:
-        if item.rfilename.endswith(".gguf") and "mmproj" not in item.rfilename:
-            by_stem.setdefault(re.sub(_PART, "", item.rfilename).upper(), []).append(item)
-    wanted = [stem for stem in by_stem if re.search(rf"(^|[-._/]){re.escape(hub.quantisation)}$", stem)]
-    if wanted:
-        return by_stem[min(wanted, key=len)]  # Q4_K_M rather than UD-Q4_K_M
-    if not by_stem:
+        if (name := _GGUF.fullmatch(item.rfilename)) and not _COMPANION.search(item.rfilename):
+            copies.setdefault((name["stem"].upper(), int(name["parts"] or 1)), []).append(item)
+    whole = [copy for copy, parts in copies.items() if len(parts) == copy[1]]
+    wanted = [copy for copy in whole if re.search(rf"(^|[-._/]){re.escape(hub.quantisation)}$", copy[0])]
+    if wanted:  # Q4_K_M rather than UD-Q4_K_M, in whichever folder
+        return copies[min(wanted, key=lambda copy: (len(Path(copy[0]).name), copy[1]))]
+    if not whole:
         raise UserError(f"{hub.repo} has no GGUF files. Look for a repository whose name ends in -GGUF.")
-    offered = ", ".join(sorted({re.split(r"[-./]", stem)[-1] for stem in by_stem}))
+    offered = ", ".join(sorted({re.split(r"[-./]", stem)[-1] for stem, _ in whole}))
     raise UserError(f"{hub.repo} has no {hub.quantisation} file. Choose one of: {offered}.")
 
 
