@@ -2,6 +2,8 @@ import json
 import os
 import subprocess
 import sys
+import time
+from datetime import datetime
 
 import pytest
 from click.shell_completion import ShellComplete
@@ -37,6 +39,26 @@ def test_add_has_a_flag_for_each_key_and_warns_without_a_scheduler(home, cli):
         "news", "0 9 * * 1-5", "Asia/Tokyo", False, "90s", "lab/big", "skip", "true", "~/src",
         ["bash", "grep"], True, False, "never", 5,
     )  # fmt: skip
+
+
+@pytest.mark.parametrize("schedule", ["@in 30m", "@IN 30 minutes", "TZ=Asia/Tokyo @in 0.5 hours"])
+def test_a_time_from_now_is_saved_as_that_time(home, cli, schedule):
+    for command in ("add", "edit"):
+        cli("cron", command, "tea", "--schedule", schedule, "--prompt", "Go.", "--timezone", "America/Denver")
+        job = find_job(home, CONFIG, "tea")
+        assert "@at 20" in job.text and "@in" not in job.text.lower()
+        assert job.schedule.at == pytest.approx(time.time() + 1800, abs=60)
+    assert len(cli("cron", "next", schedule).stdout.splitlines()) == 1
+
+
+def test_a_time_from_now_in_a_file_counts_from_its_saving_and_outlasts_a_change(home, cli):
+    home.crons.mkdir(exist_ok=True)
+    (path := home.crons / "tea.md").write_text("---\ncron: @in 1h\ntimezone: Europe/Rome\n---\nGo.\n")
+    saved = datetime.fromisoformat("2037-10-25T02:30+02:00").timestamp()  # that hour comes twice
+    os.utime(path, (saved, saved))
+    assert find_job(home, CONFIG, "tea").schedule.at == saved + 3600
+    cli("cron", "suspend", "tea")
+    assert '"@at 2037-10-25T02:30:00+01:00"' in path.read_text()
 
 
 def test_add_replaces_a_job_only_with_force(home, cli, engine):

@@ -4,7 +4,6 @@ import asyncio
 import re
 from collections.abc import Callable
 from contextlib import aclosing
-from datetime import datetime
 from string import Template
 
 from wildgecu_tui.agent.caller import Caller
@@ -14,6 +13,7 @@ from wildgecu_tui.backends.base import BackendError
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.home.models import Model, primary_ref, resolve
+from wildgecu_tui.home.schedule import user_time
 from wildgecu_tui.protocol.events import Chunk, Notice
 from wildgecu_tui.store import memory, memory_queue, sessions
 from wildgecu_tui.store.memory import ChangedMeanwhile, Version
@@ -151,7 +151,7 @@ def _material(caller: Caller, base: str, piece: list[Exchange], struck: list[str
     parts = [
         ("The agent's soul", "soul", clip(read_text(caller.home.soul_file), _EXCERPT_CHARS)),
         ("The file as it is now", "memory", base.strip() or "(empty)"),
-        (f"The conversation of {datetime.fromtimestamp(piece[0].at):%A %Y-%m-%d}", "conversation", said),
+        (f"The conversation of {user_time(caller.config, piece[0].at):%A %Y-%m-%d}", "conversation", said),
         (
             "The user has deleted these lines. Keep them out",
             "deleted",

@@ -14,7 +14,7 @@ from wildgecu_tui.home.config import Config, Positive
 from wildgecu_tui.home.files import FileError, read_text
 from wildgecu_tui.home.home import MAIN, Home, check_file_name
 from wildgecu_tui.home.rules import check_rule
-from wildgecu_tui.home.schedule import Schedule, find_zone, parse_duration, parse_schedule
+from wildgecu_tui.home.schedule import Schedule, anchored, find_zone, parse_duration, parse_schedule
 from wildgecu_tui.home.yaml_read import decode
 from wildgecu_tui.text import did_you_mean, encodable, one_line
 
@@ -136,7 +136,8 @@ def parse_job(home: Home, config: Config, path: Path, text: str, modified: float
             document.header, Settings, path, first_line=document.header_line, warn=warnings.append
         )
         settings = structs.replace(settings, name=settings.name.strip() or encodable(path.stem))
-        schedule, problem = _checked(settings, document, config, path), ""
+        settings, schedule = _checked(settings, document, config, path, modified)
+        problem = ""
     except FileError as error:
         schedule, problem = None, encodable(str(error))
     name = settings.name or encodable(path.stem)
@@ -168,8 +169,12 @@ def _quoted(match: re.Match[str]) -> str:
     return "{}'{}'{}".format(match[1], value.replace("'", "''"), match[2][len(value) :])
 
 
-def _checked(settings: Settings, document: front_matter.Document, config: Config, path: Path) -> Schedule:
-    def check(key: str, parse: Callable[..., T], *values: str) -> T:
+def _checked(
+    settings: Settings, document: front_matter.Document, config: Config, path: Path, modified: float
+) -> tuple[Settings, Schedule]:
+    """An `@in` that was written by hand counts from when the file was saved."""
+
+    def check(key: str, parse: Callable[..., T], *values: object) -> T:
         try:
             return parse(*values)
         except UserError as error:
@@ -187,7 +192,9 @@ def _checked(settings: Settings, document: front_matter.Document, config: Config
         check("allow", check_rule, rule)
     if settings.timezone:
         check("timezone", find_zone, settings.timezone)
-    schedule = check("cron", parse_schedule, settings.cron, settings.timezone or config.timezone)
+    zone = settings.timezone or config.timezone
+    cron = check("cron", anchored, settings.cron, zone, modified)
+    schedule = check("cron", parse_schedule, cron, zone)
     if not document.body.strip():
         raise FileError(path, "the prompt is missing. Write it below the second line of dashes.")
-    return schedule
+    return structs.replace(settings, cron=cron), schedule

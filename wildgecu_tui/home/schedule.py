@@ -1,5 +1,6 @@
 """When a job is due. Moments are seconds since the epoch."""
 
+import math
 import re
 import time
 from collections.abc import Iterator
@@ -32,7 +33,11 @@ _FIELD_VALUES = {
     "month": "1 to 12, or JAN to DEC",
     "day-of-week": "0 to 7 (both are Sunday), or SUN to SAT",
 }
-_FORMS = "Write five fields such as '0 9 * * 1-5', or @daily, '@every 90m' or '@at 2027-01-05T09:00'."
+_FORMS = (
+    "Write five fields such as '0 9 * * 1-5', or @daily, '@every 90m', '@in 30m' or '@at 2027-01-05T09:00'."
+)
+_FROM_NOW = re.compile(r"@in\b(.*)", re.IGNORECASE)
+_UNIT_WORDS = re.compile(r"(?<=\d)(second|sec|minute|min|hour|hr|day|week)s?")
 _ZONE_PREFIX = re.compile(r"(?:CRON_)?TZ=(\S*)\s*", re.IGNORECASE)
 _UP_TO_SUNDAY = re.compile(r"\b([1-6]|MON|TUE|WED|THU|FRI|SAT)-(?:SUN|0)\b")
 _HORIZON_YEARS = 50
@@ -101,14 +106,34 @@ class Schedule:
         return _readings(wall, self.zone)
 
 
-@lru_cache(maxsize=2048)
 def parse_schedule(text: str, zone: str = "UTC") -> Schedule:
     """The schedule that `text` stands for. Its own `CRON_TZ=` prefix wins over `zone`."""
+    return _parse(anchored(text, zone), zone)
+
+
+def anchored(text: str, zone: str, now: float | None = None) -> str:
+    """The schedule as it is saved: `@in 30m` becomes the `@at` that it means now, and any other stays."""
+    prefix, zone, rest = _split(text, zone)
+    if not (relative := _FROM_NOW.fullmatch(rest)):
+        return text
+    seconds = parse_duration(relative[1].strip())
+    moment = datetime.fromtimestamp(math.ceil((now or time.time()) + seconds), find_zone(zone))
+    # Only an offset tells the second pass of a repeated hour from the first.
+    return f"{prefix}@at {(moment if moment.fold else moment.replace(tzinfo=None)).isoformat()}"
+
+
+def _split(text: str, zone: str) -> tuple[str, str, str]:
+    """A schedule's `CRON_TZ=` prefix, the zone that applies, and the rest."""
     text = " ".join(text.split()).strip("\"'“”‘’")
     if len(text) > _MAX_LENGTH:
         raise UserError(f"That is too long for a schedule. {_FORMS}")
-    if prefix := _ZONE_PREFIX.match(text):
-        zone, text = prefix[1], text[prefix.end() :]
+    prefix = _ZONE_PREFIX.match(text)
+    return (prefix[0], prefix[1], text[prefix.end() :]) if prefix else ("", zone, text)
+
+
+@lru_cache(maxsize=2048)
+def _parse(text: str, zone: str) -> Schedule:
+    _, zone, text = _split(text, zone)
     place = find_zone(zone)
     word, _, rest = text.partition(" ")
     match word.lower():
@@ -128,9 +153,10 @@ def parse_schedule(text: str, zone: str = "UTC") -> Schedule:
 
 
 def parse_duration(text: str) -> float:
-    """The seconds in a duration such as 90s or 1h30m."""
+    """The seconds in a duration such as 90s, 1h30m or 2 hours."""
+    short = _UNIT_WORDS.sub(lambda word: word[0][0], "".join(text.lower().split()))
     try:
-        seconds: float = durationpy.from_str("".join(text.lower().split())).total_seconds()
+        seconds: float = durationpy.from_str(short).total_seconds()
     except durationpy.DurationError:
         seconds = -1
     if not 0 <= seconds <= _HORIZON_YEARS * 365 * 86400:
@@ -172,6 +198,11 @@ def user_zone(config: Config) -> str:
         return find_zone(tzlocal.get_localzone_name() or "UTC").key
     except (KeyError, ValueError, UserError):  # TZ holds a POSIX rule, or the system's files disagree
         return "UTC"
+
+
+def user_time(config: Config, moment: float | None = None) -> datetime:
+    """A moment (default: now) as the user's clock shows it. A model is told every time in this zone."""
+    return datetime.fromtimestamp(time.time() if moment is None else moment, find_zone(user_zone(config)))
 
 
 def _five_fields(text: str) -> str:

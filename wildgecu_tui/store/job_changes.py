@@ -11,7 +11,7 @@ from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.files import FileError, read_text, write_text
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.jobs import Job, Settings, agent_flag, find_job, load_jobs, parse_job, read_job
-from wildgecu_tui.home.schedule import parse_schedule, user_zone
+from wildgecu_tui.home.schedule import anchored, parse_schedule, user_zone
 from wildgecu_tui.store import inbox, job_progress
 from wildgecu_tui.store.db import Database, transaction
 from wildgecu_tui.store.runs import Run
@@ -28,7 +28,7 @@ def create(db: Database, home: Home, config: Config, settings: Settings, prompt:
     """A new job. One that names no zone is given the user's."""
     from wildgecu_tui.home.jobs_edit import check_settings, job_text
 
-    settings = with_zone(settings, config)
+    settings = _anchored(with_zone(settings, config), config)
     check_settings(settings, prompt, config)
     check_free(home, config, settings.name)
     path = home.crons / f"{settings.name}.md"
@@ -49,6 +49,7 @@ def save(db: Database, job: Job, config: Config, settings: Settings, prompt: str
     """Make the job's file say this, whatever it says now. With a new name, its history follows it."""
     from wildgecu_tui.home.jobs_edit import check_settings
 
+    settings = _anchored(settings, config)
     check_settings(settings, prompt, config, job.settings)
     if settings.name == job.name:
         return _rewrite(db, job, config, settings, prompt)
@@ -90,6 +91,10 @@ def remove(db: Database, job: Job) -> None:
     except OSError as error:
         raise FileError(job.path, f"cannot be removed ({error.strerror}).") from error
     job_progress.forget(db, *job.key)
+
+
+def _anchored(settings: Settings, config: Config) -> Settings:
+    return structs.replace(settings, cron=anchored(settings.cron, settings.timezone or config.timezone))
 
 
 def _fresh(job: Job, config: Config) -> Job:
