@@ -8,6 +8,12 @@ _CONTROL = re.compile(
     r"|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # titles, links and clipboard writes
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 )
+_NOT_PLAIN = re.compile(r"[^\t\n -~]")
+# Python counts these fillers and variation selectors as printable, but they leave no mark.
+_BLANK = re.compile(
+    r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
+)
+_CUT = re.compile(r"^\[… [\d,]+ characters cut …\]$", re.MULTILINE)
 
 
 def printable(text: str) -> str:
@@ -16,8 +22,13 @@ def printable(text: str) -> str:
 
 
 def visible(text: str) -> str:
-    """The text with control characters spelled out, for what a user must see whole to approve it."""
-    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    """The text with control and invisible characters spelled out, for what a user is asked to approve."""
+
+    def spelled(match: re.Match[str]) -> str:
+        shows = match[0].isprintable() and not _BLANK.match(match[0])
+        return match[0] if shows else match[0].encode("unicode_escape").decode()
+
+    return _NOT_PLAIN.sub(spelled, text)
 
 
 def encodable(text: str) -> str:
@@ -36,6 +47,11 @@ def clip(text: str, limit: int) -> str:
         return text
     head = limit * 2 // 3
     return f"{text[:head]}\n[… {len(text) - limit:,} characters cut …]\n{text[len(text) - limit + head :]}"
+
+
+def is_clipped(text: str) -> bool:
+    """Whether `clip` left something out. No line of a whole diff can pass for its mark."""
+    return bool(_CUT.search(text))
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

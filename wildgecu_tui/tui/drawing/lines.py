@@ -3,8 +3,10 @@
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
 
+from rich.cells import chop_cells
 from rich.segment import Segment
 from textual.content import Content
 from textual.strip import Strip
@@ -76,8 +78,9 @@ def fold(text: Content, width: int) -> list[Line]:
     """Break at the edge, keeping every space, as code needs."""
     lines = []
     for row in text.split(allow_blank=True):
-        parts = [row] if row.cell_length <= width else row.fold(max(width, 2))
-        lines += [Line(part, ending="") for part in parts]
+        # `Content.fold` would drop the rest of a row that holds an accent or another character of no width.
+        cuts = list(accumulate(map(len, chop_cells(row.plain, max(width, 2)))))[:-1]
+        lines += [Line(part, ending="") for part in row.divide(cuts)]
         lines[-1].ending = "\n"
     return lines
 
