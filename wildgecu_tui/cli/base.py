@@ -12,6 +12,7 @@ import click
 from wildgecu_tui.cli.output import warn
 from wildgecu_tui.home.files import FileError
 from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.modes import MODES
 
 if TYPE_CHECKING:
     from wildgecu_tui.home.config import Config
@@ -68,6 +69,9 @@ pass_given = click.make_pass_decorator(Given, ensure=True)
 ignored_yes = click.option("--yes", is_flag=True, hidden=True, expose_value=False)
 all_option = click.option("--all", "everyone", is_flag=True, help="Of every agent.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+mode_option = click.option(
+    "--mode", type=click.Choice(list(MODES)), help="How much is free. Default: permissions.mode, else ask."
+)
 
 
 def given_of(context: click.Context) -> Given:

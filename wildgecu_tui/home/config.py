@@ -187,6 +187,11 @@ def describe_agent(home: Home) -> AgentConfig:
     return AgentConfig()
 
 
+def agent_mode(config: Config, own: AgentConfig) -> PermissionMode:
+    """The mode that an agent's sessions and runs have, unless they name another."""
+    return own.permissions.mode or config.permissions.mode or "ask"
+
+
 def edit_config(home: Home, change: Callable[[Any], object]) -> None:
     """Change `wildgecu.yaml` in place. `change` gets its raw mapping, where `env()` is still text."""
     from wildgecu_tui.home.yaml_edit import edit_file
@@ -201,6 +206,19 @@ def edit_agent_config(home: Home, change: Callable[[Any], object]) -> None:
 
     home.create()
     edit_file(home.agent_config_file, change)
+
+
+def edit_permissions(home: Home, change: Callable[[Any], object]) -> None:
+    """Change the mapping under the agent's own `permissions`. What is left empty is taken out."""
+
+    def change_and_tidy(data: Any) -> None:
+        change(permissions := section(data, "permissions", {}))
+        for key in [key for key, value in permissions.items() if not value]:
+            del permissions[key]
+        if not permissions:
+            del data["permissions"]
+
+    edit_agent_config(home, change_and_tidy)
 
 
 def section(data: Any, key: str, empty: Any) -> Any:

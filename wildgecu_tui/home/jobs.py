@@ -13,6 +13,7 @@ from wildgecu_tui.home import front_matter
 from wildgecu_tui.home.config import Config, Positive
 from wildgecu_tui.home.files import FileError, read_text
 from wildgecu_tui.home.home import MAIN, Home, check_file_name
+from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.home.rules import check_rule
 from wildgecu_tui.home.schedule import Schedule, anchored, find_zone, parse_duration, parse_schedule
 from wildgecu_tui.home.yaml_read import decode
@@ -49,6 +50,7 @@ class Settings(Struct, frozen=True):
     memory: bool = True
     notify: Literal["always", "failure", "never"] = "always"
     keep: Positive | None = None
+    mode: PermissionMode | None = None  # default: the agent's
 
 
 class Job(Struct, frozen=True):

@@ -119,6 +119,11 @@ class Approval(Event, tag="approval"):
     id: str = ""
     wider: list[Choice] = []  # what an answer may keep in place of `rule`
 
+    @property
+    def wish(self) -> str:
+        """What the agent wants, as it goes on after "wants to"."""
+        return "let a command reach this host" if self.tool == "network" else f"use {self.tool}"
+
 
 class ApprovalClosed(Event, tag="approval.closed"):
     id: str

@@ -14,7 +14,9 @@ _PACKAGE = "wildgecu_tui."
 # By old module, where its names are now. `"*": "module"` is for a module that moved whole.
 # `"name": "module"` is for one name, and `"name": "module:new_name"` for one that was also renamed.
 # What was replaced by something with other arguments has a wrapper in this package.
-MOVED: dict[str, dict[str, str]] = {}
+MOVED: dict[str, dict[str, str]] = {
+    "cli.chat.approval": {"settle": "released.fronts"},
+}
 
 
 def install() -> None:

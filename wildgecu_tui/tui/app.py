@@ -14,6 +14,7 @@ from textual.worker import Worker
 
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.store import sessions
 from wildgecu_tui.store.db import connect
@@ -51,6 +52,7 @@ class WildGecuApp(App[None]):
         work_dir: str | None = None,
         session_id: str | None = None,
         started: Popen[bytes] | None = None,
+        mode: PermissionMode | None = None,
     ) -> None:
         super().__init__()
         self.animation_level = "none"
@@ -60,9 +62,9 @@ class WildGecuApp(App[None]):
         if session_id:
             session = sessions.get(self.db, session_id)
             home = home.agent(session.agent)
-            self.chats.open(home, session, model=model)
+            self.chats.open(home, session, model=model, mode=mode)
         else:
-            self.chats.open_latest(home, work_dir or "", model)
+            self.chats.open_latest(home, work_dir or "", model, mode)
         self.team = Team(home)
         self._leaving: Worker[None] | None = None
         self.register_theme(DARK)

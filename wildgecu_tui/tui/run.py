@@ -6,6 +6,7 @@ import sys
 from subprocess import Popen
 
 from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.modes import PermissionMode
 
 
 def run_app(
@@ -15,6 +16,7 @@ def run_app(
     work_dir: str | None = None,
     session_id: str | None = None,
     started: Popen[bytes] | None = None,
+    mode: PermissionMode | None = None,
 ) -> int:
     """Open the chat of `home`'s agent, in code mode if there is a `work_dir`. Gives the exit code.
 
@@ -30,6 +32,6 @@ def run_app(
 
     if not users_rate:  # Textual has read it, and the editor and the agents' shells should not inherit it
         del os.environ["TEXTUAL_FPS"]
-    app = WildGecuApp(home, model=model, work_dir=work_dir, session_id=session_id, started=started)
+    app = WildGecuApp(home, model=model, work_dir=work_dir, session_id=session_id, started=started, mode=mode)
     app.run()
     return app.return_code or 0

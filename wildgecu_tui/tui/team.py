@@ -6,9 +6,10 @@ from collections import Counter
 from msgspec import Struct
 
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.config import Config, describe_agent, load_config
+from wildgecu_tui.home.config import AgentConfig, Config, agent_mode, describe_agent, load_config
 from wildgecu_tui.home.home import MAIN, Home
 from wildgecu_tui.home.models import primary_ref
+from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.protocol.events import Activity
 
 _SETTLE_SECONDS = 0.15  # changes come in bursts, and at the start the prompt comes first
@@ -35,7 +36,7 @@ class Team:
         self.agenda = Agenda()
         self.unread_replies: Counter[str] = Counter()
         self.activities: dict[str, Activity] = {}  # by session; none is idle
-        self._models: dict[str, str] = {}
+        self._own_configs: dict[str, AgentConfig] = {}
         self._stale_jobs: set[str] = set()
         self._agenda_stale = asyncio.Event()
         self._agenda_stale.set()
@@ -45,17 +46,18 @@ class Team:
         self.agents = self.current.agents()
         if self.current not in self.agents:
             self.current = self.current.agent(MAIN)
-        self._models.clear()
+        self._own_configs.clear()
         try:
             self.config, self.config_problem = load_config(self.current), ""
         except UserError as error:
             self.config_problem = str(error)
 
     def model(self, agent: Home) -> str:
-        """The agent's primary, or nothing if no model is set up. Read when it is first shown."""
-        if agent.name not in self._models:
-            self._models[agent.name] = primary_ref(self.config, describe_agent(agent))
-        return self._models[agent.name]
+        """The agent's primary, or nothing if no model is set up."""
+        return primary_ref(self.config, self._own_config(agent))
+
+    def mode(self, agent: Home) -> PermissionMode:
+        return agent_mode(self.config, self._own_config(agent))
 
     def note(self, activity: Activity) -> None:
         if activity.state == "idle":
@@ -89,6 +91,12 @@ class Team:
         self._agenda_stale.clear()
         stale, self._stale_jobs = self._stale_jobs, set()
         self.agenda = await asyncio.to_thread(self._read_agenda, stale)
+
+    def _own_config(self, agent: Home) -> AgentConfig:
+        """Read when the agent is first shown."""
+        if agent.name not in self._own_configs:
+            self._own_configs[agent.name] = describe_agent(agent)
+        return self._own_configs[agent.name]
 
     def _read_agenda(self, stale: set[str]) -> Agenda:
         from wildgecu_tui.tui.agenda import read_agenda

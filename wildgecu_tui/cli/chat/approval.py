@@ -3,7 +3,8 @@
 import asyncio
 import sys
 import termios
-from collections import deque
+from collections.abc import Callable, Coroutine
+from typing import Any, Literal, TypeVar
 
 import click
 import questionary
@@ -11,24 +12,27 @@ from prompt_toolkit.input import create_input
 from prompt_toolkit.input.typeahead import clear_typeahead
 
 from wildgecu_tui.cli.prompts import look
-from wildgecu_tui.protocol.client import Client
-from wildgecu_tui.protocol.events import Approval, ApprovalClosed, Event, Question
-from wildgecu_tui.protocol.requests import AnswerApproval
-from wildgecu_tui.text import printable, visible
+from wildgecu_tui.protocol.events import Approval, Choice, Question
+from wildgecu_tui.protocol.requests import AnswerApproval, Decision
+from wildgecu_tui.text import is_clipped, one_line, printable, visible
+
+T = TypeVar("T")
 
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _SETTLE_SECONDS = 0.05  # an earlier answer may be closing this one too
 _OTHER = "Something else"
+_LASTING: dict[str, Decision | Literal["back"]] = {
+    "This session": "session",
+    "Always": "always",
+    "Back": "back",
+}
 
 
-async def settle(client: Client, approval: Approval, read_ahead: deque[Event]) -> None:
-    """Ask, until it is answered here or elsewhere. The events that come meanwhile go to `read_ahead`."""
-
-    async def closed() -> None:
-        while not any(isinstance(event, ApprovalClosed) and event.id == approval.id for event in read_ahead):
-            read_ahead.append(await client.next_event())
-
-    closing = asyncio.create_task(closed())
+async def ask_until(
+    closed: Coroutine[Any, Any, None], approval: Approval, send: Callable[[AnswerApproval], None]
+) -> None:
+    """Ask, until `closed` says that it was answered, here or elsewhere."""
+    closing = asyncio.create_task(closed)
     await asyncio.wait([closing], timeout=_SETTLE_SECONDS)
     if not closing.done():
         asking = asyncio.create_task(_ask(approval))
@@ -39,7 +43,7 @@ async def settle(client: Client, approval: Approval, read_ahead: deque[Event]) -
             answer = asking.result()
             if answer is None:
                 raise click.Abort
-            client.send(answer)
+            send(answer)
     await closing
 
 
@@ -58,17 +62,38 @@ async def _prompt(approval: Approval) -> AnswerApproval:
     if approval.questions:
         answers = {question.text: await _answer(question) for question in approval.questions}
         return AnswerApproval(approval.session_id, approval.id, "once", answers)
-    click.secho(f"\n{approval.agent} wants to use {visible(approval.tool)}", bold=True, err=True)
+    click.secho(f"\n{approval.agent} wants to {visible(approval.wish)}", bold=True, err=True)
     for text in filter(None, (approval.subject, approval.reason)):
         click.echo(visible(text), err=True)
     for line in approval.diff.replace("\r\n", "\n").split("\n") if approval.diff else ():
         click.secho(visible(line), fg=_DIFF_COLOURS.get(line[:1]), err=True)
-    choices = {"Yes, once": "once"}
-    if approval.rule:
-        choices |= {"Yes, for this session": "session", f"Always: {visible(approval.rule)}": "always"}
-    options = [questionary.Choice(label, value) for label, value in (choices | {"No": "no"}).items()]
-    decision = await questionary.select("Allow it?", options, **look()).unsafe_ask_async()
-    return AnswerApproval(approval.session_id, approval.id, decision)
+    answer = AnswerApproval(approval.session_id, approval.id, "no")
+    while isinstance(picked := await _select("Allow it?", _choices(approval)), Choice):
+        click.echo(f"That allows {visible(picked.rule)}", err=True)
+        if (decision := await _select("For how long?", _LASTING)) != "back":
+            answer.decision, answer.rule = decision, picked.rule
+            return answer
+    if picked == "why":
+        answer.reason = (await questionary.text("Why not?", **look()).unsafe_ask_async()).strip()
+    else:
+        answer.decision = picked
+    return answer
+
+
+def _choices(approval: Approval) -> dict[str, Decision | Choice | Literal["why"]]:
+    choices: dict[str, Decision | Choice | Literal["why"]] = {}
+    if is_clipped(approval.diff):
+        click.secho("This change is too large to show whole, so it cannot be allowed.", bold=True, err=True)
+    else:
+        choices["Yes, once"] = "once"
+        if approval.rule:
+            choices |= {"Yes, for this session": "session", f"Always: {visible(approval.rule)}": "always"}
+            choices |= {f"Wider: {one_line(visible(wider.label))}": wider for wider in approval.wider}
+    return choices | {"No, and say why": "why", "No": "no"}
+
+
+async def _select(question: str, choices: dict[str, T]) -> T:
+    return choices[await questionary.select(question, list(choices), **look()).unsafe_ask_async()]
 
 
 async def _answer(question: Question) -> str:

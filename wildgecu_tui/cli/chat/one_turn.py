@@ -1,9 +1,7 @@
 """`-p`: one turn, streamed."""
 
 import asyncio
-import os
 import sys
-from collections import deque
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,17 +12,19 @@ from wildgecu_tui.cli.output import complain, say, show, show_json, warn
 from wildgecu_tui.cli.stream import Printer
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import MAIN
+from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.protocol import launch
-from wildgecu_tui.protocol.client import Client, EngineGone
-from wildgecu_tui.protocol.events import Approval, Done, Error, Event, TurnStarted
+from wildgecu_tui.protocol.client import EngineGone
+from wildgecu_tui.protocol.events import Approval, Done, Error, TurnStarted
 from wildgecu_tui.protocol.requests import (
     MAX_PROMPT_BYTES,
     CreateSession,
     Join,
     ResumeSession,
-    SendMessage,
 )
+from wildgecu_tui.protocol.session import OwnTurn, SessionClient
 from wildgecu_tui.protocol.spawn import client_environment
+from wildgecu_tui.store.messages import Role
 from wildgecu_tui.text import encodable
 
 
@@ -39,16 +39,14 @@ class OneTurn:
     no_memory: bool
     as_json: bool
     session_id: str | None = None
+    mode: PermissionMode | None = None
 
     def take(self, prompt: str) -> None:
         piped = prompt == "-"
         text = _read_stdin() if piped else encodable(prompt)
         if not text.strip():
             raise click.UsageError("The prompt is empty. Give -p some text.")
-        # Piped text may come from anywhere, so it neither attaches files nor runs a command.
-        message = SendMessage("", text, attach=not piped, literal=piped, tag=os.urandom(8).hex())
-        message.role = "escalation" if self.escalate else "primary" if self.primary else None
-        ending = asyncio.run(self._talk(self._join_request(), message))
+        ending = asyncio.run(self._talk(text, piped))
         self._report(ending)
         sys.exit(0 if ending.status in ("success", "command") else 1)
 
@@ -70,22 +68,25 @@ class OneTurn:
         request.env, request.approvals, request.one_off = client_environment(), has_terminal(), True
         request.allow, request.yes = list(self.allow), self.yes
         request.curate, request.debug = not self.no_memory, self.given.debug
+        request.permission_mode = self.mode or ""
         return request
 
-    async def _talk(self, join: Join, message: SendMessage) -> Done | Error:
+    async def _talk(self, text: str, piped: bool) -> Done | Error:
         printer = Printer(reply=not self.as_json)
         async with await launch.connect(self.given.root) as client:
             if warning := launch.version_warning(client.status):
                 warn(warning)
-            joined = await client.join(join)
-            if joined.running:
-                say("Another turn is running in that session. This one waits for it.")
-            message.session_id = self.session_id = joined.session_id
-            client.send(message)
-            try:
-                return await _follow(client, printer, message.tag)
-            finally:
-                printer.end_line()
+            async with SessionClient.join(client, self._join_request()) as session:
+                self.session_id = session.session_id
+                if session.busy:
+                    say("Another turn is running in that session. This one waits for it.")
+                role: Role | None = "escalation" if self.escalate else "primary" if self.primary else None
+                # Piped text may come from anywhere, so it neither attaches files nor runs a command.
+                turn = session.prompt(text, role=role, attach=not piped, literal=piped)
+                try:
+                    return await _follow(session, turn, printer)
+                finally:
+                    printer.end_line()
 
     def _report(self, ending: Done | Error) -> None:
         if self.as_json:
@@ -96,7 +97,10 @@ class OneTurn:
             complain(ending.message)
         for rule in ending.denied:
             say(f"Denied: {rule}")
-        if set(ending.denied) - set(ending.forbidden) and not has_terminal():
+        if ending.permission_mode == "plan" and ending.status in ("success", "blocked"):
+            command = f"wildgecu chat --session {ending.session_id} --mode auto"
+            say(f'To carry out the plan: {command} -p "Go ahead"')
+        elif set(ending.denied) - set(ending.forbidden) and not has_terminal():
             say("To allow a call that needs approval, give --allow with its rule, or --yes.")
 
 
@@ -106,26 +110,19 @@ def _show_as_json(ending: Done | Error, agent: str) -> None:
     show_json(who | what | ({"error": ending.message} if isinstance(ending, Error) else {}))
 
 
-async def _follow(client: Client, printer: Printer, tag: str) -> Done | Error:
-    """Print our own turn, which may have to wait for those of other clients."""
-    ours, read_ahead = False, deque[Event]()
-    while True:
-        match event := read_ahead.popleft() if read_ahead else await client.next_event():
-            case Done(status="command") | Error(status="refused"):
-                return event
-            case TurnStarted():
-                ours = event.tag == tag
-                if ours and event.attachments:
-                    say(f"Attached: {', '.join(event.attachments)}")
-            case Done() | Error() if ours:
-                return event
-            case Approval() if ours:
-                from wildgecu_tui.cli.chat.approval import settle
+async def _follow(session: SessionClient, turn: OwnTurn, printer: Printer) -> Done | Error:
+    async for event in turn:
+        match event:
+            case TurnStarted() if event.attachments:
+                say(f"Attached: {', '.join(event.attachments)}")
+            case Approval():
+                from wildgecu_tui.cli.chat.approval import ask_until
 
                 printer.end_line()
-                await settle(client, event, read_ahead)
-            case _ if ours:
+                await ask_until(turn.closed(event), event, session.answer)
+            case _:
                 printer(event)
+    return await turn.result()
 
 
 def _read_stdin() -> str:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import click
 from msgspec.structs import replace
 
-from wildgecu_tui.cli.base import Command, Given, need_terminal, pass_given
+from wildgecu_tui.cli.base import Command, Given, mode_option, need_terminal, pass_given
 from wildgecu_tui.cli.cron.shared import job_argument, warn_if_no_scheduler
 from wildgecu_tui.cli.output import say, warn
 from wildgecu_tui.errors import UserError
@@ -33,6 +33,7 @@ _KEY_OPTIONS = [
     click.option("--missed", type=click.Choice(["run", "skip"]), help="After downtime. Default: run once."),
     click.option("--if", "condition", metavar="COMMAND", help="Exit 0 runs the job, and 1 skips it."),
     click.option("--workdir", type=click.Path(), metavar="DIR", help="Default: the agent's workspace."),
+    mode_option,
     click.option("--allow", metavar="RULE", multiple=True, help="Such as 'bash(git log*)'. Repeatable."),
     click.option("--escalate/--no-escalate", default=None, help="Let the primary hand over. Default: no."),
     click.option("--memory/--no-memory", default=None, help="Give the run MEMORY.md. Default: yes."),

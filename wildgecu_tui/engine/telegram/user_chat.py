@@ -4,7 +4,6 @@ import asyncio
 import logging
 import re
 from collections.abc import Awaitable, Callable
-from contextvars import ContextVar
 from textwrap import indent
 from typing import TYPE_CHECKING
 
@@ -23,11 +22,11 @@ from wildgecu_tui.protocol.events import (
     Error,
     Event,
     Notice,
-    SessionCreated,
     ToolCall,
     TurnStarted,
 )
-from wildgecu_tui.protocol.requests import CreateSession, ResumeSession, SendMessage
+from wildgecu_tui.protocol.requests import AnyRequest, CreateSession, ResumeSession, SendMessage
+from wildgecu_tui.protocol.session import SessionClient
 from wildgecu_tui.store import telegram
 from wildgecu_tui.text import one_line, printable
 
@@ -39,9 +38,6 @@ log = logging.getLogger(__name__)
 STOP = slash.SlashCommand("stop", "Stop the reply in progress")
 _TYPING_SECONDS = 4  # Telegram shows it for five
 _TOLD = ("warning", "fallback", "handover", "budget", "stop")
-# A turn's task inherits this from the message that started it. The same session can be
-# continued in the app, and those turns are not for Telegram.
-_sender: ContextVar["UserChat | None"] = ContextVar("sender", default=None)
 
 
 class UserChat:
@@ -49,7 +45,8 @@ class UserChat:
 
     def __init__(self, engine: Engine, api: "Api", user: int) -> None:
         self._engine, self._api, self._user = engine, api, user
-        self._session_id = ""
+        self._session = SessionClient(self._request)
+        self._requests: set[asyncio.Task[None]] = set()
         self._typing: asyncio.Task[None] | None = None  # there while a turn of this user runs
         self._unsent: list[str] = []
         self._cards: dict[str, Card] = {}
@@ -59,13 +56,14 @@ class UserChat:
         """`quoted` is the message that this one replies to, such as a job's result that main has not seen."""
         text = text if literal else re.sub(r"^(/\w+)@\w+", r"\1", text)  # /help@the_bot
         command = None if literal else slash.parse(text)
-        asking = next((card for card in self._cards.values() if card.question), None)
+        asking = next((card for card in self._cards.values() if card.takes_text), None)
         try:
             match command and command[0].lower():
                 case "start" | "help":
                     self.say(self._help())
                 case "stop":
-                    self._stop()
+                    if not self._session.stop():
+                        self.say("Nothing is running.")
                 case None if asking:
                     self._choose(asking, text)
                 case None:
@@ -73,9 +71,7 @@ class UserChat:
                 case _:
                     await self._pass_on(text, literal=False)
         except Exception as error:
-            if not isinstance(error, UserError):
-                log.exception("A message from Telegram failed")
-            self.say(f"⚠ {explain(error)}")
+            self.say(f"⚠ {_explained(error)}")
 
     def press(self, data: str) -> bool:
         """False if that is not the button of an open approval of this user."""
@@ -88,26 +84,27 @@ class UserChat:
         self._deliver(lambda: self._api.send(self._user, Styled(printable(text))))
 
     def leave(self) -> None:
-        self._abandon_turn()
+        self._session.stop()  # if a turn went on, nobody would get its reply or answer its approvals
+        self._report_abandoned()
         self._engine.sessions.leave_all(self)
 
     def send(self, event: Event) -> None:
-        match event:
-            case SessionCreated():
-                self._session_id = event.session_id
-            case Done(status="command"):
-                if event.session_id != self._session_id and self._follows(event.session_id):
-                    self._move_to(event.session_id)
-                self._show(event.content)
-            case Error(status="refused"):
-                self.say(f"⚠ {event.message}")
-            case TurnStarted() if _sender.get() is self:
-                self._typing = asyncio.create_task(self._keep_typing())
-            case _ if self._typing:
-                self._follow(event)
+        """The same session can be continued in the app, and those turns are not for Telegram."""
+        before = self._session.session_id
+        if self._session.receive(event):
+            if self._session.session_id != before:  # after /new
+                self._report_abandoned()
+                telegram.begin_session(self._engine.db, self._user, self._session.session_id)
+            self._follow(event)
 
     def _follow(self, event: Event) -> None:
         match event:
+            case Done(status="command"):
+                self._show(event.content)
+            case Error(status="refused"):
+                self.say(f"⚠ {event.message}")
+            case TurnStarted():
+                self._typing = asyncio.create_task(self._keep_typing())
             case Chunk():
                 self._unsent.append(event.content)
             case ToolCall():
@@ -132,44 +129,38 @@ class UserChat:
         self._join()
         if self._cards and literal:
             self.say("That comes next. First answer the buttons above, or send /stop.")
-        token = _sender.set(self)
-        try:
-            await chat.handle(self._engine, self, SendMessage(self._session_id, text, literal=literal))
-        finally:
-            _sender.reset(token)
+        self._session.prompt(text, literal=literal)
+        await asyncio.wait(self._requests)
         await asyncio.sleep(0)  # its turn begins before the next message is heard
 
-    def _follows(self, session_id: str) -> bool:
-        live = self._engine.sessions.find(session_id)
-        return live is not None and self in live.followers
+    def _request(self, request: AnyRequest) -> None:
+        """What a connection does with a client's line."""
+
+        async def handle() -> None:
+            try:
+                await chat.handle(self._engine, self, request)
+            except Exception as error:
+                tag = request.tag if isinstance(request, SendMessage) else ""
+                self.send(Error(_explained(error), "refused", tag=tag))
+
+        task = asyncio.create_task(handle())
+        self._requests.add(task)
+        task.add_done_callback(self._requests.discard)
 
     def _join(self) -> None:
-        if self._follows(self._session_id):
-            return
         sessions = self._engine.sessions
+        if (live := sessions.find(self._session.session_id)) and self in live.followers:
+            return
         if stored := telegram.current_session(self._engine.db, self._user):
             sessions.resume(self, ResumeSession(session_id=stored, approvals=True))
         else:
             sessions.create(self, CreateSession(approvals=True))
-            telegram.begin_session(self._engine.db, self._user, self._session_id)
+            telegram.begin_session(self._engine.db, self._user, self._session.session_id)
 
-    def _move_to(self, session_id: str) -> None:
-        """After /new, which has left the old session."""
-        self._abandon_turn()
-        self._session_id = session_id
-        telegram.begin_session(self._engine.db, self._user, session_id)
-
-    def _abandon_turn(self) -> None:
-        """If it went on, nobody would get its reply or answer its approvals."""
+    def _report_abandoned(self) -> None:
         if self._typing:
-            self._stop()
             self._end_turn()
             self.say("The reply in progress was stopped.")
-
-    def _stop(self) -> None:
-        live = self._engine.sessions.find(self._session_id)
-        if not live or not live.interrupt():
-            self.say("Nothing is running.")
 
     def _help(self) -> str:
         commands = [command for command in slash.available(self._engine.home) if not command.app_only]
@@ -195,7 +186,7 @@ class UserChat:
             try:
                 card.message_id = await self._api.send(self._user, card.text(), card.buttons)
             except UserError:
-                self._stop()  # or the turn would wait for buttons that nobody has seen
+                self._session.stop()  # or the turn would wait for buttons that nobody has seen
                 raise
 
         self._cards[card.approval.id] = card
@@ -206,8 +197,8 @@ class UserChat:
         outcome = card.choose(choice)
         if isinstance(outcome, Card):
             self._open(outcome)
-        elif live := self._engine.sessions.find(outcome.session_id):
-            live.approvals.answer(outcome)
+        else:
+            self._session.answer(outcome)
 
     def _close(self, card: Card, outcome: str) -> None:
         del self._cards[card.approval.id]
@@ -238,3 +229,9 @@ class UserChat:
                 log.exception("A message to Telegram user %d failed", self._user)
 
         self.outbox = asyncio.create_task(deliver(self.outbox))
+
+
+def _explained(error: Exception) -> str:
+    if not isinstance(error, UserError):
+        log.error("A message from Telegram failed", exc_info=error)
+    return explain(error)

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.files import write_bytes
+from wildgecu_tui.home.modes import MODES, PermissionMode
 from wildgecu_tui.protocol import slash
 from wildgecu_tui.protocol.events import Error, Notice
 from wildgecu_tui.store import messages, sessions
+from wildgecu_tui.text import one_line
 from wildgecu_tui.tui import registry
 from wildgecu_tui.tui.chat import agent_command
 from wildgecu_tui.tui.drawing.lines import short_path
@@ -43,7 +45,7 @@ async def _agent(pane: "ChatPane", args: str) -> None:
 
 
 def _new(pane: "ChatPane", args: str) -> None:
-    pane.app.chats.open(pane.home, None, pane.conversation.work_dir)
+    pane.app.chats.open(pane.home, None, pane.conversation.work_dir, mode=pane.conversation.mode.chosen)
     pane.reload()
     if args:
         pane.send(args)
@@ -86,6 +88,20 @@ def _model(pane: "ChatPane", args: str) -> None:
     )
 
 
+def _mode(pane: "ChatPane", args: str) -> None:
+    def use(mode: PermissionMode | None) -> None:
+        if mode:
+            pane.conversation.choose_mode(mode)
+
+    if not args:
+        choices = [Choice(mode, mode, meaning) for mode, meaning in MODES.items()]
+        pane.app.push_screen(Pick("Mode for this session", choices, current=pane.mode), use)
+    elif named := next((mode for mode in MODES if mode == args.lower()), None):
+        use(named)
+    else:
+        raise UserError(f"There is no mode '{one_line(args)}'. Use one of {', '.join(MODES)}.")
+
+
 def _copy(pane: "ChatPane", _: str) -> None:
     reply = messages.last(pane.app.db, pane.conversation.session_id, "assistant")
     if reply is None:
@@ -119,6 +135,7 @@ _COMMANDS: dict[str, Callable[["ChatPane", str], object]] = {
     "open": _open,
     "code": _code,
     "model": _model,
+    "mode": _mode,
     "agent": lambda pane, args: pane.app.attempt(_agent(pane, args)),
     "copy": _copy,
     "export": _export,

@@ -3,11 +3,13 @@
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import takewhile
 from typing import NamedTuple
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.protocol.client import Client, EngineGone
 from wildgecu_tui.protocol.events import (
     Approval,
@@ -31,19 +33,20 @@ from wildgecu_tui.protocol.requests import (
     Join,
     Request,
     ResumeSession,
-    SendMessage,
 )
+from wildgecu_tui.protocol.session import OwnTurn, SessionClient
 from wildgecu_tui.protocol.spawn import client_environment
 from wildgecu_tui.store import messages, sessions
 from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.messages import Message
 from wildgecu_tui.store.sessions import Session
+from wildgecu_tui.tui.chat.mode import SessionMode
 from wildgecu_tui.tui.chat.timeline import Timeline
 from wildgecu_tui.tui.drawing.lines import Block
 
 
 class Offer(NamedTuple):
-    """What Enter on an empty prompt sends, after a turn that did not finish."""
+    """What Enter on an empty prompt sends, after a plan or a turn that did not finish."""
 
     label: str
     text: str
@@ -51,11 +54,19 @@ class Offer(NamedTuple):
 
 RETRY = Offer("Retry", "/retry")
 GO_ON = Offer("Go on", "Go on.")
+CARRY_OUT = Offer("Carry out the plan", "Carry out the plan.")
 
 
 class Conversation:
     def __init__(
-        self, db: Database, home: Home, session: Session | None = None, *, work_dir: str = "", model: str = ""
+        self,
+        db: Database,
+        home: Home,
+        session: Session | None = None,
+        *,
+        work_dir: str = "",
+        model: str = "",
+        mode: PermissionMode | None = None,
     ) -> None:
         self.home = home
         self.session_id = session.id if session else ""
@@ -73,7 +84,9 @@ class Conversation:
         self._db = db
         self._model = model
         self._client: Client | None = None  # once the engine has taken us in
-        self._sent: str | None = None  # until the engine says that it has it
+        self._session = SessionClient(self._send)
+        self._sent: OwnTurn | None = None  # until the engine says that it has it
+        self.mode = SessionMode(self._session, mode)
         self._running = False
         self._cut_short = False
         self._oldest = 0  # the ids of the stored messages at both ends of the timeline
@@ -83,6 +96,14 @@ class Conversation:
     @property
     def joined(self) -> bool:
         return self._client is not None
+
+    @property
+    def folder(self) -> str:
+        return self.work_dir or str(self.home.workspace)
+
+    def choose_mode(self, mode: PermissionMode) -> None:
+        self.mode.choose(mode, send=self.joined)
+        self.on_change()
 
     def submit(self, text: str) -> None:
         """Send it as soon as the engine is up and the turns before it are over."""
@@ -96,9 +117,17 @@ class Conversation:
             self._send(Interrupt(self.session_id))
         self._advance()
 
-    def answer(self, approval: Approval, decision: Decision, answers: dict[str, str] | None = None) -> None:
+    def answer(
+        self,
+        approval: Approval,
+        decision: Decision,
+        answers: dict[str, str] | None = None,
+        *,
+        rule: str = "",
+        reason: str = "",
+    ) -> None:
         if self.approvals.pop(approval.id, None):
-            self._send(AnswerApproval(self.session_id, approval.id, decision, answers or {}))
+            self._send(AnswerApproval(self.session_id, approval.id, decision, answers or {}, rule, reason))
             self.on_change()
 
     def put_aside(self) -> list[str]:
@@ -115,7 +144,7 @@ class Conversation:
         """Put the page before the first in front, if there is one."""
         older = self._page(self._oldest) if self._oldest else []
         self._oldest = older[0].id if older else 0
-        self.timeline.blocks[:0] = Timeline(replay(older)).blocks
+        self.timeline.blocks[:0] = Timeline(replay(older), self.folder).blocks
         return bool(older)
 
     def seek(self, message_id: int) -> None:
@@ -134,11 +163,15 @@ class Conversation:
             request = CreateSession(agent=self.home.name, work_dir=self.work_dir, model=self._model)
             request.mode = "code" if self.work_dir else "chat"
         request.env, request.approvals = client_environment(), True
+        request.permission_mode = self.mode.chosen or ""
         self.joining = request
         return request
 
     def admitted(self, created: SessionCreated, client: Client) -> None:
         self.session_id, self._client, self._running = created.session_id, client, created.running
+        self._session.receive(created)
+        if self.joining and (chosen := self.mode.chosen) and chosen != self.joining.permission_mode:
+            self.choose_mode(chosen)  # it was chosen while the join was on its way
         self.joining, self._model = None, ""
         if created.history_end != self._painted:
             self._load(created.history_end + 1)
@@ -158,19 +191,24 @@ class Conversation:
             self._cut_short = self._running
             self._give_back(sent_too=True)
             self._client, self._running = None, False
+            self._session.lose_engine()
             self.approvals.clear()
             self.timeline.end_turn()
         self._advance()
 
     def receive(self, event: Event) -> None:
-        if isinstance(event, Done) and event.status == "command" and self._sent:
-            self.timeline.apply(
-                TurnStarted(self._sent)
-            )  # or its answer would pass for more of the last reply
+        turn = self._session.receive(event)
+        if isinstance(event, Done) and self.mode.asked_for(turn):
+            return  # the prompt's foot says it
+        answers_sent = turn is self._sent
+        if isinstance(event, Done) and event.status == "command" and turn:
+            # Without the command above it, its answer would pass for more of the last reply.
+            self.timeline.apply(TurnStarted(turn.message.content))
         self.timeline.apply(event)
         match event:
             case SessionState():
                 self.state = event
+                self.mode.follow(event)
             case TodoSnapshot():
                 self.todos = event.todos
             case Approval():
@@ -178,13 +216,15 @@ class Conversation:
             case ApprovalClosed():
                 self.approvals.pop(event.id, None)
             case TurnStarted():
-                self._running, self._sent, self.offer, self._painted = True, None, None, None
+                self._running, self.offer, self._painted = True, None, None
             case Done(status="command"):
-                self._sent = None
+                pass
             case Error(status="refused"):
-                self._give_back(sent_too=True)
+                self._give_back(sent_too=answers_sent)
             case Done() | Error():
                 self._end_turn(event)
+        if answers_sent:
+            self._sent = None
         self._advance()
 
     def tell(self, event: Notice | Error) -> None:
@@ -193,40 +233,40 @@ class Conversation:
         self.on_change()
 
     def _end_turn(self, ending: Done | Error) -> None:
-        self._running, self._sent = False, None
+        self._running = False
         self.approvals.clear()
         if ending.status in ("success", "blocked"):
+            self.offer = CARRY_OUT if ending.permission_mode == "plan" and ending.content else None
             return
         self._give_back()
         self.offer = _offer(ending.status)
 
     def _advance(self) -> None:
         if self.joined and self.queue and not self._running and self._sent is None:
-            self._sent = self.queue.popleft()
-            self._send(SendMessage(self.session_id, self._sent, attach=True))
+            try:
+                self._sent = self._session.prompt(self.queue[0], attach=True)
+                self.queue.popleft()
+            except UserError as error:
+                self.receive(Error(str(error), "refused"))
         busy = self._running or self._sent is not None
         self.busy_since = (self.busy_since or time.time()) if busy else None
         self.on_change()
 
     def _send(self, request: Request) -> None:
-        try:
-            if self._client:
+        if self._client:
+            with suppress(EngineGone):  # `lose_engine` comes next
                 self._client.send(request)
-        except EngineGone:
-            pass  # `lose_engine` comes next
-        except UserError as error:
-            self.receive(Error(str(error), "refused"))
 
     def _give_back(self, *, sent_too: bool = False) -> None:
         if sent_too and self._sent is not None:
-            self.queue.appendleft(self._sent)
+            self.queue.appendleft(self._sent.message.content)
             self._sent = None
         self.returned += self.queue
         self.queue.clear()
 
     def _load(self, before: int | None = None) -> None:
         page = self._page(before)
-        self.timeline = Timeline(replay(page))
+        self.timeline = Timeline(replay(page), self.folder)
         self.past_prompts = [message.content for message in page if message.kind == "user"]
         self._oldest = page[0].id if page else 0
         self._painted = page[-1].id if page else 0

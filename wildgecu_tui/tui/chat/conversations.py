@@ -4,6 +4,7 @@ import asyncio
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.protocol.client import Client
 from wildgecu_tui.protocol.events import Event, SessionCreated
 from wildgecu_tui.protocol.requests import CloseSession, Join
@@ -25,15 +26,26 @@ class Conversations:
         """What the agent has open, which is at first its latest chat."""
         return self._by_agent.get(agent.name) or self.open_latest(agent)
 
-    def open_latest(self, agent: Home, work_dir: str = "", model: str = "") -> Conversation:
+    def open_latest(
+        self, agent: Home, work_dir: str = "", model: str = "", mode: PermissionMode | None = None
+    ) -> Conversation:
         """Its latest chat or, given a folder, its latest code session there."""
-        return self.open(agent, sessions.latest(self._db, agent.name, work_dir or None), work_dir, model)
+        return self.open(
+            agent, sessions.latest(self._db, agent.name, work_dir or None), work_dir, model, mode
+        )
 
-    def open(self, agent: Home, session: Session | None, work_dir: str = "", model: str = "") -> Conversation:
+    def open(
+        self,
+        agent: Home,
+        session: Session | None,
+        work_dir: str = "",
+        model: str = "",
+        mode: PermissionMode | None = None,
+    ) -> Conversation:
         """That session, or a new one, in place of what the agent had open."""
         opened = next((it for it in self._followed if session and it.session_id == session.id), None)
         if opened is None:
-            opened = Conversation(self._db, agent, session, work_dir=work_dir, model=model)
+            opened = Conversation(self._db, agent, session, work_dir=work_dir, model=model, mode=mode)
             self._followed.append(opened)
         before, self._by_agent[agent.name] = self._by_agent.get(agent.name), opened
         self.join(opened)

@@ -1,4 +1,4 @@
-"""Putting a backend's questions to the user."""
+"""Putting questions to the user about an approval: a backend's own, or why the answer is no."""
 
 from typing import TYPE_CHECKING
 
@@ -21,6 +21,13 @@ async def ask(app: "WildGecuApp", conversation: Conversation, approval: Approval
             return
         answers[question.text] = answer
     conversation.answer(approval, "once", answers)
+
+
+async def ask_why(app: "WildGecuApp", conversation: Conversation, approval: Approval) -> None:
+    """Esc leaves the approval open."""
+    text = f"{approval.agent} is told why, or what to do instead."
+    if (reason := await app.push_screen_wait(AskText("Deny, and say why", text))) is not None:
+        conversation.answer(approval, "no", reason=reason)
 
 
 async def _ask_one(app: "WildGecuApp", heading: str, question: Question) -> str | None:

@@ -20,7 +20,8 @@ from wildgecu_tui.tui.drawing.step import StepBlock
 
 
 class Timeline:
-    def __init__(self, past: Iterable[Event] = ()) -> None:
+    def __init__(self, past: Iterable[Event] = (), folder: str = "") -> None:
+        self.folder = folder  # steps show the paths in it as relative
         self.blocks: list[Block] = []
         self.open_steps: dict[str, StepBlock] = {}
         self._writing: Prose | ReasoningBlock | None = None
@@ -70,7 +71,9 @@ class Timeline:
     def _begin_step(self, call: ToolCall) -> None:
         parent = self.open_steps.get(call.parent)
         after_step = bool(self.blocks) and isinstance(self.blocks[-1], StepBlock)
-        step = self.open_steps[call.id] = StepBlock(call, parent, gap=not parent and not after_step)
+        step = self.open_steps[call.id] = StepBlock(
+            call, parent, gap=not parent and not after_step, folder=self.folder
+        )
         if parent:
             parent.steps.append(step)
             parent.invalidate()

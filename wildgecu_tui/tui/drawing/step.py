@@ -3,6 +3,7 @@
 import json
 import time
 from functools import cached_property, partial
+from pathlib import PurePath
 from typing import Any
 
 from textual.content import Content
@@ -14,6 +15,7 @@ from wildgecu_tui.tui.drawing.entries import Folding, more
 from wildgecu_tui.tui.drawing.lines import Line, fold, indent, plain, spinner, spread, wrap
 
 _SUBJECTS = ("command", "pattern", "query", "url", "path", "file_path", "name", "prompt")
+_PATHS = ("path", "file_path")
 _DELEGATIONS = ("delegate_to_agent", "spawn_agent")
 _LIVE_STEPS = 6
 _FAILURE_ROWS = 8
@@ -22,12 +24,12 @@ _RAIL = Content.styled("│ ", "$border-blurred")
 
 
 class StepBlock(Folding):
-    def __init__(self, call: ToolCall, parent: "StepBlock | None", *, gap: bool) -> None:
+    def __init__(self, call: ToolCall, parent: "StepBlock | None", *, gap: bool, folder: str = "") -> None:
         super().__init__(gap=gap)
         self.height = 1 + gap
         self.steps: list[StepBlock] = []
         self.running = True
-        self._call, self._parent = call, parent
+        self._call, self._parent, self._folder = call, parent, folder
         self._result: ToolResult | None = None
         self._opened_itself = False
         self._started = time.monotonic()
@@ -70,23 +72,31 @@ class StepBlock(Folding):
             arguments = None
         return arguments if isinstance(arguments, dict) else {"arguments": self._call.args}
 
+    @cached_property
+    def _subject(self) -> str:
+        for key in (*_SUBJECTS, *self._arguments):
+            if isinstance(value := self._arguments.get(key), str):
+                inside = key in _PATHS and self._folder and PurePath(value).is_relative_to(self._folder)
+                return str(PurePath(value).relative_to(self._folder)) if inside else value
+        return ""
+
     @property
     def _delegates(self) -> bool:
         return self._call.name in _DELEGATIONS or bool(self.steps)
 
     def _title(self, width: int) -> Content:
         arguments, result = self._arguments, self._result
-        values = (arguments.get(key) for key in (*_SUBJECTS, *arguments))
-        subject = one_line(next((value for value in values if isinstance(value, str)), ""), 300)
+        subject = one_line(self._subject, 300)
         name = Content(one_line(self._call.name, 40))
         if self._delegates:
             name = Content.styled(one_line(str(arguments.get("agent_name") or name), 40), "bold $secondary")
             subject = f"“{subject}”"
         seconds = result.seconds if result else time.monotonic() - self._started if self.running else 0
+        notes = ["confined" if result and result.confined else "", self._duration(seconds)]
         facts = [
             diff_summary(result.diff if result else ""),
             Content.styled(plural(len(self.steps), "call") if self.steps else "", "$text-muted"),
-            Content.styled(self._duration(seconds), "$text-disabled"),
+            Content.styled(" · ".join(filter(None, notes)), "$text-disabled"),
         ]
         left = Content.assemble(self._mark(), " ", name, "  ", (subject, "$text-muted"))
         return spread(left, Content().join(fact.pad_left(2) for fact in facts if fact), width)

@@ -6,6 +6,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from wildgecu_tui.protocol.events import Changed
+from wildgecu_tui.tui.chat.mode import next_mode
 from wildgecu_tui.tui.screens.base import TabScreen
 from wildgecu_tui.tui.widgets.chat_pane import ChatPane
 from wildgecu_tui.tui.widgets.status_line import StatusLine
@@ -21,6 +22,7 @@ class ChatScreen(TabScreen):
         Binding("escape", "stop", "Stop"),
         Binding("ctrl+c", "cancel", show=False),
         Binding("ctrl+r", "command('/sessions')", "History"),
+        Binding("shift+tab", "next_mode", "Mode", key_display="⇧tab"),
         Binding("ctrl+t", "details", show=False),
         Binding("ctrl+g", "edit_draft", show=False),
         Binding("ctrl+s", "set_up", show=False),
@@ -103,6 +105,9 @@ class ChatScreen(TabScreen):
 
     def action_command(self, text: str) -> None:
         self.pane.submit(text)
+
+    def action_next_mode(self) -> None:
+        self.pane.conversation.choose_mode(next_mode(self.pane.mode))
 
     def action_take_offer(self) -> None:
         self.pane.submit("")

@@ -17,6 +17,7 @@ CHAT_KEYS = [
     ("Ctrl+J", "Add a line, as Shift+Enter does in some terminals"),
     ("↑ ↓", "Recall earlier prompts"),
     ("Tab", "Complete a /command or an @file"),
+    ("Shift+Tab", "Change the mode: ask, plan, auto"),
     ("Ctrl+G", "Edit the draft in $EDITOR"),
     ("Esc", "Close the innermost thing, else stop the turn"),
     ("Ctrl+C", "Copy the selection, else clear the draft, else stop the turn"),

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from typing import Literal
 
 from textual import events
 from textual.app import ComposeResult
@@ -11,21 +12,26 @@ from textual.message import Message
 from textual.timer import Timer
 from textual.widgets import Static
 
-from wildgecu_tui.protocol.events import Approval
+from wildgecu_tui.protocol.events import Approval, Choice
 from wildgecu_tui.protocol.requests import Decision
-from wildgecu_tui.text import one_line, plural, visible
+from wildgecu_tui.text import is_clipped, one_line, plural, visible
 from wildgecu_tui.tui.drawing.diff import diff_blocks, diff_summary
 from wildgecu_tui.tui.drawing.lines import Block, Line, blank, clickable, fold, wrap
 from wildgecu_tui.tui.widgets.block_view import BlockView
 from wildgecu_tui.tui.widgets.prompt import Prompt
 
+Option = Decision | Literal["why", "widen"]
+
 QUIET_SECONDS = 0.6
-_OPTIONS: dict[Decision, tuple[str, str]] = {
+_OPTIONS: dict[Option, tuple[str, str]] = {
     "once": ("y", "Allow once"),
     "session": ("s", "This session"),
     "always": ("a", "Always"),
     "no": ("n", "Deny"),
+    "why": ("r", "Deny, say why"),
+    "widen": ("w", "Widen"),
 }
+_TOO_LARGE = "This change is too large to show whole, so it cannot be allowed."
 
 
 class _Subject(Block):
@@ -58,16 +64,22 @@ class ApprovalBox(Vertical, can_focus=True):
     class Answered(Message):
         approval: Approval
         decision: Decision
+        rule: str = ""  # a wider one than the approval's own
+        with_reason: bool = False  # the user is still to say why not
 
     def __init__(self, prompt: Prompt) -> None:
         super().__init__()
         self._prompt = prompt
         self._body = BlockView()
         self._choices = Static(id="choices")
-        self._body.can_focus = self._choices.auto_links = False
+        self._scope = Static(id="scope")
+        self._body.can_focus = self._choices.auto_links = self._scope.auto_links = False
         self._approval = Approval("", "", "")
         self._shown_at = 0.0
-        self._chosen: Decision | None = None
+        self._chosen: Option | None = None
+        self._wider: Choice | None = None
+        self._too_large = False
+        self._mode = ""
         self._letter = ""  # the key that chose, in case it turns out to begin a word
         self._quiet: Timer | None = None  # runs while keys are still taken for the draft
 
@@ -78,6 +90,7 @@ class ApprovalBox(Vertical, can_focus=True):
     def compose(self) -> ComposeResult:
         yield self._body
         yield self._choices
+        yield self._scope
 
     def on_mount(self) -> None:
         self.watch(self._body, "scroll_y", self._paint, init=False)
@@ -85,12 +98,14 @@ class ApprovalBox(Vertical, can_focus=True):
     def on_resize(self) -> None:
         self.call_after_refresh(self._paint)
 
-    def present(self, approval: Approval, count: int) -> None:
-        asks = "has a question" if approval.questions else f"asks to use {one_line(approval.tool, 40)}"
+    def present(self, approval: Approval, count: int, mode: str = "") -> None:
+        self._mode = mode
+        asks = "has a question" if approval.questions else f"asks to {one_line(visible(approval.wish), 48)}"
         others = f" · {count - 1} more waiting" if count > 1 else ""
         self.border_title = Content(f"! {one_line(approval.agent, 24)} {asks}{others}")
         if approval is not self._approval:
             self._approval, self._chosen, self._letter = approval, None, ""
+            self._wider, self._too_large = None, is_clipped(approval.diff)
             self._shown_at = time.monotonic()
             self._body.show([_Subject(approval), *diff_blocks(approval.diff)])
             self.call_after_refresh(self._paint)
@@ -117,7 +132,9 @@ class ApprovalBox(Vertical, can_focus=True):
                 self._body.scroll_relative(y=-rows if event.key.endswith("up") else rows, animate=False)
             case "left" | "right" | "tab" | "shift+tab" if self.listening:
                 order, step = list(options), 1 if event.key in ("right", "tab") else -1
-                at = order.index(self._chosen) + step if self._chosen else min(step, 0)
+                at = (
+                    order.index(self._chosen) + step if self._chosen else 0 if step > 0 else order.index("no")
+                )
                 self._chosen, self._letter = order[at % len(order)], ""
             case "enter" if self._chosen:
                 self._answer(self._chosen)
@@ -140,14 +157,24 @@ class ApprovalBox(Vertical, can_focus=True):
         event.prevent_default()
         self._paint()
 
-    def action_click(self, decision: Decision) -> None:
+    def action_click(self, decision: Option) -> None:
         # The second half of a double click must not answer the approval that comes next.
         if time.monotonic() - self._shown_at > QUIET_SECONDS:
             self._answer(decision)
 
-    def _answer(self, decision: Decision) -> None:
+    def _answer(self, option: Option) -> None:
         self._chosen, self._letter = None, ""
-        self.post_message(self.Answered(self._approval, decision))
+        if (
+            option == "widen"
+        ):  # it stays chosen, so that Enter steps on, and in the end back to the call alone
+            scopes = [None, *self._approval.wider]
+            self._wider, self._chosen = scopes[(scopes.index(self._wider) + 1) % len(scopes)], option
+            self._paint()
+        elif option == "why":
+            self.post_message(self.Answered(self._approval, "no", with_reason=True))
+        else:
+            rule = self._wider.rule if self._wider and option in ("session", "always") else ""
+            self.post_message(self.Answered(self._approval, option, rule))
 
     def _type(self, text: str) -> None:
         self._prompt.type_in(self._letter + text)
@@ -158,32 +185,51 @@ class ApprovalBox(Vertical, can_focus=True):
         self._quiet = None
         self._paint()
 
-    def _options(self) -> dict[Decision, tuple[str, str]]:
+    def _options(self) -> dict[Option, tuple[str, str]]:
         if self._approval.questions:
             return {"once": ("y", "Answer"), "no": ("n", "Decline")}
-        kept = tuple(_OPTIONS) if self._approval.rule else ("once", "no")
-        return {decision: option for decision, option in _OPTIONS.items() if decision in kept}
+        kept = {"no", "why"} if self._too_large else {"once", "no", "why"}
+        if self._approval.rule and not self._too_large:
+            kept |= {"session", "always", "widen"} if self._approval.wider else {"session", "always"}
+        return {option: look for option, look in _OPTIONS.items() if option in kept}
+
+    def _button(self, option: Option, key: str, label: str) -> Content:
+        draft = self._prompt.text
+        button = Content.assemble(" ", ("" if draft else f"{key} ", "bold $primary"), label, " ")
+        if option == self._chosen:
+            button = Content.styled(f"{'▸' if draft else ' ▸ '}{label} ", "bold $background on $primary")
+        elif not self.listening:
+            button = Content.styled(button.plain, "$text-disabled")
+        return clickable(button.stylize_before("on $panel"), f"focused.click({option!r})")
+
+    def _covered(self) -> Content:
+        """What a lasting yes would allow. Its own rule may be cut short, since the call shows whole."""
+        if self._too_large:
+            return Content.styled(_TOO_LARGE, "bold $warning")
+        if "always" not in self._options():
+            return Content()
+        covers = Content.styled("This session and Always cover ", "$text-disabled")
+        if wider := self._wider:
+            return covers + Content.assemble(
+                (visible(wider.rule), "bold $warning"), (f" · {visible(wider.label)}", "$text-muted")
+            )
+        return covers + Content.styled(
+            " ".join(visible(self._approval.rule[:500]).split("\n")), "$text-muted"
+        )
 
     def _paint(self) -> None:
-        draft, buttons = self._prompt.text, []
-        for decision, (key, label) in self._options().items():
-            button = Content.assemble(" ", ("" if draft else f"{key} ", "bold $primary"), label, " ")
-            if decision == self._chosen:
-                button = Content.styled(f"{'▸' if draft else ' ▸ '}{label} ", "bold $background on $primary")
-            elif not self.listening:
-                button = Content.styled(button.plain, "$text-disabled")
-            buttons.append(clickable(button.stylize_before("on $panel"), f"focused.click({decision!r})"))
-        rows = [Content("  ").join(buttons)]
-        if self._approval.rule and not self._approval.questions:
-            rule = " ".join(visible(self._approval.rule[:500]).split("\n"))
-            rows.append(
-                Content.assemble(("This session and Always cover ", "$text-disabled"), (rule, "$text-muted"))
-            )
-        self._choices.update(Content("\n").join(rows))
+        draft = self._prompt.text
+        buttons = {option: self._button(option, *look) for option, look in self._options().items()}
+        cover = Content(" ").join(filter(None, [buttons.pop("widen", None), self._covered()]))
+        self._choices.update(Content(" ").join(buttons.values()))
+        self._scope.update(cover)
+        self._scope.display = bool(cover)
+        self._scope.set_class(bool(self._wider or self._too_large), "-whole")
         below = self._body.max_scroll_y - self._body.scroll_offset.y
         notes = [
             (f"↓ {plural(below, 'more line')}" if below > 0 else "", "bold $warning"),
             (f"draft kept: …{one_line(draft[-20:])}" if draft else "", ""),
             ("enter confirms" if self._chosen else "←→ choose · esc denies", ""),
+            (self._mode, ""),
         ]
         self.border_subtitle = Content(" · ").join(Content.styled(*note) for note in notes if note[0])

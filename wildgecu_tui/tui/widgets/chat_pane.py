@@ -11,10 +11,12 @@ from textual.content import Content
 from textual.message import Message
 
 from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.protocol import slash
-from wildgecu_tui.text import span
-from wildgecu_tui.tui.chat.conversation import Conversation
-from wildgecu_tui.tui.drawing.lines import short_path, spinner
+from wildgecu_tui.text import one_line, span
+from wildgecu_tui.tui.chat.branch import branch_of
+from wildgecu_tui.tui.chat.conversation import CARRY_OUT, Conversation
+from wildgecu_tui.tui.drawing.lines import clickable, short_path, spinner
 from wildgecu_tui.tui.drawing.prose import ProseBlock
 from wildgecu_tui.tui.widgets.block_view import FRAME_SECONDS
 from wildgecu_tui.tui.widgets.prompt import Prompt
@@ -29,6 +31,8 @@ if TYPE_CHECKING:
 
 _REHEARSED_BLOCKS = 12
 _TYPING_FRAME_SECONDS = 0.2  # a key that comes during a frame waits for it, so there are fewer
+_BRANCH_SECONDS = 3
+_MODE_STYLES = {"plan": "bold $secondary", "ask": "$text-muted", "auto": "bold $primary"}
 
 
 class ChatPane(Vertical):
@@ -47,11 +51,16 @@ class ChatPane(Vertical):
         self._box: ApprovalBox | None = None
         self._due = self._rehearsed = False
         self._state: object = None
-        self._title = ""
+        self._title = self._branch = ""
+        self._foot = Content()
 
     @property
     def conversation(self) -> Conversation:
         return self.app.chats.of(self.home)
+
+    @property
+    def mode(self) -> PermissionMode:
+        return self.conversation.mode.current or self.app.team.mode(self.home)
 
     def compose(self) -> ComposeResult:
         yield from (self._welcome, self.transcript, self._tray, self._suggestions, self.prompt)
@@ -60,6 +69,7 @@ class ChatPane(Vertical):
         self.prompt.recallable = list(self.conversation.past_prompts)
         self._show_welcome_or_transcript()
         self.set_interval(0.25, self._title_prompt)
+        self.set_interval(_BRANCH_SECONDS, self._find_branch)
         self.call_after_refresh(self.run_worker, self._rehearse)
 
     def reload(self) -> None:
@@ -67,9 +77,7 @@ class ChatPane(Vertical):
         conversation = self.conversation
         conversation.on_change = self.repaint_soon
         self._welcome.present(conversation, self.app.team)
-        self.prompt.border_subtitle = (
-            Content(f"code · {short_path(conversation.work_dir)}") if conversation.work_dir else None
-        )
+        self.call_later(self._find_branch)
         self.repaint()
 
     def take_focus(self) -> None:
@@ -88,6 +96,8 @@ class ChatPane(Vertical):
         elif text:
             self.send(text)
         elif offer := self.conversation.offer:
+            if offer is CARRY_OUT:
+                self.conversation.choose_mode(self.conversation.mode.after_plan)
             self.send(offer.text)
 
     def send(self, text: str) -> None:
@@ -115,12 +125,16 @@ class ChatPane(Vertical):
             conversation, self.app.team, self.app.engine.problem or self.app.team.config_problem
         )
         self._title_prompt()
+        self._paint_foot()
         if conversation.approvals or self._box:
             self.call_later(self._show_approval)
         state = (conversation.state, bool(conversation.busy_since or conversation.queue))
         if state != self._state:
             self._state = state
             self.post_message(self.StateChanged())
+
+    def on_resize(self) -> None:
+        self.repaint_soon()
 
     def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
         self.submit(event.text)
@@ -139,8 +153,12 @@ class ChatPane(Vertical):
             from wildgecu_tui.tui.chat.questions import ask
 
             self.app.attempt(ask(self.app, self.conversation, event.approval))
+        elif event.with_reason:
+            from wildgecu_tui.tui.chat.questions import ask_why
+
+            self.app.attempt(ask_why(self.app, self.conversation, event.approval))
         else:
-            self.conversation.answer(event.approval, event.decision)
+            self.conversation.answer(event.approval, event.decision, rule=event.rule)
 
     async def _rehearse(self) -> None:
         """The first reply to be drawn loads Markdown and highlighters. A thread keeps the prompt alive."""
@@ -153,7 +171,7 @@ class ChatPane(Vertical):
         return self.is_attached and self.home == self.app.home and self.app.tab is self.screen
 
     def _folder(self) -> Path:
-        return Path(self.conversation.work_dir or self.home.workspace)
+        return Path(self.conversation.folder)
 
     def repaint_soon(self) -> None:
         if not self._due and self._showing():
@@ -176,6 +194,24 @@ class ChatPane(Vertical):
         if (title := " · ".join(notes)) != self._title:
             self._title = self.prompt.border_title = title
 
+    async def _find_branch(self) -> None:
+        if self._showing() and ((folder := self.conversation.work_dir) or self._branch):
+            self._branch = await asyncio.to_thread(branch_of, Path(folder)) if folder else ""
+            if self._showing():
+                self._paint_foot()
+
+    def _paint_foot(self) -> None:
+        mode, branch = self.mode, one_line(self._branch, 24)
+        folder = short_path(self.conversation.work_dir) if self.conversation.work_dir else "workspace"
+        room = max(12, self.size.width - len(branch) - 20)
+        parts = [
+            clickable(Content.styled(mode, _MODE_STYLES[mode]), "screen.command('/mode')"),
+            Content(folder if len(folder) <= room else f"…{folder[1 - room :]}"),
+            Content(branch),
+        ]
+        if not (foot := Content(" · ").join(filter(None, parts))).is_same(self._foot):
+            self._foot = self.prompt.border_subtitle = foot
+
     async def _show_approval(self) -> None:
         approvals = list(self.conversation.approvals.values())
         if self._box is None:
@@ -184,7 +220,7 @@ class ChatPane(Vertical):
             self._box = ApprovalBox(self.prompt)
             await self.mount(self._box)
         if approvals:
-            self._box.present(approvals[0], len(approvals))
+            self._box.present(approvals[0], len(approvals), self.mode)
         if self.prompt.display == bool(approvals):
             self._box.display, self.prompt.display = bool(approvals), not approvals
             self._suggestions.offer([])

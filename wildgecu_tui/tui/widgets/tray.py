@@ -5,7 +5,7 @@ from textual.widgets import Static
 
 from wildgecu_tui.store.sessions import Todo
 from wildgecu_tui.text import one_line
-from wildgecu_tui.tui.chat.conversation import Conversation
+from wildgecu_tui.tui.chat.conversation import CARRY_OUT, Conversation
 from wildgecu_tui.tui.drawing.lines import clickable, hint
 from wildgecu_tui.tui.team import Team
 
@@ -28,13 +28,17 @@ class Tray(Static):
         rows = [] if conversation.approvals else _todos(conversation.todos)
         rows += _queue(list(conversation.queue))
         if conversation.offer and not conversation.busy_since:
-            rows.append(hint("enter", conversation.offer.label, "screen.take_offer"))
+            where = f" in {conversation.mode.after_plan}" if conversation.offer is CARRY_OUT else ""
+            rows.append(hint("enter", conversation.offer.label + where, "screen.take_offer"))
         if team.asking(conversation.home) - {conversation.session_id}:
             text = Content.styled("! Another session of this agent needs approval · ^r finds it", "$warning")
             rows.append(clickable(text, "screen.command('/sessions')"))
+        if unconfined := one_line(conversation.mode.sandbox_problem, 400):
+            effect = "no command runs" if conversation.mode.current == "plan" else "commands ask"
+            rows.append(Content.styled(f"! There is no sandbox, so {effect}. {unconfined}", "$warning"))
         if problem:
             rows.append(Content.styled(f"✗ {one_line(problem, 400)}", "$error"))
-        self.set_class(bool(problem), "-wrapping")
+        self.set_class(bool(problem or unconfined), "-wrapping")
         if rows != self._rows:
             self._rows, self.display = rows, bool(rows)
             self.update(Content("\n").join(rows))
