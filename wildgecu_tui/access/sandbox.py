@@ -1,0 +1,128 @@
+"""Confines a command to its working folder, and says whether this machine can."""
+
+import asyncio
+import os
+import sys
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from wildgecu_tui.access import bubblewrap, seatbelt, toolchains
+from wildgecu_tui.access.environment import confined_environment
+from wildgecu_tui.access.git_watch import GitWatch, nested_tops, show_own_repository
+from wildgecu_tui.access.output import Output
+from wildgecu_tui.access.proxy import Proxy
+from wildgecu_tui.access.repository import entries, real, user_settings
+from wildgecu_tui.access.spawn import Launch, run_shell, uninterrupted
+from wildgecu_tui.access.stops import explain_stops
+from wildgecu_tui.access.view import View
+from wildgecu_tui.errors import UserError, explain
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.text import one_line
+
+_system = seatbelt if sys.platform == "darwin" else bubblewrap
+_RETRY_SECONDS = 10  # so that a user who has mended it need not restart the engine
+_STEERS_GIT = "git would run what it says. To change it, use outside_sandbox=true"
+_probed: tuple[float, str] | None = None
+
+
+@dataclass(frozen=True)
+class Confinement:
+    home: Home  # the agent whose workspace is open
+    workdir: Path
+    read_only: bool
+    writable: Sequence[str]
+    readable: Sequence[str]
+    ask_host: Callable[[str], Awaitable[bool]]  # for each host, and for a private address that a name has
+    deny: Sequence[str] = ()
+    speaker: Home | None = None  # the agent whose skills are open, if that is another
+
+    @asynccontextmanager
+    async def around(self, line: Sequence[str], env: Mapping[str, str]) -> AsyncIterator[Launch]:
+        workdir, reasons = real(self.workdir), dict[str, str]()
+        view, inner_env, git = await asyncio.to_thread(self._survey, workdir, env, reasons)
+        proxy, heard, notes = Proxy(self.ask_host, env), Output(4_000, 12_000), list[str]()
+        tops = await asyncio.to_thread(git.tops)
+        tops += await nested_tops(tops)
+        try:
+            await uninterrupted(asyncio.to_thread(git.protect, tops))
+            await asyncio.sleep(0)
+            reasons |= dict.fromkeys(git.protected, _STEERS_GIT)
+            async with _system.confining(line, inner_env, view, workdir, proxy) as launch:
+                launch.watch, launch.seconds_asking, notes = heard.add, proxy.seconds_asking, launch.notes
+                yield launch
+        finally:
+            notes += await uninterrupted(_tidy_up(proxy, git))
+        notes += explain_stops(line[-1], heard.text(), view, workdir, reasons, read_only=self.read_only)
+
+    def _survey(
+        self, workdir: Path, env: Mapping[str, str], reasons: dict[str, str]
+    ) -> tuple[View, dict[str, str], GitWatch]:
+        """The order matters: a later step has the last word on a path."""
+        view, user, git_settings = View(), real(Path.home()), user_settings()
+        for path in _system.SYSTEM:
+            view.show(path)
+        view.limit(user, "hidden")
+        view.show(self.workdir, "write") or view.show(workdir, "write")
+        show_own_repository(view, workdir, (user, self.home.root))
+        if view.access(str(user)) == "write":
+            # These hold keys, sockets and what the shell runs, and are no part of anybody's work.
+            for entry in entries(user):
+                if entry.name.startswith(".") or entry.name == "Library":
+                    view.limit(entry, "hidden")
+        for name in self.writable:
+            view.show(workdir / Path(name).expanduser(), "write")
+        for name in self.readable:
+            view.show(workdir / Path(name).expanduser())
+        toolchains.show_programs(view, env)
+        toolchains.show_settings(view, env, git_settings)
+        view.limit(self.home.root, "hidden")
+        reasons[str(self.home.root)] = "it is in the agents' home"
+        view.show(self.home.workspace, "write")
+        view.show((self.speaker or self.home).skills)
+        _system.narrow(view)
+        if self.read_only:
+            view.limit("/", "read")
+        view.limit(toolchains.private_root(), "hidden")
+        git = GitWatch(view, workdir, git_settings)
+        private = toolchains.private_folder(self.home.root, self.home.name, workdir)
+        return view, toolchains.give_caches(view, confined_environment(env), private), git
+
+
+async def _tidy_up(proxy: Proxy, git: GitWatch) -> list[str]:
+    await proxy.close()
+    try:
+        tops = await asyncio.to_thread(git.tops)
+        taken = await asyncio.to_thread(git.take_back, tops + await nested_tops(tops))
+    finally:
+        git.release()
+    return [*proxy.refusals, *(f"The sandbox set the new {path} aside: {_STEERS_GIT}." for path in taken)]
+
+
+async def problem() -> str:
+    """Empty if a confined command runs here. Else why it does not, and how to mend that."""
+    global _probed
+    if not _probed or (_probed[1] and time.monotonic() - _probed[0] > _RETRY_SECONDS):
+        failure = await _probe()
+        said = (
+            f"The sandbox does not work here ({failure.rstrip('.')}). {_system.remedy()}" if failure else ""
+        )
+        _probed = time.monotonic(), said
+    return _probed[1]
+
+
+async def _probe() -> str:
+    async def no_host(_: str) -> bool:
+        return False
+
+    output = Output(1000)
+    try:
+        confinement = Confinement(Home(Path(os.devnull)), Path("/usr"), True, (), (), no_host)
+        ending = await run_shell("true", env={}, seconds=20, output=output.add, confinement=confinement)
+    except (OSError, UserError) as error:
+        return explain(error)
+    if ending.code != 0:
+        return one_line(output.text(), 200) or "it did not run a command"
+    return " ".join(ending.notes)

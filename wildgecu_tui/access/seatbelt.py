@@ -1,0 +1,68 @@
+"""The sandbox on macOS: `sandbox-exec`, with a profile that is written for each command."""
+
+import os
+import socket
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from wildgecu_tui.access.proxy import Proxy, proxy_variables
+from wildgecu_tui.access.spawn import Launch
+from wildgecu_tui.access.view import View
+
+SYSTEM = (
+    *("/usr", "/bin", "/sbin", "/opt", "/etc", "/Library", "/Applications", "/nix/store"),
+    *("/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot/Cryptexes"),
+    *("/var/db/timezone", "/var/db/dyld", "/var/db/xcode_select_link", "/var/select"),
+)
+# No other service is reachable, so neither are the keychain, the clipboard, `open` and Apple events.
+_BASE = """\
+(version 1)
+(deny default)
+(allow process-exec process-fork ipc-posix-sem pseudo-tty)
+(allow signal process-info* (target same-sandbox))
+(allow sysctl-read)
+(deny sysctl-read (sysctl-name-prefix "kern.procargs") (sysctl-name "kern.proc.all"))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow file-read-metadata)
+(allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom"))
+(allow file-read* file-write-data file-ioctl (subpath "/dev/fd")
+  (literal "/dev/null") (literal "/dev/zero") (literal "/dev/ptmx") (literal "/dev/dtracehelper"))
+"""
+_RULES = {
+    "hidden": "(deny file-read* file-write* {0})\n(allow file-read-metadata {0})",
+    "read": "(allow file-read* file-map-executable {0})\n(deny file-write* {0})",
+    "write": "(allow file-read* file-map-executable file-write* {0})",
+}
+
+
+def remedy() -> str:
+    return "macOS starts no sandbox inside another, so start WildGecu from a plain terminal."
+
+
+def narrow(view: View) -> None:
+    """No other content can stand in for a file here, so one that holds a key is hidden whole."""
+    for path in list(view.copies):
+        view.limit(path, "hidden")
+
+
+@asynccontextmanager
+async def confining(
+    line: Sequence[str], env: Mapping[str, str], view: View, workdir: Path, proxy: Proxy
+) -> AsyncIterator[Launch]:
+    # The loopback is the machine's own, so a password keeps other users and sandboxes off this proxy.
+    listening, password = socket.create_server(("127.0.0.1", 0)), os.urandom(16).hex()
+    port = listening.getsockname()[1]
+    proxy.serve(listening, password)
+    command = ["/usr/bin/sandbox-exec", *arguments(view, port), "--", *line]
+    yield Launch(command, {**env, **proxy_variables(port, password)})
+
+
+def arguments(view: View, port: int) -> list[str]:
+    """Of the rules that match, the last holds. Paths are parameters, so none can be read as a rule."""
+    rules, parameters = [_BASE, f'(allow network-outbound (remote ip "localhost:{port}"))'], []
+    for number, (path, access) in enumerate(view.entries()):
+        parameters.append(f"-DP{number}={path}")
+        rules.append(_RULES[access].format(f'(subpath (param "P{number}"))'))
+        rules.append(f'(deny file-write-unlink (literal (param "P{number}")))')
+    return ["-p", "\n".join(rules), *parameters]

@@ -1,0 +1,260 @@
+"""Starts, confines, bounds and ends every child process of the engine.
+
+Each child leads a session of its own. So it has no terminal to prompt on, and its children can be found.
+It outlives neither a stop nor the engine.
+"""
+
+import asyncio
+import os
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping, Sequence
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    asynccontextmanager,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any, Literal, Protocol, TypeVar
+
+from wildgecu_tui.access.environment import UNATTENDED
+
+T = TypeVar("T")
+Sink = Callable[[bytes], None]  # takes output as it comes
+
+FLOOD_BYTES = 100 * 2**20
+_GRACE_SECONDS = 1.0
+_MAX_LINE_BYTES = 64 * 2**20  # a line can hold a whole image
+
+
+@dataclass
+class Launch:
+    """How a command is started. A sandbox wraps the line, and follows the command through the rest."""
+
+    line: Sequence[str]
+    env: Mapping[str, str]
+    descriptors: Sequence[int] = ()
+    # Whether the first process is a sandbox that takes all the others with it, also when the engine dies.
+    enclosed: bool = False
+    watch: Sink = lambda _: None
+    seconds_asking: Callable[[], float] = lambda: 0  # a question to the user does not use up the timeout
+    notes: list[str] = field(default_factory=list)
+
+
+class Sandbox(Protocol):
+    def around(self, line: Sequence[str], env: Mapping[str, str]) -> AbstractAsyncContextManager[Launch]: ...
+
+
+@dataclass(frozen=True)
+class Ending:
+    code: int | None  # negative for a signal; None if we stopped it
+    stopped: Literal["", "timeout", "flood", "background"] = ""  # the last is for its children alone
+    notes: Sequence[str] = ()  # what the sandbox stopped, and what would allow it
+
+
+async def run_shell(
+    command: str,
+    *,
+    env: Mapping[str, str],
+    seconds: float,
+    output: Sink,
+    errors: Sink | None = None,
+    folder: Path | None = None,
+    shell: str = "/bin/sh",
+    confinement: Sandbox | None = None,
+) -> Ending:
+    """Run a command to its end, with no input. Without `errors`, all that it prints goes to `output`.
+
+    Cancelling the call ends the command and its children. One that cannot start raises `OSError`.
+    """
+    line, env = [shell, "-c", command], {**env, **UNATTENDED, **({"PWD": str(folder)} if folder else {})}
+    async with confinement.around(line, env) if confinement else nullcontext(Launch(line, env)) as launch:
+        starting = asyncio.get_running_loop().subprocess_exec(
+            lambda: _Shell(launch, {1: output, 2: errors} if errors else {1: output}),
+            *launch.line,
+            stdin=subprocess.DEVNULL,
+            stderr=subprocess.PIPE if errors else subprocess.STDOUT,
+            cwd=folder,
+            env=launch.env,
+            pass_fds=launch.descriptors,
+            start_new_session=True,
+        )
+        transport, child = await uninterrupted(starting)
+        try:
+            with nullcontext() if launch.enclosed else watchdog(transport.get_pid()):
+                ending = await child.wait(transport, seconds)
+        finally:
+            try:
+                if not (child.exited.done() and child.closed.done()):
+                    await child.end(transport.get_pid())
+            finally:
+                transport.close()
+    return Ending(ending.code, ending.stopped, launch.notes)
+
+
+class _Shell(asyncio.SubprocessProtocol):
+    """Unlike asyncio's own process, it tells the end of a command from the end of its output."""
+
+    def __init__(self, launch: Launch, sinks: dict[int, Sink]) -> None:
+        self._launch, self._sinks, self._size = launch, sinks, 0
+        self.exited: asyncio.Future[None] = asyncio.Future()
+        self.closed: asyncio.Future[None] = asyncio.Future()
+        self.flooded: asyncio.Future[None] = asyncio.Future()
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self._sinks[fd](data)
+        self._launch.watch(data)
+        self._size += len(data)
+        if self._size > FLOOD_BYTES and not self.flooded.done():
+            self.flooded.set_result(None)
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        del self._sinks[fd]
+        if not self._sinks:
+            self.closed.set_result(None)
+
+    def process_exited(self) -> None:
+        self.exited.set_result(None)
+
+    async def wait(self, transport: asyncio.SubprocessTransport, seconds: float) -> Ending:
+        deadline, ends = time.monotonic() + seconds, [self.exited, self.flooded]
+        while not any(end.done() for end in ends):
+            if (left := deadline + self._launch.seconds_asking() - time.monotonic()) <= 0:
+                return Ending(None, "timeout")
+            await asyncio.wait(ends, timeout=left, return_when=asyncio.FIRST_COMPLETED)
+        if (code := transport.get_returncode()) is None:
+            return Ending(None, "flood")
+        await asyncio.wait([self.closed], timeout=_GRACE_SECONDS)
+        return Ending(code, "" if self.closed.done() else "background")
+
+    async def end(self, session: int) -> None:
+        try:
+            if self._launch.enclosed:  # a sandbox that is signalled gives the command no time to tidy up
+                for pid in _members(session) - {session}:
+                    with suppress(OSError):
+                        os.kill(pid, signal.SIGTERM)
+            else:
+                signal_session(session, signal.SIGTERM)
+            await asyncio.wait([self.exited, self.closed], timeout=_GRACE_SECONDS)
+        finally:
+            signal_session(session, signal.SIGKILL)
+        await asyncio.wait([self.exited], timeout=_GRACE_SECONDS)
+
+
+@asynccontextmanager
+async def piped(
+    line: Sequence[str],
+    *,
+    env: Mapping[str, str] | None = None,
+    folder: Path | None = None,
+    errors: IO[Any] | None = None,
+) -> AsyncIterator[asyncio.subprocess.Process]:
+    """A program to talk to through its input and output. If it outlasts the block, it is killed."""
+    starting = asyncio.create_subprocess_exec(
+        *line,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=errors or subprocess.DEVNULL,
+        cwd=folder,
+        env=env,
+        limit=_MAX_LINE_BYTES,
+        start_new_session=True,
+    )
+    process = await uninterrupted(starting)
+    assert process.stdin
+    try:
+        with watchdog(process.pid):
+            yield process
+    finally:
+        process.stdin.close()
+        if process.returncode is None:
+            signal_session(process.pid, signal.SIGKILL)
+            with suppress(TimeoutError):  # a child that left the session may still hold the pipes
+                await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
+
+
+class Resident:
+    """A program of ours that reads descriptors from its input, and ends by itself when that closes."""
+
+    def __init__(self, *line: str) -> None:
+        self._line = line
+        self._running: tuple[socket.socket, subprocess.Popen[bytes]] | None = None
+
+    def send(self, descriptors: Sequence[int]) -> None:
+        """It is started at first need, and again if it has ended."""
+        if self._running:
+            with suppress(ConnectionError):
+                socket.send_fds(self._running[0], [b"."], descriptors)
+                return
+            self._running[0].close()
+            self._running[1].poll()
+        ours, theirs = socket.socketpair()
+        with theirs:
+            socket.send_fds(ours, [b"."], descriptors)
+            quiet = subprocess.DEVNULL
+            process = subprocess.Popen(
+                self._line, stdin=theirs.fileno(), stdout=quiet, stderr=quiet, cwd="/", start_new_session=True
+            )
+        self._running = ours, process
+
+
+async def uninterrupted(starting: Coroutine[Any, Any, T]) -> T:
+    """Holds a cancel back until the caller's next await, which must be inside its `try`.
+
+    If the start of a process is cancelled, asyncio kills that process alone. It then waits for its children.
+    """
+    task, stop = asyncio.create_task(starting), None
+    while not task.done():
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError as cancelled:
+            stop = cancelled
+    if stop and task.exception():
+        raise stop
+    if stop and (caller := asyncio.current_task()):
+        caller.uncancel()  # so that a timeout still knows the cancel for its own
+        caller.cancel()
+    return task.result()
+
+
+@contextmanager
+def if_engine_dies(*command: str) -> Iterator[None]:
+    """Runs the command if we end inside the block, even by SIGKILL: a shell sees its pipe close."""
+    line = ["/bin/sh", "-c", 'read -r _ || "$@"', "watchdog", *command]
+    with subprocess.Popen(line, stdin=subprocess.PIPE, start_new_session=True) as shell:
+        try:
+            yield
+        finally:
+            shell.kill()
+
+
+def watchdog(group: int) -> AbstractContextManager[None]:
+    return if_engine_dies("kill", "-s", "TERM", "--", f"-{group}")
+
+
+def signal_session(session: int, number: signal.Signals) -> None:
+    """`timeout` and shells with job control leave the process group, but not the session."""
+    groups = {session}
+    for pid in _members(session):
+        with suppress(OSError):
+            groups.add(os.getpgid(pid))
+    for group in groups:
+        with suppress(OSError):
+            os.killpg(group, number)
+
+
+def _members(session: int) -> set[int]:
+    import psutil
+
+    found = set()
+    for pid in filter(None, psutil.pids()):  # macOS lists a process 0, which getsid takes to mean us
+        with suppress(OSError):
+            if os.getsid(pid) == session:
+                found.add(pid)
+    return found

@@ -1,0 +1,77 @@
+"""Says what the sandbox stopped, and which key would allow it. The kernel tells only the command."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from wildgecu_tui.access.view import View, inside, resolve
+
+_WRITING = re.compile(
+    r"read-only file system|EROFS|resource busy|operation not permitted|could not write config", re.IGNORECASE
+)
+_READING = re.compile(r"no such file|ENOENT|permission denied|not found|does not exist", re.IGNORECASE)
+_NO_NETWORK = re.compile(
+    r"network is unreachable|ENETUNREACH|failure in name resolution|EAI_AGAIN|could not resolve host",
+    re.IGNORECASE,
+)
+_PATH = re.compile(r"""['"‘`]([^'"‘’`]+)['"’`]|([^\s'"‘’`:(),]*/[^\s'"‘’`:(),]+)|: ([^\s:]+)(?=: )""")
+_BACKGROUND = re.compile(r"(?<![&>|])&[ \t]*(\n|$)")
+_OUTSIDE = "outside_sandbox=true"
+_MAX_LINES = 40
+_MAX_NOTES = 3
+
+
+def explain_stops(
+    command: str, output: str, view: View, workdir: Path, reasons: dict[str, str], *, read_only: bool
+) -> list[str]:
+    """`reasons` says of some paths why they are closed, where no key would open them."""
+    notes = []
+    lines = [line[:1000] for line in output.splitlines() if _WRITING.search(line) or _READING.search(line)]
+    for line in lines[-_MAX_LINES:]:
+        found = list(_about_paths(line, view, workdir, reasons, read_only))
+        if not found and "read-only file system" in line.lower():
+            found = [_kept_from_writing("outside the working folder", read_only)]
+        notes += found[-1:]
+    notes = list(dict.fromkeys(notes))[:_MAX_NOTES]
+    if _NO_NETWORK.search(output):
+        notes.append(f"The sandbox has no network but its HTTP proxy. For another protocol, use {_OUTSIDE}.")
+    if _BACKGROUND.search(command):
+        notes.append("In the sandbox, background processes end with the command.")
+    return notes
+
+
+def _about_paths(
+    line: str, view: View, workdir: Path, reasons: dict[str, str], read_only: bool
+) -> Iterator[str]:
+    writing = _WRITING.search(line)
+    for path in _paths(line, workdir):
+        access = view.access(path)
+        reason = next((why for closed, why in reasons.items() if inside(path, closed)), "")
+        if access == "hidden" and not inside(path, "/proc") and not inside(path, "/dev"):
+            if reason:
+                yield f"The sandbox hides {path}: {reason}."
+            elif writing or (not os.path.lexists(path) and "creat" in line):
+                yield _kept_from_writing(f"to {path}", read_only)
+            elif os.path.lexists(path):
+                yield f"The sandbox hides {path}. To show it, add it to permissions.readable."
+        elif writing and access == "read":
+            yield (
+                f"The sandbox keeps {path} as it is: {reason}."
+                if reason
+                else _kept_from_writing(f"to {path}", read_only)
+            )
+        elif writing and path in view.fixed:
+            yield f"The sandbox keeps {path} in its place. To move it, use {_OUTSIDE}."
+
+
+def _kept_from_writing(where: str, read_only: bool) -> str:
+    if read_only:
+        return "The sandbox is read-only in plan mode. Only $TMPDIR can be written."
+    return f"The sandbox stopped a write {where}. To allow it, add its folder to permissions.writable."
+
+
+def _paths(line: str, workdir: Path) -> Iterable[str]:
+    """The first word of a message is the program that speaks, and not what it speaks of."""
+    names = (match[match.lastindex or 0] for match in _PATH.finditer(line) if match.start())
+    return (resolve(workdir / name)[0] for name in names if not name.startswith("//"))
