@@ -59,7 +59,9 @@ async def compact(caller: Caller, model: Model, transcript: Transcript) -> bool:
 
 async def _summarise(caller: Caller, model: Model, older: list[Message], transcript: Transcript) -> str:
     """Fold the messages into one summary, a piece at a time where they outgrow this model's context."""
-    piece_chars = max(_MIN_PIECE_CHARS, (await prices.facts(model)).context_window * 2)
+    piece_chars = max(
+        _MIN_PIECE_CHARS, (await prices.facts(model, caller.home, caller.env)).context_window * 2
+    )
     text = "\n\n".join(history.as_text(m, 4_000 if m.kind == "tool" else 20_000) for m in older)
     text, summary = clip(text, _MAX_PIECES * piece_chars), ""
     while text:

@@ -24,7 +24,6 @@ _SHORTEST_SOUL = 40
 _SOUL = r"new\\?[_ -]?soul"
 _ANY_TAG = re.compile(rf"(```\w*\s*)?<\s*/?\s*({_SOUL}|description|first_job)\b", re.IGNORECASE)
 _MAYBE_TAG = re.compile(r"(`{1,3}\w*\s*)?(<[\w\s/\\-]{0,16})?\Z")
-_THOUGHT = re.compile(r"\A\s*<think>.*?(</think>|\Z)", re.DOTALL)
 _FENCE = re.compile(r"\A```\w*\n(.*)\n```\Z", re.DOTALL)
 _QUESTION_MARK = re.compile(r"[?？؟]|[\u0370-\u03ff];")  # Greek asks with a semicolon
 
@@ -93,14 +92,13 @@ def _messages(ask: AskInterviewer, finishing: bool) -> list[Message]:
 
 def _spoken(reply: str, *, whole: bool) -> str:
     """What the user is to read. Until the reply is `whole`, an end that may become a tag is held back."""
-    text = _THOUGHT.sub("", reply)
-    end = _ANY_TAG.search(text) or (None if whole else _MAYBE_TAG.search(text))
-    return text[: end.start() if end else None].strip()
+    end = _ANY_TAG.search(reply) or (None if whole else _MAYBE_TAG.search(reply))
+    return reply[: end.start() if end else None].strip()
 
 
 def _between(tag: str, reply: str) -> str:
     """What follows the last opening tag, up to any other of ours: small models forget to close them."""
-    parts = re.split(rf"<\s*{tag}\s*>", _THOUGHT.sub("", reply), flags=re.IGNORECASE)
+    parts = re.split(rf"<\s*{tag}\s*>", reply, flags=re.IGNORECASE)
     if len(parts) == 1:
         return ""
     end = re.search(rf"<\s*/?\s*({_SOUL}|description|first_job)\b", parts[-1], re.IGNORECASE)

@@ -127,7 +127,10 @@ async def _room(caller: Caller, model: Model) -> int:
     """How many characters of conversation fit beside the memory, which is both read and written."""
     if model.is_cli:
         return caller.config.context_budget_chars
-    free = 2 * ((await prices.facts(model)).context_window - len(read_text(caller.home.memory_file)))
+    free = 2 * (
+        (await prices.facts(model, caller.home, caller.env)).context_window
+        - len(read_text(caller.home.memory_file))
+    )
     return min(_MAX_PIECE_CHARS, max(_MIN_PIECE_CHARS, free))
 
 
@@ -173,7 +176,6 @@ async def _ask(caller: Caller, model: Model, material: str, note: Callable[[Noti
                 note(piece)
             elif isinstance(piece, Chunk):
                 reply += piece.content
-            begun = _OPEN in reply or "<think>" in reply
-            if len(reply) > (len(material) + _MAX_GROWTH_CHARS if begun else _MAX_PREAMBLE_CHARS):
+            if len(reply) > (len(material) + _MAX_GROWTH_CHARS if _OPEN in reply else _MAX_PREAMBLE_CHARS):
                 break
     return reply.strip()

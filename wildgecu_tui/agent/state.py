@@ -28,7 +28,7 @@ async def session_state(
         state.model = primary_ref(config, settings.agent_config(home, environ), session.model)
         model = resolve(config, state.model)
         if recent := messages.page(runtime.db, session.id, limit=_RECENT_MESSAGES):
-            window = (await prices.facts(model)).context_window
+            window = (await prices.facts(model, home, environ)).context_window
             state.context_percent = min(100, round(100 * history.size(recent) / window))
         state.escalation = routing.find_target(settings, home, config, model, environ or os.environ).name
     state.pin, state.waiting = session.pin, session.waiting and bool(state.escalation)

@@ -89,6 +89,7 @@ class ModelRequest:
     max_cost_usd: float | None = None
     check_budget: Callable[[], None] = lambda: None
     effort: str | None = None  # how hard to think, in place of the model's own setting
+    examples: Sequence[Message] = ()  # of using the tools, shown only to a model that writes calls as text
 
 
 class Spent(Struct):

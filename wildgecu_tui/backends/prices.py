@@ -1,27 +1,33 @@
-"""What a model costs, and how much it can read."""
+"""What a model costs, how much it can read, and whether it has tools."""
 
 import asyncio
 import importlib.util
+import os
 import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
+from wildgecu_tui.backends import served
 from wildgecu_tui.backends.address import host_name, is_loopback
 from wildgecu_tui.backends.base import Spent
 from wildgecu_tui.home.config import ModelInfo
+from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import EMBEDDED, Model
 
-EMBEDDED_WINDOW = 16_384
+EMBEDDED_WINDOW = served.EMBEDDED_WINDOW
+SMALL_WINDOW = 16_384
 _LOCAL_WINDOW = 32_000
 _HOSTED_WINDOW = 128_000
 _CLI_WINDOW = 200_000
 _TIER = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
 
 Row = dict[str, Any]
-_rows: dict[tuple[str, ...], Row] = {}
+_Key = tuple[str, str, str]
+_rows: dict[_Key, Row] = {}
 
 
 class Price(Struct, frozen=True):
@@ -44,6 +50,13 @@ class Facts(Struct, frozen=True):
     known: bool  # a call's cost can be told, if only afterwards, as with a CLI
     prices: tuple[Price, ...] = ()  # rising by `above`
     configured: bool = False  # the user set the price, so it wins over what the backend reports
+    window_known: bool = False  # else `context_window` is a guess
+    has_tools: bool = True  # False where its template or its server is known to have none
+
+    @property
+    def small(self) -> bool:
+        """Whether it gets a short prompt and few tools."""
+        return self.window_known and self.context_window <= SMALL_WINDOW
 
     def cost(self, spent: Spent) -> float | None:
         if spent.cost_usd is not None and not self.configured:
@@ -52,27 +65,50 @@ class Facts(Struct, frozen=True):
         return applying[-1].of(spent) if applying else None
 
 
-async def facts(model: Model) -> Facts:
-    info = model.info
-    configured = info.input_price is not None and info.output_price is not None
-    listed = not model.is_cli and model.provider != EMBEDDED
-    row = await _row(model) if listed and not (configured and info.context_window) else {}
+async def facts(model: Model, home: Home | None = None, env: Mapping[str, str] | None = None) -> Facts:
+    """From the config, else from the model's server or file, else from the price table.
+
+    An embedded model's file is looked for from `home`, and a server is reached as `env` says.
+    """
+    return (await facts_of([model], home, env))[0]
+
+
+async def facts_of(
+    models: Sequence[Model], home: Home | None = None, env: Mapping[str, str] | None = None
+) -> list[Facts]:
+    """The same for many models, with one reading of the table."""
+    if missing := {_key(model) for model in models if _needs_row(model)} - _rows.keys():
+        _rows.update(await asyncio.to_thread(_look_up, missing))
+    found = []
+    for model in models:
+        row = _rows[_key(model)] if _needs_row(model) else {}
+        in_table = bool(row) or not _needs_row(model)
+        told = await served.describe(model, home, os.environ if env is None else env, in_table=in_table)
+        found.append(_combined(model, row or told.rates, told))
+    return found
+
+
+def _combined(model: Model, row: Row, told: served.Served) -> Facts:
+    info, configured = model.info, _has_price(model.info)
     tiers = sorted((int(match[2]) * 1000, match[1]) for key in row if (match := _TIER.fullmatch(key)))
     found = (_price(info, {} if configured else row, *tier) for tier in [(0, ""), *tiers])
     prices = tuple(price for price in found if price)
     local = model.provider == EMBEDDED or is_loopback(model)
     if local and not prices and not model.is_cli:
         prices = tuple(filter(None, [_price(info, {"input_cost_per_token": 0, "output_cost_per_token": 0})]))
-    window = info.context_window or row.get("max_input_tokens") or _usual_window(model, local)
-    return Facts(int(window), bool(prices) or model.is_cli, prices, configured)
+    window = int(info.context_window or told.window or row.get("max_input_tokens") or 0)
+    usual = _CLI_WINDOW if model.is_cli else _LOCAL_WINDOW if local else _HOSTED_WINDOW
+    priced = bool(prices) or model.is_cli
+    return Facts(window or usual, priced, prices, configured, bool(window), told.has_tools)
 
 
-def _usual_window(model: Model, local: bool) -> int:
-    if model.is_cli:
-        return _CLI_WINDOW
-    if model.provider == EMBEDDED:
-        return EMBEDDED_WINDOW
-    return _LOCAL_WINDOW if local else _HOSTED_WINDOW
+def _has_price(info: ModelInfo) -> bool:
+    return info.input_price is not None and info.output_price is not None
+
+
+def _needs_row(model: Model) -> bool:
+    all_given = _has_price(model.info) and model.info.context_window
+    return not (model.is_cli or model.provider == EMBEDDED or all_given)
 
 
 def _price(info: ModelInfo, row: Row, above: int = 0, suffix: str = "") -> Price | None:
@@ -90,21 +126,22 @@ def _price(info: ModelInfo, row: Row, above: int = 0, suffix: str = "") -> Price
     )
 
 
-async def _row(model: Model) -> Row:
+def _key(model: Model) -> _Key:
     # A server at api.groq.com that is set up as `type: openai` has Groq's prices.
-    key = (model.provider, "".join(host_name(model).split(".")[-2:-1]), model.name)
-    if key not in _rows:
-        _rows[key] = await asyncio.to_thread(_look_up, *key)
-    return _rows[key]
+    return model.provider, "".join(host_name(model).split(".")[-2:-1]), model.name
 
 
-def _look_up(provider: str, company: str, name: str) -> Row:
-    """One row of litellm's table. The file is 5 MB, so its other rows are neither parsed nor kept."""
+def _look_up(keys: set[_Key]) -> dict[_Key, Row]:
+    """Some rows of litellm's table. The file is 5 MB, so its other rows are neither parsed nor kept."""
     spec = importlib.util.find_spec("litellm")
     if spec is None or spec.origin is None:
-        return {}
+        return {key: {} for key in keys}
     path = Path(spec.origin).with_name("model_prices_and_context_window_backup.json")
     table = msgspec.json.decode(path.read_bytes(), type=dict[str, msgspec.Raw])
+    return {key: _row(table, *key) for key in keys}
+
+
+def _row(table: dict[str, msgspec.Raw], provider: str, company: str, name: str) -> Row:
     if provider == "bedrock":
         name = name.rpartition("/")[2]  # an ARN or a route ends in the model's id
     for key in (f"{company}/{name}", f"{provider}/{name}"):

@@ -9,6 +9,7 @@ from wildgecu_tui.backends.chat import backend as chat
 from wildgecu_tui.backends.claude import backend as claude
 from wildgecu_tui.backends.claude.command import find_binary
 from wildgecu_tui.backends.embedded import backend as embedded
+from wildgecu_tui.backends.text import layer
 from wildgecu_tui.home.models import CLAUDE_CLI, EMBEDDED, Model
 
 
@@ -28,7 +29,8 @@ _BACKENDS: dict[str, _Backend] = {EMBEDDED: embedded, CLAUDE_CLI: claude}
 
 def stream(model: Model, request: ModelRequest) -> AsyncGenerator[Piece, None]:
     """One attempt at a reply. A failure is a `BackendError`, or a `UserError` for a fault in the config."""
-    return _backend(model).stream(model, request)
+    backend = _backend(model)
+    return backend.stream(model, request) if model.is_cli else layer.stream(backend.stream, model, request)
 
 
 async def list_models(model: Model, env: Mapping[str, str]) -> list[str]:

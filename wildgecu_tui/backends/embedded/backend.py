@@ -12,10 +12,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from wildgecu_tui.backends import prices
 from wildgecu_tui.backends.base import BackendError, ModelRequest, Piece
 from wildgecu_tui.backends.chat import backend as chat
 from wildgecu_tui.backends.embedded import files
-from wildgecu_tui.backends.prices import EMBEDDED_WINDOW
 from wildgecu_tui.home.config import Access
 from wildgecu_tui.home.models import Model
 from wildgecu_tui.text import one_line
@@ -76,7 +76,7 @@ _servers: dict[tuple[Path, int], _Server] = {}
 
 async def stream(model: Model, request: ModelRequest) -> AsyncGenerator[Piece, None]:
     path = await asyncio.to_thread(files.model_file, model.name, request.home, request.env)
-    settings = (path, model.info.context_window or EMBEDDED_WINDOW)
+    settings = (path, (await prices.facts(model, request.home, request.env)).context_window)
     if settings not in _servers or _servers[settings].ended:
         _servers[settings] = _Server(*settings)
     server = _servers[settings]

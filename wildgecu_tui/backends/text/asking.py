@@ -1,0 +1,77 @@
+"""A request for a model that has no tools: its prompt describes them, and its history is plain text."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from wildgecu_tui.backends.base import ModelRequest, ToolSpec
+from wildgecu_tui.store.messages import Call, Message
+
+_HOW = """To use a tool, reply with only:
+<tool_call>{"name": "tool name", "arguments": {"argument": "value"}}</tool_call>
+Its result comes back in <tool_response>. Then answer the user in plain words.
+If you need no tool, just answer."""
+
+
+def as_text(request: ModelRequest) -> ModelRequest:
+    if not request.tools:
+        return replace(request, messages=_plain(request.messages))
+    listed = "\n".join(
+        f"{tool.name}({_arguments(tool.parameters)}): {_summary(tool)}" for tool in request.tools
+    )
+    system = f"{request.system}\n\n# Tools\n\n{listed}\n\n{_HOW}".lstrip()
+    return replace(request, system=system, messages=_plain([*request.examples, *request.messages]), tools=())
+
+
+def _summary(tool: ToolSpec) -> str:
+    notes = (
+        f"{name}: {schema['description']}"
+        for name, schema in (tool.parameters.get("properties") or {}).items()
+        if isinstance(schema, dict) and schema.get("description")
+    )
+    return " ".join(" ".join([tool.description, *notes]).split())
+
+
+def _arguments(schema: dict[str, Any]) -> str:
+    """Such as `path, limit?: integer`. A string needs no word."""
+    described = []
+    for name, inner in (schema.get("properties") or {}).items():
+        kind = _kind(inner)
+        optional = "" if name in (schema.get("required") or ()) else "?"
+        described.append(f"{name}{optional}" + ("" if kind == "string" else f": {kind}"))
+    return ", ".join(described)
+
+
+def _kind(schema: Any) -> str:
+    match schema:
+        case {"enum": list(values)}:
+            return "|".join(json.dumps(value, ensure_ascii=False) for value in values)
+        case {"properties": dict()}:
+            return f"{{{_arguments(schema)}}}"
+        case {"items": items}:
+            return f"[{_kind(items)}]"
+        case {"type": str(kind)}:
+            return kind
+    return "any"
+
+
+def _plain(messages: list[Message]) -> list[Message]:
+    """The results of one reply become one message from the user, since roles must alternate."""
+    plain: list[Message] = []
+    for message in messages:
+        if message.kind == "assistant":
+            parts = [message.content.strip(), *map(_written, message.calls)]
+            plain.append(Message("assistant", "\n".join(filter(None, parts))))
+        elif message.kind == "tool":
+            # A page or a file must not be able to end its own result, and go on as the user.
+            content = message.content.replace("</tool_response>", "<\\/tool_response>")
+            earlier = f"{plain.pop().content}\n" if plain and plain[-1].kind == "user" else ""
+            plain.append(Message("user", f"{earlier}<tool_response>\n{content}\n</tool_response>"))
+            plain[-1].attachments = message.attachments
+        else:
+            plain.append(message)
+    return plain
+
+
+def _written(call: Call) -> str:
+    return f'<tool_call>{{"name": {json.dumps(call.name)}, "arguments": {call.arguments}}}</tool_call>'

@@ -1,0 +1,51 @@
+"""Parts the reasoning that opens a reply, between `<think>` tags, from the answer."""
+
+from wildgecu_tui.protocol.events import Chunk, Reasoning
+
+_TAGS = {"<think>": "</think>", "<thinking>": "</thinking>"}
+
+
+class ThinkReader:
+    """Gives the same text however the reply is cut. A tag after the answer's first word is only text."""
+
+    def __init__(self) -> None:
+        self._held = ""
+        self._closing = ""  # the tag that ends the reasoning that is being read
+        self._has_thought = False
+        self._answering = False
+
+    def add(self, text: str) -> list[Chunk | Reasoning]:
+        self._held += text
+        pieces: list[Chunk | Reasoning] = []
+        while not self._answering:
+            if self._closing:
+                thought, closed, rest = self._held.partition(self._closing)
+                if not closed:
+                    cut = len(thought) - _overlap(thought, self._closing)
+                    thought, rest = thought[:cut], thought[cut:]
+                pieces += [Reasoning(thought)] if thought else []
+                self._held = rest
+                if not closed:
+                    return pieces
+                self._closing = ""
+            start = self._held.lstrip()
+            if tag := next((tag for tag in _TAGS if start.startswith(tag)), None):
+                self._held, self._closing, self._has_thought = start[len(tag) :], _TAGS[tag], True
+            elif any(tag.startswith(start) for tag in _TAGS):
+                return pieces
+            else:
+                self._answering = True
+                self._held = start if self._has_thought else self._held
+        return pieces + self.end()
+
+    def end(self) -> list[Chunk | Reasoning]:
+        """What was held back in case it became a tag."""
+        text, self._held = self._held, ""
+        if self._has_thought and not self._answering and not self._closing:
+            text = text.lstrip()
+        return [Reasoning(text) if self._closing else Chunk(text)] if text else []
+
+
+def _overlap(text: str, tag: str) -> int:
+    """How many characters at the end of the text may be the start of the tag."""
+    return next((size for size in range(len(tag) - 1, 0, -1) if text.endswith(tag[:size])), 0)
