@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from wildgecu_tui.agent import history
+from wildgecu_tui.agent import history, small
 from wildgecu_tui.agent.budget import BudgetError, Budgets
 from wildgecu_tui.agent.loop import Heard
 from wildgecu_tui.agent.runtime import Runtime
@@ -138,7 +138,8 @@ class Caller:
         return [found[name] for name in found if name not in self.tally.down] or [model]
 
     async def _attempt(self, model: Model, request: ModelRequest) -> AsyncGenerator[Heard, None]:
-        facts, budgets, meter = await prices.facts(model), self._budgets(), self.runtime.meter
+        facts = await prices.facts(model, self.home, self.env)
+        request, budgets, meter = small.fitted(request, facts), self._budgets(), self.runtime.meter
         if not facts.known and _limits_usd(budgets):
             raise BudgetError(
                 f"The price of {model.id} is not known, so a USD budget cannot hold it. "

@@ -202,7 +202,11 @@ def user_zone(config: Config) -> str:
 
 def user_time(config: Config, moment: float | None = None) -> datetime:
     """A moment (default: now) as the user's clock shows it. A model is told every time in this zone."""
-    return datetime.fromtimestamp(time.time() if moment is None else moment, find_zone(user_zone(config)))
+    try:
+        zone = find_zone(user_zone(config))
+    except UserError:  # a misspelt zone is warned of, and stops no chat
+        zone = find_zone(user_zone(Config()))
+    return datetime.fromtimestamp(time.time() if moment is None else moment, zone)
 
 
 def _five_fields(text: str) -> str:
