@@ -2,7 +2,6 @@
 
 import argparse
 import compileall
-import os
 import sys
 import tempfile
 from contextlib import closing
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import wildgecu_tui
 from benchmarks import app, commands
-from benchmarks.lab import Lab, install_peers
+from benchmarks.lab import Lab, install_peers, run_isolated
 from tests.support.model_server import ModelServer
 
 MEASURES = {
@@ -39,12 +38,7 @@ if unknown := set(options.names) - set(MEASURES):
 if not options.isolated:
     install_peers()
     compileall.compile_dir(Path(wildgecu_tui.__file__).parent, quiet=1)
-    # The peers try to reach the internet. In a network namespace of their own, only loopback exists.
-    again = [sys.executable, "-m", "benchmarks", "--isolated", *sys.argv[1:]]
-    os.execvp(
-        "unshare",
-        ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *again],
-    )
+    run_isolated("benchmarks")  # the peers try to reach the internet
 
 print("| Work | WildGecu | Reference | Ratio | Goal | Met |\n|---|---|---|---|---|---|")
 missed = False

@@ -57,6 +57,15 @@ def install_peers():
         )
 
 
+def run_isolated(module):
+    """Run this command again with `--isolated`, in a network namespace where only loopback exists."""
+    again = [sys.executable, "-m", module, "--isolated", *sys.argv[1:]]
+    os.execvp(
+        "unshare",
+        ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *again],
+    )
+
+
 def peer(name):
     return str(_CACHE / PEERS[name] / "bin" / name)
 
