@@ -1,6 +1,7 @@
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 from hypothesis import given
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from tests.conftest import SAMPLES
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.store import db as database
 from wildgecu_tui.store import messages, sessions, usage
 from wildgecu_tui.store.db import connect, forget_agent, transaction
 from wildgecu_tui.store.export import as_markdown
@@ -147,3 +149,20 @@ def test_a_mangled_session_file_imports_whole_or_not_at_all(db, tmp_path):
 def test_a_tool_result_cannot_break_out_of_its_fence_in_markdown(db):
     session = stored(db, "main", "go", Message("assistant", "Done"), Message("tool", "```\n# not a heading"))
     assert "## You\n\ngo\n\n## main\n\nDone\n\n````\n```\n# not a heading\n````" in as_markdown(db, session)
+
+
+@pytest.mark.parametrize("writable", [True, False])
+def test_a_database_of_the_first_release_opens_whole(empty_home, monkeypatch, writable):
+    with monkeypatch.context() as released:
+        released.setattr(database, "_MIGRATIONS", database._MIGRATIONS[:4])
+        with closing(connect(empty_home)) as old:
+            old.execute(
+                "INSERT INTO sessions VALUES ('s1', 'main', 'chat', '', '', 'a/b', '', 0, '[]', '{}', 1, 1)"
+            )
+            messages.append(old, "s1", Message("user", "Geckos climb."))
+    before = empty_home.db_file.read_bytes()
+    monkeypatch.setattr(os, "access", lambda _path, _mode: writable)  # no mode would stop root
+    with closing(connect(empty_home)) as db:
+        session = sessions.get(db, "s1")
+        assert (session.model, session.effort, len(search(db, "geckos"))) == ("a/b", "", 1)
+    assert writable or empty_home.db_file.read_bytes() == before

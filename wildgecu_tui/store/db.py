@@ -72,13 +72,20 @@ def _open(home: Home) -> Database:
 
 def _open_to_read(home: Home) -> Database:
     """A read-only home, such as a backup, can still be listed and searched."""
+    db = sqlite3.connect(":memory:", isolation_level=None)
     if home.db_file.exists():
         # SQLite could not make a write-ahead log here. With none, nobody is writing, so it need not.
         mode = "mode=ro" if Path(f"{home.db_file}-wal").exists() else "immutable=1"
-        db = sqlite3.connect(f"{home.db_file.as_uri()}?{mode}", timeout=10, isolation_level=None, uri=True)
-    else:
-        db = sqlite3.connect(":memory:", isolation_level=None)
-        db.executescript(_script_from(0))
+        stored = sqlite3.connect(
+            f"{home.db_file.as_uri()}?{mode}", timeout=10, isolation_level=None, uri=True
+        )
+        if _version(stored) < len(_MIGRATIONS):  # it cannot be brought up to date, but a copy can
+            stored.backup(db)
+        else:
+            db, stored = stored, db
+        stored.close()
+    if _version(db) < len(_MIGRATIONS):
+        db.executescript(_script_from(_version(db)))
     db.execute("PRAGMA query_only = ON")
     return db
 

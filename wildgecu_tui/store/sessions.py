@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct, field
 
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.messages import Role
 
@@ -37,6 +38,7 @@ class Session(Struct):
     imported: dict[str, Any] = {}  # what an imported file held that has no other place here
     created_at: float = field(default_factory=time.time)
     updated_at: float = field(default_factory=time.time)
+    effort: Effort | Literal[""] = ""  # overrides the config's
 
 
 _COLUMNS = Session.__struct_fields__
