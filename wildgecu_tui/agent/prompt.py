@@ -17,6 +17,7 @@ _FOLDER = Path(__file__).parent / "prompts"
 _SKILLS = "Skills (load one with read_skill before you use it)"
 _SKILL_LINES = re.compile(rf"(?<=^# {re.escape(_SKILLS)}\n\n)(- .*\n)+", re.MULTILINE)
 _SHORT_SKILL_CHARS = 120
+_WORKDIR = re.compile(r"(?<=^# Here and now\n\n)Your working folder is .*\n", re.MULTILINE)
 
 
 @cache
@@ -57,7 +58,7 @@ def surroundings(workdir: Path, config: Config) -> str:
     """The time of day is left to a tool, since it would spoil the cache at every turn."""
     now = user_time(config)
     return (
-        f"# Here and now\n\nYour working folder is {workdir}. The system is {_operating_system()}. "
+        f"# Here and now\n\nYour working folder is {workdir}.\nThe system is {_operating_system()}. "
         f"Today is {now:%A %Y-%m-%d} in the user's zone, {now.tzinfo}."
     )
 
@@ -66,6 +67,8 @@ def shortened(system: str) -> str:
     """The prompt for a small model: `prompts/short/` stands in for our rules. The user's words stay whole."""
     for name in (path.stem for path in _FOLDER.glob("short/*.md")):
         system = system.replace(instructions(name), instructions(f"short/{name}"), 1)
+    # Shown the folder's path, a small model copies it into every call, and gets it wrong.
+    system = _WORKDIR.sub("File paths are relative to your working folder.\\n", system)
     return _SKILL_LINES.sub(
         lambda lines: "".join(f"{one_line(line, _SHORT_SKILL_CHARS)}\n" for line in lines[0].splitlines()),
         system,

@@ -13,24 +13,25 @@ from wildgecu_tui.home.skills import load_skills
 from wildgecu_tui.store.messages import Call, Message
 from wildgecu_tui.text import clip
 
-# Each with the optional arguments that it keeps. A small model fills in all that it is shown, with guesses.
-_TOOLS: dict[str, tuple[str, ...]] = {
-    "read_file": ("offset",),
-    "write_file": (),
-    "edit_file": (),
-    "list_dir": ("path",),
-    "bash": (),
-    "fetch_url": (),
-    "web_search": (),
-    "get_current_time": (),
-    "read_skill": (),
-    "remember": (),
-    "schedule_job": ("schedule",),
-    "list_jobs": (),
-    "remove_job": (),
-    "delegate_to_agent": (),
-    "escalate": (),
+# Each in fewer words, which name no optional argument: a small model fills in all that it is shown.
+_TOOLS = {
+    "read_file": "Read a file.",
+    "write_file": "Create a file, or replace all of it.",
+    "edit_file": "Replace exact text in a file.",
+    "list_dir": "List the files in a folder. Yours is `.`",
+    "bash": "Run a shell command.",
+    "fetch_url": "Fetch a web page.",
+    "web_search": "Search the web, for news and what you do not know.",
+    "get_current_time": "The time now.",
+    "read_skill": "Load a skill's instructions.",
+    "remember": "Save a fact that the user tells you.",
+    "schedule_job": "Set a reminder or a job: '@in 45m', '@at 2027-01-05T09:00', or cron, as '0 7 * * *'.",
+    "list_jobs": "List reminders and jobs.",
+    "remove_job": "Cancel a reminder or a job.",
+    "delegate_to_agent": "Ask another agent.",
+    "escalate": "Hand over to the stronger model.",
 }
+_KEPT_ARGUMENTS = ("path", "schedule")  # where they are optional
 
 
 def fitted(request: ModelRequest, facts: Facts) -> ModelRequest:
@@ -56,11 +57,13 @@ def fitted(request: ModelRequest, facts: Facts) -> ModelRequest:
 
 
 def _narrowed(tool: ToolSpec) -> ToolSpec:
-    kept = (*tool.parameters.get("required", ()), *_TOOLS[tool.name])
+    kept = (*tool.parameters.get("required", ()), *_KEPT_ARGUMENTS)
     properties = {
         name: schema for name, schema in tool.parameters.get("properties", {}).items() if name in kept
     }
-    return msgspec.structs.replace(tool, parameters=tool.parameters | {"properties": properties})
+    return msgspec.structs.replace(
+        tool, description=_TOOLS[tool.name], parameters=tool.parameters | {"properties": properties}
+    )
 
 
 def _examples(tools: Sequence[ToolSpec], colleague: str) -> Iterator[Message]:
@@ -100,6 +103,5 @@ def _examples(tools: Sequence[ToolSpec], colleague: str) -> Iterator[Message]:
         f"Get a name for a boat from {colleague}.", "Sea Breeze.", f"{colleague} suggests Sea Breeze.",
         "delegate_to_agent", agent_name=colleague, prompt="Suggest a name for a boat.",
     )
-    yield from chat("Which planet is the largest?", "Jupiter.")
-    yield from chat("Those were only examples. Our real conversation starts now.", "Understood.")
+    yield from chat("Those were only examples. Which planet is the largest?", "Jupiter.")
     # fmt: on
