@@ -194,6 +194,19 @@ async def test_the_status_line_follows_the_model_the_pin_and_the_budget(home, co
             await see(pilot, "pinned to lab/big, /auto lifts it")
 
 
+async def test_the_model_picker_lists_what_each_provider_has(configure, server, engine, closed_port):
+    server.models = ["small", "gpt-4o", "text-embedding-3-small"]
+    lab, down = ({"type": "openai", "base_url": url} for url in (server.url, f"http://{closed_port}"))
+    providers = {"lab": lab, "down": down, "local": {"type": "embedded"}}
+    configure(providers=providers, fallback_models=["local//srv/models/tiny.gguf"])
+    async with open_app(engine.engine.home) as pilot:
+        await say(pilot, "/model")
+        text = await see(pilot, "lab/gpt-4o", "$2.5 / $10  128k", "tiny.gguf", "free  16k, small", "down: ")
+        assert "embedding" not in text and "/srv" not in text
+        await say(pilot, "4o")
+        await see(pilot, "This session now uses lab/gpt-4o")
+
+
 async def test_the_model_picker_sets_the_model_of_this_session(home, server, engine):
     async with open_app(home) as pilot:
         await say(pilot, "/model")

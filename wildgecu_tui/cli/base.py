@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from wildgecu_tui.cli.output import warn
+from wildgecu_tui.home.effort import EFFORTS
 from wildgecu_tui.home.files import FileError
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.modes import MODES
@@ -72,6 +73,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 mode_option = click.option(
     "--mode", type=click.Choice(list(MODES)), help="How much is free. Default: permissions.mode, else ask."
 )
+effort_option = click.option("--effort", type=click.Choice(EFFORTS), help="How hard the model thinks.")
 
 
 def given_of(context: click.Context) -> Given:

@@ -12,9 +12,10 @@ from typing import Any
 import click
 
 from wildgecu_tui import __version__
-from wildgecu_tui.cli.base import Given, Group, given_of, mode_option, pass_given
+from wildgecu_tui.cli.base import Given, Group, effort_option, given_of, mode_option, pass_given
 from wildgecu_tui.cli.output import complain
 from wildgecu_tui.errors import explain, is_expected
+from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.modes import PermissionMode
 
 # Each subcommand, in the order of --help, and the module in which it has that name.
@@ -101,16 +102,17 @@ def _drop_unwritable_output() -> None:
 @click.group(cls=_Main, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="wildgecu %(version)s")
 @mode_option
+@effort_option
 @pass_given
-def main(given: Given, mode: PermissionMode | None = None) -> None:
+def main(given: Given, mode: PermissionMode | None = None, effort: Effort | None = None) -> None:
     """A team of persistent AI agents. With no command, it opens the app.
 
     The home folder is --home, else $WILDGECU_HOME, else ~/.wildgecu.
     """
     if command := click.get_current_context().invoked_subcommand:
-        if mode:
-            raise click.UsageError(f"Put --mode after `{command}`.")
+        if mode or effort:
+            raise click.UsageError(f"Put {'--mode' if mode else '--effort'} after `{command}`.")
     else:
         from wildgecu_tui.cli.chat.commands import open_app
 
-        open_app(given, mode=mode)
+        open_app(given, mode=mode, effort=effort)

@@ -51,6 +51,11 @@ def references(config: Config) -> list[str]:
     return list(dict.fromkeys(name for name in names if name))
 
 
+def short_name(ref: str) -> str:
+    """A reference as screens show it: a model in a file goes by the file's name."""
+    return ref.rpartition("/")[2] if ref.lower().endswith(".gguf") else ref
+
+
 def primary_ref(config: Config, agent: AgentConfig, *overrides: str | None) -> str:
     """The reference that answers by default, or nothing if no model is set up."""
     apis = (entry.name for entry in config.agents if _entry_type(entry) != CLAUDE_CLI)

@@ -30,6 +30,7 @@ from wildgecu_tui.home.models import (
     primary_ref,
     references,
     resolve,
+    short_name,
 )
 
 CLI_DEFAULT = "default"  # as a model's name: whichever the CLI would pick by itself
@@ -152,7 +153,7 @@ class Plan:
     def saved(self) -> str:
         """What to tell the user after `save`."""
         key = ", and its key in .env" if self._secrets else ""
-        return f"{self.ref} answers. It is saved in wildgecu.yaml{key}."
+        return f"{short_name(self.ref)} answers. It is saved in wildgecu.yaml{key}."
 
     def _key_reference(self) -> str:
         key, known = self._source.key, env.variables(self._home, self._environ)

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.store.messages import Role
 
@@ -18,7 +19,7 @@ class Request(Struct, tag_field="type", kw_only=True, omit_defaults=True):
 
 
 class Join(Request, kw_only=True):
-    """How this client's turns are to run. Only the model is stored."""
+    """How this client's turns are to run. Only the model and the effort are stored."""
 
     request_id: int = 0  # comes back on the answer
     model: str = ""
@@ -30,6 +31,7 @@ class Join(Request, kw_only=True):
     curate: bool = True
     debug: bool = False  # log model requests
     permission_mode: PermissionMode | Literal[""] = ""  # default: the agent's
+    effort: Effort | Literal[""] = ""
 
 
 class CreateSession(Join, tag="session.create", kw_only=True):

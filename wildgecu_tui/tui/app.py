@@ -13,6 +13,7 @@ from textual.notifications import SeverityLevel
 from textual.worker import Worker
 
 from wildgecu_tui.errors import UserError, explain
+from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.protocol.events import Changed
@@ -53,6 +54,7 @@ class WildGecuApp(App[None]):
         session_id: str | None = None,
         started: Popen[bytes] | None = None,
         mode: PermissionMode | None = None,
+        effort: Effort | None = None,
     ) -> None:
         super().__init__()
         self.animation_level = "none"
@@ -65,6 +67,7 @@ class WildGecuApp(App[None]):
             self.chats.open(home, session, model=model, mode=mode)
         else:
             self.chats.open_latest(home, work_dir or "", model, mode)
+        self.chats.of(home).first_effort = effort
         self.team = Team(home)
         self._leaving: Worker[None] | None = None
         self.register_theme(DARK)

@@ -5,6 +5,7 @@ import os
 import sys
 from subprocess import Popen
 
+from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.modes import PermissionMode
 
@@ -17,6 +18,7 @@ def run_app(
     session_id: str | None = None,
     started: Popen[bytes] | None = None,
     mode: PermissionMode | None = None,
+    effort: Effort | None = None,
 ) -> int:
     """Open the chat of `home`'s agent, in code mode if there is a `work_dir`. Gives the exit code.
 
@@ -32,6 +34,8 @@ def run_app(
 
     if not users_rate:  # Textual has read it, and the editor and the agents' shells should not inherit it
         del os.environ["TEXTUAL_FPS"]
-    app = WildGecuApp(home, model=model, work_dir=work_dir, session_id=session_id, started=started, mode=mode)
+    app = WildGecuApp(
+        home, model=model, work_dir=work_dir, session_id=session_id, started=started, mode=mode, effort=effort
+    )
     app.run()
     return app.return_code or 0

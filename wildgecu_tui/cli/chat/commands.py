@@ -7,8 +7,9 @@ from typing import Any
 
 import click
 
-from wildgecu_tui.cli.base import Command, Given, json_option, mode_option, pass_given
+from wildgecu_tui.cli.base import Command, Given, effort_option, json_option, mode_option, pass_given
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.protocol.spawn import spawn_engine
 
@@ -19,6 +20,7 @@ _OPTIONS = (
     click.option("--escalate", is_flag=True, help="Send the turn to the escalation role."),
     click.option("--primary", is_flag=True, help="Keep the turn with the primary."),
     mode_option,
+    effort_option,
     click.option("--allow", multiple=True, metavar="RULE", help="Allow calls such as 'bash(git log*)'."),
     click.option("--yes", is_flag=True, help="Allow every call that no rule denies."),
     click.option("--no-memory", is_flag=True, help="Skip memory curation for this turn."),
@@ -52,7 +54,11 @@ def code(given: Given, **options: Any) -> None:
 
 
 def open_app(
-    given: Given, folder: str | None = None, session_id: str | None = None, mode: PermissionMode | None = None
+    given: Given,
+    folder: str | None = None,
+    session_id: str | None = None,
+    mode: PermissionMode | None = None,
+    effort: Effort | None = None,
 ) -> None:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise click.UsageError('The app needs a terminal. For one turn, use `wildgecu chat -p "TEXT"`.')
@@ -66,7 +72,15 @@ def open_app(
     from wildgecu_tui.tui.run import run_app
 
     sys.exit(
-        run_app(home, model=given.model, work_dir=folder, session_id=session_id, started=started, mode=mode)
+        run_app(
+            home,
+            model=given.model,
+            work_dir=folder,
+            session_id=session_id,
+            started=started,
+            mode=mode,
+            effort=effort,
+        )
     )
 
 
@@ -78,6 +92,7 @@ def _talk(
     resume: bool,
     session: str | None,
     mode: PermissionMode | None,
+    effort: Effort | None,
     **flags: Any,
 ) -> None:
     if resume and session:
@@ -87,11 +102,11 @@ def _talk(
     if prompt is None:
         if extra := next((name for name, value in flags.items() if value), None):
             raise click.UsageError(f"--{extra.removeprefix('as_').replace('_', '-')} needs -p.")
-        open_app(given, folder, session and _stored_session(given, folder, session), mode)
+        open_app(given, folder, session and _stored_session(given, folder, session), mode, effort)
         return
     from wildgecu_tui.cli.chat.one_turn import OneTurn
 
-    turn = OneTurn(given, folder, mode=mode, **flags)
+    turn = OneTurn(given, folder, mode=mode, effort=effort, **flags)
     try:
         if resume or session:
             turn.session_id = _stored_session(given, folder, session)

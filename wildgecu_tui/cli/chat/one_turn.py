@@ -11,6 +11,7 @@ from wildgecu_tui.cli.base import Given, has_terminal
 from wildgecu_tui.cli.output import complain, say, show, show_json, warn
 from wildgecu_tui.cli.stream import Printer
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.home import MAIN
 from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.protocol import launch
@@ -40,6 +41,7 @@ class OneTurn:
     as_json: bool
     session_id: str | None = None
     mode: PermissionMode | None = None
+    effort: Effort | None = None
 
     def take(self, prompt: str) -> None:
         piped = prompt == "-"
@@ -68,7 +70,7 @@ class OneTurn:
         request.env, request.approvals, request.one_off = client_environment(), has_terminal(), True
         request.allow, request.yes = list(self.allow), self.yes
         request.curate, request.debug = not self.no_memory, self.given.debug
-        request.permission_mode = self.mode or ""
+        request.permission_mode, request.effort = self.mode or "", self.effort or ""
         return request
 
     async def _talk(self, text: str, piped: bool) -> Done | Error:

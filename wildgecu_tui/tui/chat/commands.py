@@ -15,8 +15,8 @@ from wildgecu_tui.text import one_line
 from wildgecu_tui.tui import registry
 from wildgecu_tui.tui.chat import agent_command
 from wildgecu_tui.tui.drawing.lines import short_path
-from wildgecu_tui.tui.screens.backend_choices import backend_choices
 from wildgecu_tui.tui.screens.dialogs import Choice, Pick
+from wildgecu_tui.tui.screens.model_picker import ModelPicker
 
 if TYPE_CHECKING:
     from wildgecu_tui.tui.widgets.chat_pane import ChatPane
@@ -78,14 +78,7 @@ def _model(pane: "ChatPane", args: str) -> None:
         use(args)
         return
     current = pane.conversation.state.model or pane.app.team.model(pane.home)
-    known = {choice.value: choice for choice in backend_choices(pane.app.team.config)}
-    if current:
-        known[current] = Choice(current, current, "in use")
-    choices = list(known.values())
-    hint = "Choose, or type provider/model"
-    pane.app.push_screen(
-        Pick("Model for this session", choices, current=current, placeholder=hint, other=str), use
-    )
+    pane.app.push_screen(ModelPicker(pane.app.team.config, current), use)
 
 
 def _mode(pane: "ChatPane", args: str) -> None:

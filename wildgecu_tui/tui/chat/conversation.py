@@ -8,6 +8,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.protocol.client import Client, EngineGone
@@ -81,6 +82,7 @@ class Conversation:
         self.sought: Block | None = None  # where the view is to go next
         self.joining: Join | None = None
         self.on_change: Callable[[], None] = lambda: None
+        self.first_effort: Effort | None = None  # becomes the session's on joining it
         self._db = db
         self._model = model
         self._client: Client | None = None  # once the engine has taken us in
@@ -163,7 +165,7 @@ class Conversation:
             request = CreateSession(agent=self.home.name, work_dir=self.work_dir, model=self._model)
             request.mode = "code" if self.work_dir else "chat"
         request.env, request.approvals = client_environment(), True
-        request.permission_mode = self.mode.chosen or ""
+        request.permission_mode, request.effort = self.mode.chosen or "", self.first_effort or ""
         self.joining = request
         return request
 
@@ -172,7 +174,7 @@ class Conversation:
         self._session.receive(created)
         if self.joining and (chosen := self.mode.chosen) and chosen != self.joining.permission_mode:
             self.choose_mode(chosen)  # it was chosen while the join was on its way
-        self.joining, self._model = None, ""
+        self.joining, self._model, self.first_effort = None, "", None
         if created.history_end != self._painted:
             self._load(created.history_end + 1)
         if self._cut_short and not self.offer:

@@ -2,13 +2,13 @@
 
 from wildgecu_tui.home.config import Config, describe_agent
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.models import entries, references
+from wildgecu_tui.home.models import entries, references, short_name
 from wildgecu_tui.tui.screens.dialogs import Choice
 
 
 def backend_choices(config: Config) -> list[Choice[str]]:
     details = {entry.name: entry.model or entry.provider for entry in entries(config)} | config.models
-    return [Choice(name, name, details.get(name, "")) for name in references(config)]
+    return [Choice(name, short_name(name), short_name(details.get(name, ""))) for name in references(config)]
 
 
 def agent_choices(home: Home) -> list[Choice[str]]:

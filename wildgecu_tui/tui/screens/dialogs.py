@@ -102,6 +102,15 @@ class Pick(Dialog[T]):
         label = one_line(choice.label, 200).ljust(min(label_width, 32))
         return Content.assemble(label, "  ", (one_line(choice.detail, 200), "$text-muted"))
 
+    def offer(self, choices: Sequence[Choice[T]]) -> None:
+        """Show these choices instead. What is typed stays, and so does the cursor."""
+        under_cursor = self._shown[self._list.highlighted or 0].value if self._shown else None
+        self._choices, self._query = choices, None
+        self._filter()
+        values = [choice.value for choice in self._shown]
+        if under_cursor in values and under_cursor != self._query:
+            self._list.highlighted = values.index(under_cursor)
+
     def on_mount(self) -> None:
         self._filter()
 

@@ -10,6 +10,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.models import short_name
 from wildgecu_tui.text import one_line, span
 from wildgecu_tui.tui.drawing.lines import spinner, spread, to_strip
 from wildgecu_tui.tui.team import Team
@@ -35,7 +36,7 @@ def state_of(team: Team, agent: Home) -> State:
         return State(spinner(), f"{what} · {span(now - activity.since)}", "$primary")
     if (due := team.agenda.due.get(agent.name)) and agent != team.current:
         return State("○", f"next job in {span(min(due) - now)}", "$text-muted")
-    return State("○", one_line(team.model(agent)) or "no model", "$text-muted")
+    return State("○", one_line(short_name(team.model(agent))) or "no model", "$text-muted")
 
 
 class Sidebar(ScrollView, can_focus=False):

@@ -6,6 +6,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from wildgecu_tui.home.config import describe_agent
+from wildgecu_tui.home.models import short_name
 from wildgecu_tui.store import usage
 from wildgecu_tui.text import dollars, one_line
 from wildgecu_tui.tui.chat.conversation import Conversation
@@ -61,8 +62,10 @@ class StatusLine(Widget):
 
     def _models(self, conversation: Conversation) -> Content:
         state = conversation.state
-        primary = one_line(state.model or self.app.team.model(conversation.home), 32) or "no model"
-        escalation = f" ↑ {one_line(state.escalation, 24)}" if state.escalation else ""
+        primary = (
+            one_line(short_name(state.model or self.app.team.model(conversation.home)), 32) or "no model"
+        )
+        escalation = f" ↑ {one_line(short_name(state.escalation), 24)}" if state.escalation else ""
         return clickable(Content.assemble((primary, "$foreground"), escalation), "screen.command('/model')")
 
     def _engine(self) -> Content:
@@ -78,7 +81,7 @@ class StatusLine(Widget):
 
 def _routing(conversation: Conversation) -> Content:
     state = conversation.state
-    target = one_line(state.escalation, 24) or "escalation"
+    target = one_line(short_name(state.escalation), 24) or "escalation"
     if state.pin:
         pinned = target if state.pin == "escalation" else "the primary"
         return Content.styled(f"pinned to {pinned}, /auto lifts it", "$secondary")
