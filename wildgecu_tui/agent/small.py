@@ -1,12 +1,12 @@
 """What a small model is sent: a short prompt, the few tools that matter, and examples of their use."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from string import Template
 
 import msgspec
 
-from wildgecu_tui.agent.prompt import shortened
+from wildgecu_tui.agent.prompt import instructions, shortened
 from wildgecu_tui.backends.base import ModelRequest, ToolSpec
 from wildgecu_tui.backends.prices import Facts
 from wildgecu_tui.home.skills import load_skills
@@ -19,10 +19,10 @@ _TOOLS = {
     "write_file": "Create a file, or replace all of it.",
     "edit_file": "Replace exact text in a file.",
     "list_dir": "List the files in a folder. Yours is `.`",
-    "bash": "Run a shell command.",
+    "bash": "Run a shell command, such as mkdir, mv or wc.",
     "fetch_url": "Fetch a web page.",
-    "web_search": "Search the web, for news and what you do not know.",
-    "get_current_time": "The time now.",
+    "web_search": "Search the web for news.",
+    "get_current_time": "What time it is. You have no other clock.",
     "read_skill": "Load a skill's instructions.",
     "remember": "Save a fact that the user tells you.",
     "schedule_job": "Set a reminder or a job: '@in 45m', '@at 2027-01-05T09:00', or cron, as '0 7 * * *'.",
@@ -67,41 +67,17 @@ def _narrowed(tool: ToolSpec) -> ToolSpec:
 
 
 def _examples(tools: Sequence[ToolSpec], colleague: str) -> Iterator[Message]:
-    """Exchanges teach a small model more than rules do. None holds a fact that could mislead the user."""
+    """Exchanges teach a small model more than rules do. It sees those whose tools it has.
 
-    def use(prompt: str, result: str, answer: str, tool: str, /, **arguments: str) -> list[Message]:
-        call = Message("assistant", calls=[Call("example", tool, json.dumps(arguments))])
-        exchange = [Message("user", prompt), call, Message("tool", result), Message("assistant", answer)]
-        return exchange if any(offered.name == tool for offered in tools) else []
-
-    def chat(prompt: str, answer: str) -> list[Message]:
-        return [Message("user", prompt), Message("assistant", answer)]
-
-    # fmt: off
-    yield from use(
-        "What does example.md say?", "Paint the fence.", "It says to paint the fence.",
-        "read_file", path="example.md",
-    )
-    yield from chat("Who wrote Hamlet?", "William Shakespeare.")
-    yield from use(
-        "Make example.md say gate instead of fence.", "Edited example.md.", "Done: it says gate now.",
-        "edit_file", path="example.md", old_string="fence", new_string="gate",
-    )
-    yield from use(
-        "Keep in mind that I like clear answers.", "Remembered.", "I will remember that.",
-        "remember", fact="The user likes clear answers.",
-    )
-    yield from use(
-        "Nudge me in 2 hours to stretch.", "Scheduled stretch.", "I will remind you in 2 hours.",
-        "schedule_job", name="stretch", schedule="@in 2h", prompt="Tell the user: time to stretch.",
-    )
-    yield from use(
-        "On Fridays at 5:30 pm, sum up example.md for me.", "Scheduled sum-up.", "I will, every Friday.",
-        "schedule_job", name="sum-up", schedule="30 17 * * FRI", prompt="Read example.md and sum it up.",
-    )
-    yield from use(
-        f"Get a name for a boat from {colleague}.", "Sea Breeze.", f"{colleague} suggests Sea Breeze.",
-        "delegate_to_agent", agent_name=colleague, prompt="Suggest a name for a boat.",
-    )
-    yield from chat("Those were only examples. Which planet is the largest?", "Jupiter.")
-    # fmt: on
+    Each is a paragraph of `prompts/examples.md`: a prompt, each call and its result, and the answer.
+    """
+    offered = {tool.name for tool in tools}
+    for exchange in Template(instructions("examples")).substitute(colleague=colleague).split("\n\n"):
+        prompt, *steps, answer = exchange.splitlines()
+        calls = [Call("example", *step.split(" ", 1)) for step in steps[::2]]
+        if all(call.name in offered for call in calls):
+            yield Message("user", prompt)
+            for call, result in zip(calls, steps[1::2], strict=True):
+                yield Message("assistant", calls=[call])
+                yield Message("tool", result)
+            yield Message("assistant", answer)

@@ -19,7 +19,7 @@ from wildgecu_tui.store.messages import Call, Message
 Stream = Callable[[Model, ModelRequest], AsyncGenerator[Piece, None]]
 
 # At the 0.8 that local servers default to, a small model often garbles a path or a schedule.
-_STEADY_TEMPERATURE = 0.2
+_STEADY_TEMPERATURE = 0.1
 
 _refused: set[tuple[str, str, str]] = set()  # the models whose servers have refused tools
 
