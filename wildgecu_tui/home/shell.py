@@ -1,20 +1,23 @@
 """Reads a shell command just far enough for rules: what it may run, and whether that is one thing."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import dropwhile
+from itertools import dropwhile, groupby
+from typing import TYPE_CHECKING
 
-# Every repeat is possessive and every closing quote optional, so the time stays linear.
-_TOKEN = re.compile(
-    r"""(?P<end><<<|[;|()`\n]|&(?!>))"""
-    r"""|(?P<redirect>[0-9]*+&?[<>][<>&|]?)"""
-    r"""|(?P<word>(?:'[^']*+'?|"(?:\\.|[^"\\])*+"?|\\.|[^\s;&|()`<>])++)""",
-    re.DOTALL,
-)
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+# What an allow rule may cover is listed here, since a misreading by a parser would run a command unasked.
 _SINGLE = re.compile(r"""(?:'[^']*+'|"(?:\\.|[^"\\`$])*+"|\\[^\n]|[^;&|<>()`$#\n'"\\])*+""", re.DOTALL)
 _QUOTING = re.compile(r"""\$?['"]|\\""")
-# Inside or after these, a quote may not mean what it seems to.
-_NESTING = re.compile(r"\$[('{]|`|<<|#")
+_REDIRECTION = re.compile(r"(?<![0-9])[0-9]*+&?(?!<[<(]|>\()(?<!<)[<>][<>&|]?[ \t]*+[^\s;&|()`<>]*+")
+_OPERATOR = re.compile(r"<<<|[<>]?[;&|()`\n]")
+# The grammar overlooks commands in or after these: in a here-document, or on a line that starts with `\\`.
+_MISREAD = re.compile(r"\$[('{]|`|<<|#|(?:^|\s)\\")
+_CONTINUED = re.compile(r"\\\n|(\\.|\s#[^\n]*+)")
+_MAX_OPERATORS = 1000  # the parser's memory grows with the square of a broken pipeline's length
 _ASSIGNMENT = re.compile(r"\w++\+?=")
 _KEYWORD = re.compile(r"[!{}]|if|then|elif|else|while|until|do")
 _WRAPPER = re.compile(
@@ -41,24 +44,63 @@ def is_single(command: str) -> bool:
 
 def split(command: str) -> Parts:
     """What the command may run. Where the shell could read it in two ways, both are given."""
-    command = command.replace("\\\n", "")
-    found = _simple_commands(command)
-    if _NESTING.search(command) or _has_wrapper(found):
-        found += _simple_commands(_QUOTING.sub("", command))
+    # A backslash joins two lines, unless it is escaped or ends a comment.
+    joined = {command, command.replace("\\\n", ""), _CONTINUED.sub(r"\1", command)}
+    readings = joined | {"\n".join(text.split("`")[1::2]) for text in joined}
+    found, understood = list[list[str]](), True
+    for text in readings:
+        tree = _parse(text)
+        found += _simple_commands(_words_by_command(tree)) if tree else []
+        understood = understood and tree is not None and not tree.has_error
+    if not understood or _MISREAD.search(command) or _has_wrapper(found):
+        for text in readings:
+            bare = _REDIRECTION.sub(" ", _QUOTING.sub("", text))
+            found += _simple_commands(piece.split() for piece in _OPERATOR.split(bare))
     commands = {" ".join([name, *words[1:]]) for words in found for name in (words[0], _program(words))}
-    return Parts(frozenset(commands), _has_wrapper(found))
+    return Parts(frozenset(commands), _has_wrapper(found) or not understood)
 
 
-def _simple_commands(command: str) -> list[list[str]]:
-    groups: list[list[str]] = [[]]
-    previous = None
-    for token in _TOKEN.finditer(command):
-        if token.lastgroup == "end" or token[0] in _FIND_ACTIONS:
-            groups.append([])
-        elif token.lastgroup == "word" and previous != "redirect":
-            groups[-1].append(_QUOTING.sub("", token[0]))
-        previous = token.lastgroup
-    return [words for group in groups if (words := list(dropwhile(_is_prelude, group)))]
+def _parse(command: str) -> "Node | None":
+    if command.count("|") + command.count("<") > _MAX_OPERATORS:
+        return None
+    import tree_sitter
+    import tree_sitter_bash
+
+    parser = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
+    return parser.parse(command.encode(errors="replace")).root_node
+
+
+def _words_by_command(tree: "Node") -> Iterator[list[str]]:
+    pending: list[tuple[Node, list[Node]]] = [(tree, [])]
+    while pending:
+        node, strays = pending.pop()
+        redirects = [child for child in node.children if child.type.endswith("_redirect")]
+        # The grammar takes the words after a redirection for more of its targets.
+        strays = [
+            word for each in redirects for word in each.children_by_field_name("destination")[1:]
+        ] + strays
+        inner = [child for child in node.children if not child.type.endswith("_redirect")]
+        if node.type in ("command", "declaration_command", "unset_command", "test_command"):
+            words = (
+                child
+                for child in (*inner, *strays)
+                if child.type != "variable_assignment" or node.type != "command"
+            )
+            yield [_QUOTING.sub("", (word.text or b"").decode()) for word in words]
+            strays = []
+        pending += [(child, []) for child in (*inner[:-1], *redirects)] + [
+            (child, strays) for child in inner[-1:]
+        ]
+
+
+def _simple_commands(groups: Iterable[list[str]]) -> list[list[str]]:
+    pieces = (
+        piece
+        for group in groups
+        for action, piece in groupby(group, _FIND_ACTIONS.__contains__)
+        if not action
+    )
+    return [words for piece in pieces if (words := list(dropwhile(_is_prelude, piece)))]
 
 
 def _is_prelude(word: str) -> bool:
