@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from wildgecu_tui.access import sandbox
 from wildgecu_tui.agent.budget import BudgetError
 from wildgecu_tui.agent.caller import Caller
 from wildgecu_tui.backends.claude.command import find_binary
@@ -36,12 +37,20 @@ async def _examine(engine: Engine, command: Examine, _emit: Emit) -> list[Findin
     own = settings.config()  # notifications go out with the engine's environment, not the client's
     groups = await asyncio.gather(
         *(_model(caller, ref) for ref in command.models),
+        _sandbox(),
         _default_cli(caller, command.models),
         _mcp_servers(engine, config, caller.env),
         _telegram(engine, own),
         asyncio.to_thread(_notify_urls, own),
     )
     return [finding for group in groups for finding in group]
+
+
+async def _sandbox() -> list[Finding]:
+    if problem := await sandbox.problem():
+        detail, _, fix = problem.partition("). ")
+        return [Finding("sandbox", "warning", f"{detail}), so in auto mode every command asks.", fix)]
+    return [Finding("sandbox", "ok", "The sandbox ran a command, so the plan and auto modes can use it.")]
 
 
 async def _model(caller: Caller, ref: str) -> list[Finding]:

@@ -8,7 +8,9 @@ from msgspec import Struct
 from wildgecu_tui.protocol.commands import Command
 
 Level = Literal["ok", "warning", "problem"]
-Area = Literal["config", "files", "database", "jobs", "skills", "engine", "models", "mcp", "notifications"]
+Area = Literal[
+    "config", "files", "database", "jobs", "skills", "engine", "sandbox", "models", "mcp", "notifications"
+]
 
 _LAST_SENTENCE = re.compile(r"(.*[.?])\s+([A-Z`].*)", re.DOTALL)
 

@@ -6,8 +6,8 @@ from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing, suppress
 from pathlib import Path
 
+from wildgecu_tui.access.spawn import if_engine_dies
 from wildgecu_tui.backends.base import BackendError, Json, LimitReached, ModelRequest, Piece
-from wildgecu_tui.backends.children import if_engine_dies
 from wildgecu_tui.backends.claude import command, handover
 from wildgecu_tui.backends.claude.gate import Gate
 from wildgecu_tui.backends.claude.lending import lend

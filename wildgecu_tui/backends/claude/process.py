@@ -12,14 +12,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
+from wildgecu_tui.access.spawn import piped
 from wildgecu_tui.backends.base import Json
-from wildgecu_tui.backends.children import uninterrupted, watchdog
 from wildgecu_tui.backends.claude.gate import Gate
 from wildgecu_tui.text import one_line
 
 log = logging.getLogger(__name__)
 
-_MAX_LINE_BYTES = 64 * 1024 * 1024  # a line can hold a whole image
 _EXIT_SECONDS = 3
 
 
@@ -118,25 +117,12 @@ async def running(
     command: list[str], folder: Path, env: dict[str, str], gate: Gate | None, *, debug: bool
 ) -> AsyncIterator[Cli]:
     with tempfile.TemporaryFile() as errors:
-        starting = asyncio.create_subprocess_exec(
-            *command,
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=errors,
-            cwd=folder,
-            env=env,
-            limit=_MAX_LINE_BYTES,
-            start_new_session=True,
-        )
-        cli = Cli(await uninterrupted(starting), errors, gate, debug)
-        try:
-            with watchdog(cli.process.pid):  # the CLI goes on working when its input closes
-                try:
-                    yield cli
-                finally:
-                    await cli.end()
-        finally:
-            cli.signal(signal.SIGKILL)
+        async with piped(command, env=env, folder=folder, errors=errors) as process:
+            cli = Cli(process, errors, gate, debug)
+            try:
+                yield cli
+            finally:
+                await cli.end()
 
 
 def _parse(line: str) -> Json:
