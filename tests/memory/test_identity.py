@@ -6,6 +6,7 @@ import pytest
 from tests.memory.curating import diligent
 from tests.support.waiting import until
 from tests.tui.driving import click_on, open_app, screenshot, see, see_no, wait_for, write
+from wildgecu_tui.home.config import Rules, load_agent_config
 from wildgecu_tui.store import memory
 
 CONFIG = """\
@@ -230,3 +231,31 @@ async def test_removal_asks_first_and_main_cannot_be_removed(scout, engine, db):
         await until(lambda: not scout.folder.exists())
         assert "d Remove" not in await see(pilot, "Soul of main", "Removed researcher")
     assert memory.versions(db, scout) == []
+
+
+async def test_the_mode_rules_and_reach_of_an_agent_are_shown_and_changed(scout):
+    async with open_app(scout, offline=True) as pilot:
+        await show_tab(pilot, "deny bash(git push*)")
+        await click_on(pilot, "ask (default)")
+        await answer(pilot, "Mode of researcher", "auto")
+        await see(pilot, "Mode         auto")
+
+        await click_on(pilot, "Rules  ")
+        await answer(pilot, "Rules of researcher", "New allow")
+        await answer(pilot, "need no approval", "bash(git log*")
+        assert "git log" not in scout.agent_config_file.read_text()
+        await answer(pilot, "need no approval", ")")
+        await answer(pilot, "Rules of researcher", "push")
+        await see(pilot, "Leave it empty")
+        await pilot.press("ctrl+u", "enter")
+        await see(pilot, "Rules of researcher")
+        await pilot.press("escape")
+
+        await click_on(pilot, "no hosts or folders")
+        await answer(pilot, "Sandbox of researcher", "New host")
+        await answer(pilot, "without asking", "pypi.org")
+        await see(pilot, "Sandbox of researcher")
+        await pilot.press("escape")
+        await see(pilot, "hosts pypi.org")
+    assert load_agent_config(scout).permissions == Rules(["bash(git log*)"], mode="auto", hosts=["pypi.org"])
+    assert scout.agent_config_file.read_text().startswith(CONFIG.partition("permissions")[0])

@@ -1,12 +1,21 @@
 from contextlib import closing
+from unittest.mock import AsyncMock
 
 import pytest
 
 from tests.onboarding.support import WEIGHTS
 from tests.support.engine import running_engine
 from tests.support.hub_server import HubServer
+from wildgecu_tui.access import sandbox
 from wildgecu_tui.backends.embedded.files import DEFAULT_MODEL
 from wildgecu_tui.cli.link import Link
+
+
+@pytest.fixture(autouse=True)
+def sandbox_problem(monkeypatch):
+    """What is offered must not depend on the machine. `sandbox_problem.return_value = ""` makes it work."""
+    monkeypatch.setattr(sandbox, "problem", probe := AsyncMock(return_value="bubblewrap is missing."))
+    return probe
 
 
 @pytest.fixture

@@ -167,3 +167,17 @@ def test_a_soul_is_replaced_only_when_asked_and_the_old_one_is_kept(home, cli):
     assert cli("agent", "interview", "ada", "--soul", "New", "--yes").exit_code == 0
     assert (agent.soul_file.read_text(), (agent.folder / "SOUL.md.bak").read_text()) == ("New\n", "Old\n")
     assert agent.agent_config_file.read_text() == "model: lab/big\ndescription: Kept\n"
+
+
+def test_the_plain_wizard_offers_auto_where_the_sandbox_works(home, engine, server, typing, sandbox_problem):
+    sandbox_problem.return_value = ""
+    server.script("What am I for?", DRAFT)
+    result = typing("agent add scout", ENTER, "Battery rules", ENTER, ENTER, DOWN, ENTER)
+    assert result.exit_code == 0, result.stderr
+    assert load_agent_config(home.agent("scout")).permissions.mode == "auto"
+
+
+def test_a_script_gives_the_mode_as_a_flag(home, engine, cli):
+    assert cli("agent", "add", "scout", "--template", "coder", "--mode", "plan").exit_code == 0
+    assert cli("init", "--model", "lab/small", "--no-interview", "--mode", "auto").exit_code == 0
+    assert [load_agent_config(agent).permissions.mode for agent in home.agents()] == ["auto", "plan"]

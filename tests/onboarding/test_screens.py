@@ -205,3 +205,17 @@ async def test_interviewing_again_asks_before_it_replaces_the_soul(home, engine,
     assert "OLD-SOUL" in server.requests[0].system
     assert agent.soul_file.read_text() == SOUL + "\n"
     assert (agent.folder / "SOUL.md.bak").read_text() == "OLD-SOUL\n"
+
+
+async def test_the_last_page_offers_auto_where_the_sandbox_works(home, engine, sandbox_problem, picture):
+    sandbox_problem.return_value = ""
+    async with open_app(home, size=SMALL) as pilot:
+        await begin_interview(pilot, "coder")
+        await see(pilot, "any language")
+        await press(pilot, "ctrl+t", "careful software engineer")
+        await press(pilot, "enter", "The soul of coder")
+        await press(pilot, "ctrl+s", "How freely may it work?")
+        await press(pilot, "up up right", "confined commands")
+        assert await screenshot(pilot) == picture
+        await press(pilot, "escape", "Message coder")
+    assert load_agent_config(home.agent("coder")).permissions.mode == "auto"

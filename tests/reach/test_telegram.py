@@ -7,7 +7,7 @@ from tests.support.model_server import Reply, call
 from tests.support.telegram_server import TOKEN, Refusal
 from tests.support.waiting import wait_until
 from wildgecu_tui.home.telegram import MAX_PENDING, load_pairing, pairing_file
-from wildgecu_tui.protocol.events import Approval, Question
+from wildgecu_tui.protocol.events import Approval, Choice, Question
 from wildgecu_tui.store import sessions
 from wildgecu_tui.store.telegram import current_session
 
@@ -336,3 +336,38 @@ def test_a_stopping_daemon_finishes_its_reply_and_leaves_new_messages_for_the_ne
     assert [sent.text for sent in telegram.chat(ANN)] == ["Just in time"]
     with running_engine(bot_home):
         telegram.wait_for(ANN, "You said: second")
+
+
+@pytest.fixture
+def put_to_ann(bot, telegram, server, db):
+    """Opens an approval in a turn of Ann's. Gives a function that waits for her answer."""
+
+    def put(approval):
+        server.script(Reply("never finished", hold=server.gate()))
+        telegram.write(ANN, "Ask me")
+        wait_until(lambda: server.requests)
+        session = current_session(db, ANN)
+        asking = bot.inside(
+            lambda engine: bot.loop.create_task(engine.sessions.find(session).approvals.ask(approval))
+        )
+        return lambda: wait_until(asking.done) and asking.result()
+
+    return put
+
+
+def test_an_approval_is_widened_after_its_rule_is_shown(put_to_ann, telegram):
+    wider = [Choice("all of git", "bash(git *)")]
+    answer = put_to_ann(Approval("coder", "bash", "git gc", rule="bash(git gc)", wider=wider))
+    telegram.press(ANN, telegram.wait_for(ANN, "coder wants to use bash").buttons["Wider: all of git"])
+    telegram.press(ANN, telegram.wait_for(ANN, "bash(git *)").buttons["Always"])
+    assert (answer().decision, answer().rule) == ("always", "bash(git *)")
+
+
+def test_a_diff_too_large_for_telegram_is_only_denied_here_with_a_reason(put_to_ann, telegram):
+    answer = put_to_ann(Approval("main", "write_file", "big", diff="+line\n" * 2000, rule="write_file(big)"))
+    buttons = telegram.wait_for(ANN, "too large to show here").buttons
+    assert list(buttons) == ["No", "No, and say why"]
+    telegram.press(ANN, buttons["No, and say why"])
+    telegram.wait_for(ANN, "Write why not")
+    telegram.write(ANN, "Always")  # typed text is a reason, even if a button has the same words
+    assert (answer().decision, answer().reason) == ("no", "Always")

@@ -6,7 +6,8 @@ from textual.events import Key
 from tests.support.engine import running_engine
 from tests.support.model_server import Reply, call
 from tests.tui.driving import click_on, draft, open_app, say, screen_text, see, see_no, wait_for, write
-from wildgecu_tui.protocol.events import Approval, Question
+from wildgecu_tui.home.diff import diff
+from wildgecu_tui.protocol.events import Approval, Choice, Question
 from wildgecu_tui.tui.widgets import approval_box
 
 
@@ -157,3 +158,50 @@ async def test_questions_are_answered_by_choice_or_in_words(home):
         await wait_for(pilot, lambda: sent)
         assert sent[0].answers == {"Which store?": "Redis", "Which tests?": "Unit, Soak"}
         await wait_for(pilot, lambda: "Message main" in screen_text(pilot.app))
+
+
+async def test_an_accent_hides_nothing_and_invisible_characters_are_spelled_out(home):
+    command = "echo cafe\u0301 a\u200bb\u00a0\u3164\U000e0041 " + "x" * 100 + "; touch HIDDEN"
+    async with open_app(home, size=(80, 24), offline=True) as pilot:
+        ask(pilot, Approval("main", "bash", command, id="1"))
+        await see(pilot, "cafe\u0301", r"a\u200bb\xa0\u3164\U000e0041", "HIDDEN")
+
+
+async def test_a_diff_that_was_cut_can_only_be_denied(home):
+    cut = diff("big", "", ("x" * 999 + "\n") * 1100)
+    async with open_app(home, offline=True) as pilot:
+        sent = ask(pilot, Approval("main", "write_file", "big", diff=cut, rule="write_file(big)", id="1"))
+        text = await see(pilot, "too large to show whole")
+        assert "Allow once" not in text and "Always" not in text
+        await press(pilot, "right", "enter")
+        await wait_for(pilot, lambda: sent)
+        assert sent[0].decision == "no"
+
+
+async def test_a_wider_rule_is_shown_before_it_is_kept_and_not_carried_to_the_next_approval(home):
+    wider = [Choice("every git commit", "bash(git commit *)"), Choice("all of git", "bash(git *)")]
+    async with open_app(home, size=(80, 24), offline=True) as pilot:
+        for number, keys in enumerate([("w", "enter", "enter"), ()]):
+            sent = ask(
+                pilot, Approval("coder", "bash", "git commit", rule="exact", id=str(number), wider=wider)
+            )
+            await see(pilot, "coder asks to use bash", "cover exact")
+            await press(pilot, *keys)
+            await see(pilot, "cover bash(git *) · all of git" if keys else "cover exact")
+            await press(pilot, "a", "enter")
+            await see_no(pilot, "coder asks")
+            assert [(it.decision, it.rule) for it in sent] == [("always", "bash(git *)" if keys else "")]
+
+
+async def test_a_no_can_carry_a_reason_and_esc_at_that_question_answers_nothing(home):
+    async with open_app(home, offline=True) as pilot:
+        sent = ask(pilot, Approval("main", "network", "pypi.org", id="1"))
+        await see(pilot, "main asks to let a command reach this host", "pypi.org")
+        await press(pilot, "r", "enter")
+        await see(pilot, "is told why")
+        await pilot.press("escape")
+        await press(pilot, "r", "enter")
+        await see(pilot, "is told why")
+        await say(pilot, "Use the mirror.")
+        await wait_for(pilot, lambda: sent)
+        assert [(it.decision, it.reason) for it in sent] == [("no", "Use the mirror.")]

@@ -1,7 +1,10 @@
+from unittest.mock import AsyncMock
+
 from tests.jobs.support import add_job
 from tests.support.model_server import Reply, call
 from tests.tui.driving import click_on, screenshot, see, see_no, wait_for, write
 from tests.tui.job_scene import ZONE, open_tab, saved, set_scene, stopped_clock
+from wildgecu_tui.access import sandbox
 from wildgecu_tui.home.jobs import Settings, job_files
 from wildgecu_tui.store import inbox, runs
 
@@ -168,3 +171,16 @@ async def test_the_look_of_the_editor(home, configure, db, picture):
             await edit(pilot, "briefing")
             await see(pilot, "~$0.61 a month")
             assert await screenshot(pilot) == picture
+
+
+async def test_the_mode_is_chosen_under_more_which_says_if_there_is_no_sandbox(home, engine, monkeypatch):
+    monkeypatch.setattr(sandbox, "problem", AsyncMock(return_value="Install bubblewrap."))
+    add_job(home, "tidy")
+    async with open_tab(home, "Jobs", offline=False) as pilot:
+        await edit(pilot, "tidy")
+        await click_on(pilot, "More:")
+        await click_on(pilot, " Auto ")
+        await see(pilot, "! Install bubblewrap.")
+        await pilot.press("ctrl+s")
+        await see_no(pilot, "Edit tidy")
+    assert "mode: auto\n" in job_files(home)[0].read_text()

@@ -10,6 +10,7 @@ from wildgecu_tui.store.messages import Call, Message
 from wildgecu_tui.tui.chat.timeline import Timeline
 from wildgecu_tui.tui.drawing import markdown
 from wildgecu_tui.tui.drawing.diff import diff_blocks
+from wildgecu_tui.tui.drawing.lines import fold, plain, wrap
 
 NASTY = "[/ [bold \x1b[2J\x1b]0;title\x07end"
 PIECES = [
@@ -202,3 +203,43 @@ async def test_a_selection_is_copied_as_it_was_written_and_before_the_draft_is_c
         await pilot.press("ctrl+c")
         assert pilot.app.clipboard == f"{sentence}\n\nif x:\n    {command}"
         await see(pilot, "kept")
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(
+        st.sampled_from(["word ", "x" * 9, "e\u0301", "\u200b", "हिन्दी", "漢", "👩‍💻", "❤️", "\n"]),
+        max_size=30,
+    ),
+    st.integers(2, 30),
+)
+def test_breaking_lines_loses_no_character(pieces, width):
+    text = "".join(pieces)
+    folded = fold(plain(text), width)
+    assert "".join(line.content.plain + line.ending for line in folded) == text + "\n"
+    assert all(line.content.cell_length <= width for line in folded)
+    marks = lambda it: "".join(it.replace("\u200b", "").split())  # noqa: E731
+    assert marks("".join(line.content.plain for line in wrap(plain(text), width))) == marks(text)
+
+
+@pytest.mark.parametrize("start", ["cafe\u0301", "a\u200bb", "हिन्दी"])
+def test_code_and_diffs_keep_the_end_of_a_long_line_that_has_marks_of_no_width(start):
+    line = f"echo {start} {'x' * 100}; touch HIDDEN"
+    assert "HIDDEN" in drawn(f"```sh\n{line}\n```")[-1]
+    assert "HIDDEN" in rows(diff_blocks(f"@@ -0,0 +1 @@\n+{line}\n"))[-1]
+
+
+def test_a_step_says_that_it_was_confined_and_shortens_paths_in_the_working_folder():
+    events = [
+        ToolCall("bash", '{"command": "/src/shop/check"}', "main", "1"),
+        ToolResult("1", "", seconds=8, confined=True),
+        ToolCall("read_file", '{"path": "/src/shop/cart/total.py"}', "main", "2"),
+        ToolResult("2", ""),
+        ToolCall("read_file", '{"path": "/src/shopping/list"}', "main", "3"),
+        ToolResult("3", ""),
+    ]
+    assert [" ".join(row.split()) for row in rows(Timeline(events, "/src/shop").blocks)[1:]] == [
+        "✓ bash /src/shop/check confined · 8.0s",
+        "✓ read_file cart/total.py",
+        "✓ read_file /src/shopping/list",
+    ]

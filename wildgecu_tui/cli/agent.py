@@ -2,7 +2,15 @@
 
 import click
 
-from wildgecu_tui.cli.base import Given, Group, complete_agent, json_option, need_terminal, pass_given
+from wildgecu_tui.cli.base import (
+    Given,
+    Group,
+    complete_agent,
+    json_option,
+    mode_option,
+    need_terminal,
+    pass_given,
+)
 from wildgecu_tui.cli.output import say, show, show_json, show_table, warn
 from wildgecu_tui.cli.setup.soul import SOUL_FLAGS, SoulFlags, soul_options, suggest_first_job
 from wildgecu_tui.home.config import AgentConfig, Config, load_agent_config
@@ -10,6 +18,7 @@ from wildgecu_tui.home.files import FileError, read_text
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.jobs import job_files
 from wildgecu_tui.home.models import primary_ref, resolve
+from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.home.skills import load_skills
 
 
@@ -21,12 +30,15 @@ def agent() -> None:
 @agent.command()
 @click.argument("name")
 @soul_options
+@mode_option
 @pass_given
-def add(given: Given, name: str, soul: SoulFlags) -> None:
+def add(given: Given, name: str, soul: SoulFlags, mode: PermissionMode | None = None) -> None:
     """Create an agent, by interviewing it.
 
     --soul, --soul-file and --template skip the questions. Without --model, it uses the default one.
     """
+    from wildgecu_tui.cli.link import Link
+    from wildgecu_tui.cli.setup.mode import offer_auto, set_mode
     from wildgecu_tui.store.agents import create_agent
 
     given.root.check_new_name(name)
@@ -40,6 +52,11 @@ def add(given: Given, name: str, soul: SoulFlags) -> None:
         model, draft = interview_new_agent(given, name, soul.description)
     home = create_agent(given.db, given.root, name, draft.soul, model, draft.description)
     say(f"Created {name} in {home.folder}. Talk to it with `wildgecu --agent {name}`.")
+    if mode:
+        set_mode(home, mode)
+    elif not soul.given:
+        with Link(home) as link:
+            offer_auto(link, home, given.config)
     suggest_first_job(home, draft)
 
 

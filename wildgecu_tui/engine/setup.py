@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import aclosing, contextmanager
 
+from wildgecu_tui.access import sandbox
 from wildgecu_tui.agent import interview
 from wildgecu_tui.agent.caller import Caller
 from wildgecu_tui.backends import registry
@@ -30,6 +31,7 @@ from wildgecu_tui.protocol.setup import (
     MeasureDownload,
     Models,
     Offer,
+    ProbeSandbox,
     SetupCommand,
 )
 from wildgecu_tui.store.messages import Message
@@ -83,6 +85,10 @@ async def _check(engine: Engine, command: CheckModel, _emit: Emit) -> None:
         raise UserError(f"{model.id} did not answer in three minutes. Try a smaller model.") from None
 
 
+async def _probe_sandbox(_engine: Engine, _command: ProbeSandbox, _emit: Emit) -> str:
+    return await sandbox.problem()
+
+
 async def _interview(engine: Engine, command: AskInterviewer, emit: Emit) -> Asked:
     settings, agent = engine.runtime.settings, engine.home.find_agent(command.name)
     config, payer = settings.config(command.env), agent or engine.home.agent(MAIN)
@@ -112,5 +118,6 @@ HANDLERS: Handlers = {
     MeasureDownload: _measure,
     DownloadModel: _download,
     CheckModel: _check,
+    ProbeSandbox: _probe_sandbox,
     AskInterviewer: _interview,
 }

@@ -52,6 +52,10 @@ class Field(NamedTuple):
     clean: Callable[[str], str]  # raises `UserError`
 
 
+class ProbeSandbox(SetupCommand, tag="setup-sandbox"):
+    """Gives why commands cannot be confined here and how to mend that, or an empty text if they can."""
+
+
 class ListModels(SetupCommand, tag="setup-models"):
     """Gives `Models`."""
 

@@ -4,14 +4,16 @@ import sys
 
 import click
 
-from wildgecu_tui.cli.base import Command, Given, has_terminal, need_terminal, pass_given
+from wildgecu_tui.cli.base import Command, Given, has_terminal, mode_option, need_terminal, pass_given
 from wildgecu_tui.cli.link import Link
 from wildgecu_tui.cli.output import say, warn
 from wildgecu_tui.cli.setup import provider
+from wildgecu_tui.cli.setup.mode import offer_auto, set_mode
 from wildgecu_tui.cli.setup.soul import SoulFlags, soul_options
 from wildgecu_tui.home.config import load_agent_config
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.home.models import CLAUDE_CLI, EMBEDDED, primary_ref
+from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.home.setup import HOSTED, Source, clean_key, clean_type, clean_url, key_variable
 from wildgecu_tui.protocol.setup import FindSources, ListModels, Models, Offer
 
@@ -26,6 +28,7 @@ from wildgecu_tui.protocol.setup import FindSources, ListModels, Models, Offer
 @soul_options
 @click.option("--no-interview", is_flag=True, help="Set up the model only.")
 @click.option("--yes", is_flag=True, help="Download the model and replace a soul without asking.")
+@mode_option
 @pass_given
 def init(
     given: Given,
@@ -36,6 +39,7 @@ def init(
     soul: SoulFlags,
     no_interview: bool,
     yes: bool,
+    mode: PermissionMode | None = None,
 ) -> None:
     """Set up a model, then interview the main agent.
 
@@ -67,6 +71,10 @@ def init(
             soul.give(link, home, yes=yes)
         elif not wants_soul and not no_interview:
             say(f"{home.name} keeps its soul. `wildgecu agent interview {home.name}` gives it a new one.")
+        if mode:
+            set_mode(home, mode)
+        elif wants_soul and chosen and not soul.given:
+            offer_auto(link, home, given.config)
     say(
         "All set. `wildgecu` opens the app."
         if chosen

@@ -2,13 +2,21 @@
 
 import math
 from collections.abc import Callable, Coroutine
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from textual.content import Content
 
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.config import AgentConfig, Budget, edit_agent_config, load_agent_config, section
+from wildgecu_tui.home.config import (
+    AgentConfig,
+    Budget,
+    agent_mode,
+    edit_agent_config,
+    load_agent_config,
+    section,
+)
 from wildgecu_tui.home.files import FileError
 from wildgecu_tui.home.home import Home, check_file_name
 from wildgecu_tui.home.models import primary_ref, resolve
@@ -21,6 +29,7 @@ from wildgecu_tui.tui.drawing.lines import plain
 from wildgecu_tui.tui.screens.backend_choices import backend_choices, escalation_choices
 from wildgecu_tui.tui.screens.dialogs import AskText, Choice, Pick
 from wildgecu_tui.tui.screens.identity.editor import FileEditor
+from wildgecu_tui.tui.screens.identity.permissions import REACH, RULES, change_lists, change_mode, in_words
 
 if TYPE_CHECKING:
     from wildgecu_tui.tui.app import WildGecuApp
@@ -51,12 +60,16 @@ def settings_of(app: "WildGecuApp", home: Home) -> list[Setting]:
     model = primary_ref(config, AgentConfig())
     target = f"{config.escalation_agent} (default)" if config.escalation_agent else "claude, if installed"
     limits = [words for key in _LIMITS if (words := _limit_in_words(own.budget, key))]
+    rules, reach = (in_words(own.permissions, keys) for keys in (RULES, REACH))
     return [
         Setting("Description", _or(own.description, "none"), _description),
         Setting("Model", _or(own.model, f"{model} (default)" if model else "none"), _model),
         Setting("Escalation", _or(own.escalation_agent, target), _escalation),
         Setting("Budget", _or(", ".join(limits), "no limit of its own"), _budget),
         skills,
+        Setting("Mode", _or(own.permissions.mode or "", f"{agent_mode(config, own)} (default)"), change_mode),
+        Setting("Rules", _or(rules, "none of its own"), partial(change_lists, RULES)),
+        Setting("Sandbox", _or(reach, "no hosts or folders"), partial(change_lists, REACH)),
     ]
 
 

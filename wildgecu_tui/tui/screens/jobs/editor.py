@@ -30,7 +30,7 @@ from wildgecu_tui.tui.screens.jobs.schedule_form import ScheduleForm
 from wildgecu_tui.tui.screens.jobs.trial import Trial
 from wildgecu_tui.tui.widgets.chips import Chips
 
-_MORE = "More: model, timeout, missed runs, condition, permissions…"
+_MORE = "More: model, timeout, missed runs, condition, mode, rules…"
 _FILLERS = {"a", "an", "the", "my", "me", "our", "of", "for", "to", "in", "on", "and", "what", "please"}
 
 

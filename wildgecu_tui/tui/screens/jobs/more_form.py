@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 from textual.app import ComposeResult
@@ -12,18 +14,27 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.jobs import Settings
 from wildgecu_tui.home.models import references, resolve
+from wildgecu_tui.home.modes import MODES, PermissionMode
 from wildgecu_tui.home.rules import check_rule
 from wildgecu_tui.home.schedule import parse_duration
+from wildgecu_tui.protocol.setup import ProbeSandbox
 from wildgecu_tui.text import one_line, visible
+from wildgecu_tui.tui.drawing.lines import plain
 from wildgecu_tui.tui.screens.dialogs import Choice, Pick
 from wildgecu_tui.tui.screens.jobs.fields import Field, Picker, TextBox, TextLine
 from wildgecu_tui.tui.widgets.chips import Chips
 
+if TYPE_CHECKING:
+    from wildgecu_tui.tui.app import WildGecuApp
+
 _OWN_MODEL = "the agent's own"
+_MODES: dict[PermissionMode | None, str] = {None: "The agent's", "plan": "Plan", "ask": "Ask", "auto": "Auto"}
 
 
 class MoreForm(VerticalGroup):
     """It can be read before it is mounted, which it is only when the user asks for it."""
+
+    app: "WildGecuApp"
 
     def __init__(self, settings: Settings, config: Config) -> None:
         super().__init__()
@@ -34,6 +45,8 @@ class MoreForm(VerticalGroup):
         self._missed = Chips({"run": "Catch up once", "skip": "Skip"}, settings.missed)
         self._condition = TextLine(settings.condition, "a command, such as ./has-news.sh")
         self._workdir = TextLine(settings.workdir, "the agent's workspace")
+        self._mode = Chips(_MODES, settings.mode)
+        self._sandbox_problem = ""
         self._allow = TextBox("\n".join(self._rules), "rules, such as bash(git log*)")
         self._escalate = Chips({False: "No", True: "Yes"}, settings.escalate)
         self._memory = Chips({True: "Read it", False: "Leave it out"}, settings.memory)
@@ -49,6 +62,7 @@ class MoreForm(VerticalGroup):
                 about="A shell command: exit 0 runs the job, 1 skips it at no cost.",
             ),
             "workdir": Field("Folder", self._workdir, about="Where its tools work."),
+            "mode": Field("Mode", self._mode),
             "allow": Field("Allow", self._allow, about="A rule a line. What would need approval is refused."),
             "escalate": Field("Escalate", self._escalate, about="May it hand over to the escalation role?"),
             "memory": Field("Memory", self._memory),
@@ -58,6 +72,9 @@ class MoreForm(VerticalGroup):
 
     def compose(self) -> ComposeResult:
         yield from self.fields.values()
+
+    def on_mount(self) -> None:
+        self.run_worker(self._probe_sandbox())
 
     def read(self) -> Settings:
         """The settings as the form has them. What is wrong shows beside its field."""
@@ -70,6 +87,7 @@ class MoreForm(VerticalGroup):
             missed=self._missed.value,
             condition=self._condition.answer,
             workdir=self._workdir.answer,
+            mode=self._mode.value,
             allow=[self._rules.get(line, line.strip()) for line in lines],
             escalate=self._escalate.value,
             memory=self._memory.value,
@@ -81,6 +99,7 @@ class MoreForm(VerticalGroup):
         self._check("timeout", parse_duration, {settings.timeout})
         self._check("workdir", _check_folder, {settings.workdir} - {before.workdir, ""})
         self._check("allow", check_rule, set(settings.allow) - set(before.allow))
+        self._explain_mode()
         wrong = settings.keep is None and keep not in ("", "all")
         self.fields["keep"].say("Write a number from 1 up, or nothing to keep all." if wrong else "")
         return settings
@@ -89,6 +108,21 @@ class MoreForm(VerticalGroup):
         added = {_on_one_line(rule): rule for rule in rules}
         self._rules |= added
         self._allow.text = "\n".join(dict.fromkeys([*self._allow.text.splitlines(), *added]))
+
+    async def _probe_sandbox(self) -> None:
+        with suppress(UserError):  # with no engine, the job can still be written
+            self._sandbox_problem = await self.app.engine.call(ProbeSandbox(), str)
+            self._explain_mode()
+
+    def _explain_mode(self) -> None:
+        mode, problem = self._mode.value, one_line(self._sandbox_problem, 300)
+        if problem and mode != "ask":
+            note = plain(f"! {problem} Until then, a run's commands need a rule.", "$warning")
+        elif mode in (None, "ask"):
+            note = plain("In Ask, edits and commands need a rule. Auto frees them in a sandbox.")
+        else:
+            note = plain(f"It {MODES[mode]}.")
+        self.fields["mode"].say(about=note)
 
     def _check(self, name: str, check: Callable[[str], object], values: set[str]) -> None:
         with self.fields[name].checking():

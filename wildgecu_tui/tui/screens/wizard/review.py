@@ -1,19 +1,23 @@
-"""The last steps: the draft is edited and saved, and a first job is offered."""
+"""The last steps: the draft is edited and saved, and `auto` and a first job are offered."""
 
+from contextlib import suppress
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal
+from textual.containers import Horizontal, VerticalGroup
 from textual.content import Content
 from textual.widgets import Button, Static, TextArea
 
 from wildgecu_tui.errors import UserError, explain
+from wildgecu_tui.home.config import edit_permissions
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.jobs import job_files
+from wildgecu_tui.home.modes import MODES, PermissionMode
 from wildgecu_tui.home.souls import Draft
 from wildgecu_tui.protocol.events import Changed
+from wildgecu_tui.protocol.setup import ProbeSandbox
 from wildgecu_tui.store.agents import create_agent, give_soul
 from wildgecu_tui.text import printable
 from wildgecu_tui.tui.drawing.lines import plain, short_path
@@ -22,6 +26,7 @@ from wildgecu_tui.tui.screens.dialogs import Confirm
 from wildgecu_tui.tui.screens.wizard.fields import LineInput
 from wildgecu_tui.tui.screens.wizard.making import Making, forget
 from wildgecu_tui.tui.screens.wizard.steps import Step
+from wildgecu_tui.tui.widgets.chips import Chips
 
 
 class ReviewStep(Step):
@@ -107,15 +112,24 @@ class ReviewStep(Step):
 
 class DoneStep(Step):
     STAGE = "Done"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "app.focus_previous", show=False),
+        Binding("down", "app.focus_next", show=False),
+    ]
 
     def __init__(self, agent: Home, draft: Draft) -> None:
         super().__init__()
         self._agent, self._prompt = agent, draft.first_job
+        self._mode = Chips[PermissionMode]({"ask": "Ask", "auto": "Auto"}, "ask")
+        self._meaning = Static(f"It {MODES['ask']}.", classes="muted intro")
+        heading = Static("How freely may it work?", classes="heading")
+        self._offer = VerticalGroup(Horizontal(heading, self._mode, classes="row"), self._meaning)
 
     def compose_body(self) -> ComposeResult:
         yield Static(Content.styled(f"✓ {self._agent.name} is ready", "bold $success"))
         where = f"Its soul is {short_path(self._agent.soul_file)}, a plain file."
         yield Static(plain(where), classes="muted intro")
+        yield self._offer
         yield Static("Give it a first job?", classes="heading")
         about = "A job runs on a schedule, and its result waits in your inbox."
         yield Static(about + (" For example:" if self._prompt else ""), classes="muted intro")
@@ -128,12 +142,26 @@ class DoneStep(Step):
 
     def on_mount(self) -> None:
         self.dialog.outcome = self._agent.name
+        self._offer.display = False
+        if self.app.team.mode(self._agent) == "ask":
+            self.run_worker(self._offer_auto())
+
+    def on_chips_changed(self) -> None:
+        mode = self._mode.value
+        with self.app.reporting():
+            edit_permissions(self._agent, lambda permissions: permissions.update(mode=mode))
+            self._meaning.update(f"It {MODES[mode]}.")
+            self.app.announce(Changed("config", self._agent.name))
 
     def action_chat(self) -> None:
         self.dialog.finish(self._agent.name)
 
     def action_job(self) -> None:
         self.app.attempt(self._add_job())
+
+    async def _offer_auto(self) -> None:
+        with suppress(UserError):  # an agent can be made with no engine
+            self._offer.display = not await self.call(ProbeSandbox(), str)
 
     async def _add_job(self) -> None:
         from wildgecu_tui.tui.screens.jobs.editor import JobEditor
