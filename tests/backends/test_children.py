@@ -10,6 +10,7 @@ import pytest
 
 from tests.backends.calling import ask, model_of
 from tests.support.waiting import until, wait_until
+from wildgecu_tui.access.policy import Policy
 from wildgecu_tui.backends.chat.keys import find_key
 from wildgecu_tui.backends.claude import backend as claude
 from wildgecu_tui.engine.jobs import condition
@@ -17,7 +18,6 @@ from wildgecu_tui.home.config import Config, McpServer
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.tools.bash import bash
 from wildgecu_tui.tools.mcp_connection import Connection
-from wildgecu_tui.tools.permissions import Permissions
 
 ENV = {"PATH": os.defpath}
 
@@ -56,7 +56,7 @@ def program(tmp_path, monkeypatch):
 
 
 def as_a_command(path):
-    permissions = Permissions(Home(path.parent), path.parent, yes=True)
+    permissions = Policy(Home(path.parent), path.parent, yes=True)
     context = SimpleNamespace(permissions=permissions, workdir=path.parent, config=Config(), env=ENV)
     return bash.run(context, f'{{"command": "{path}"}}')
 

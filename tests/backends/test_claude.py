@@ -10,6 +10,7 @@ import pytest
 
 from tests.backends.calling import Pieces, ask, model_of
 from tests.support.model_server import Reply, call
+from wildgecu_tui.access.policy import Policy
 from wildgecu_tui.agent.host import TurnHost
 from wildgecu_tui.backends import registry
 from wildgecu_tui.backends.base import BackendError, LimitReached, Spent
@@ -18,7 +19,6 @@ from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol.events import Question
 from wildgecu_tui.protocol.requests import AnswerApproval
 from wildgecu_tui.store.messages import Attachment, Call, Message
-from wildgecu_tui.tools.permissions import Permissions
 from wildgecu_tui.tools.registry import TOOLS
 
 real_only = pytest.mark.parametrize("claude", ["real"], indirect=True)
@@ -26,7 +26,7 @@ fake_only = pytest.mark.parametrize("claude", ["fake"], indirect=True)
 
 
 @dataclass
-class User(Permissions):
+class User(Policy):
     """A turn's permissions, with the person who answers them."""
 
     decision: str = "once"

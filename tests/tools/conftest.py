@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from wildgecu_tui.access.policy import Policy
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol.requests import AnswerApproval
-from wildgecu_tui.tools.permissions import Permissions
 from wildgecu_tui.tools.registry import TOOLS
 from wildgecu_tui.tools.tool import Result
 
@@ -18,7 +18,7 @@ from wildgecu_tui.tools.tool import Result
 class Turn:
     """A tool's context, with a user who gives every approval the same answer."""
 
-    permissions: Permissions
+    permissions: Policy
     config: Config = field(default_factory=Config)
     env: dict = field(default_factory=lambda: {"PATH": os.environ["PATH"]})
     tools: list = field(default_factory=lambda: TOOLS)
@@ -77,7 +77,7 @@ def turn(user):
     """A chat turn of the agent `coder`, with nobody to ask."""
     coder = Home(user / ".wildgecu", "coder")
     coder.workspace.mkdir(parents=True)
-    return Turn(Permissions(coder, coder.workspace))
+    return Turn(Policy(coder, coder.workspace))
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from wildgecu_tui.tools import bash
+from wildgecu_tui.access import spawn
 
 
 @pytest.fixture(autouse=True)
@@ -15,7 +15,7 @@ def approved(turn):
 @pytest.fixture
 async def lifeline(turn, monkeypatch):
     """A pipe named `lifeline` in the working folder. It ends once all who hold it have."""
-    monkeypatch.setattr(bash, "_GRACE_SECONDS", 0.2)
+    monkeypatch.setattr(spawn, "_GRACE_SECONDS", 0.2)
     os.mkfifo(turn.workdir / "lifeline")
     reading = os.fdopen(os.open(turn.workdir / "lifeline", os.O_RDONLY | os.O_NONBLOCK))
     with (turn.workdir / "lifeline").open("w") as held:

@@ -6,10 +6,11 @@ import os
 import re
 from pathlib import Path
 
+from wildgecu_tui.access.action import Action
+from wildgecu_tui.access.policy import Denied, Policy
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.store.messages import Attachment
-from wildgecu_tui.tools.permissions import Denied, Permissions
 
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
 _IMAGES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}
@@ -17,7 +18,7 @@ _MAX_IMAGE_BYTES = 5 * 1024 * 1024
 _MAX_FILES = 20
 
 
-async def mentioned_files(prompt: str, permissions: Permissions) -> list[Attachment]:
+async def mentioned_files(prompt: str, permissions: Policy) -> list[Attachment]:
     """`@path` and `@"path with spaces"`. A mention that names no file, such as a handle, is just text."""
     found: dict[str, Attachment] = {}
     for quoted, bare in _MENTION.findall(prompt):
@@ -25,7 +26,7 @@ async def mentioned_files(prompt: str, permissions: Permissions) -> list[Attachm
             path = permissions.workdir / os.path.expanduser(name)  # noqa: PTH111
             if os.path.isfile(path):  # noqa: PTH113  (these two never raise, whatever the name)
                 try:  # a prompt can quote someone else's text, so the guard and the deny rules hold
-                    await permissions.reach("read_file", name, write=False)
+                    await permissions.screen(Action("read_file", "read", name))
                 except Denied as error:
                     raise UserError(
                         f"@{name} is in the home, or under a deny rule. Leave the @ out."

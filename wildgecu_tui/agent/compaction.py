@@ -1,5 +1,6 @@
 """Summarises the older part of a conversation, so that the rest fits the model's context."""
 
+from wildgecu_tui.access.outside_text import holds_outside_text
 from wildgecu_tui.agent import history
 from wildgecu_tui.agent.budget import BudgetError
 from wildgecu_tui.agent.caller import Caller
@@ -53,7 +54,7 @@ async def compact(caller: Caller, model: Model, transcript: Transcript) -> bool:
     prompts = [message for message in context if message.kind == "user"]
     if prompts and prompts[-1].id <= older[-1].id:  # the cut fell inside a turn
         summary += f"\n\nThe user's latest message, word for word:\n{clip(prompts[-1].content, 4_000)}"
-    transcript.add(Message("summary", summary, covers=older[-1].id))
+    transcript.add(Message("summary", summary, covers=older[-1].id, outside=holds_outside_text(older)))
     return True
 
 

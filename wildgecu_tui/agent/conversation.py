@@ -10,25 +10,28 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
+from wildgecu_tui.access.policy import Approver, Denied, Policy
 from wildgecu_tui.agent import compaction, routing, toolset
 from wildgecu_tui.agent.budget import BudgetError
 from wildgecu_tui.agent.caller import Caller, Tally
 from wildgecu_tui.agent.delegation import as_guest, work
 from wildgecu_tui.agent.loop import MAX_SAME_FAILURES
+from wildgecu_tui.agent.project import project_notes
 from wildgecu_tui.agent.prompt import agent_prompt
 from wildgecu_tui.agent.routing import NoTarget, Route, Target
 from wildgecu_tui.agent.runtime import Runtime
 from wildgecu_tui.agent.transcript import Transcript
 from wildgecu_tui.agent.turn import Handover, Turn
 from wildgecu_tui.errors import UserError, explain
+from wildgecu_tui.home.config import chosen_mode
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import primary_ref, resolve
+from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.protocol.events import Done, Emit, Error, Notice, TurnStatus
 from wildgecu_tui.store import messages, sessions
 from wildgecu_tui.store.messages import Message, Role
 from wildgecu_tui.store.sessions import Session
 from wildgecu_tui.store.usage import Charge
-from wildgecu_tui.tools.permissions import Approver, Denied, Permissions
 
 log = logging.getLogger(__name__)
 E = TypeVar("E", Done, Error)
@@ -50,6 +53,7 @@ class TurnOptions:
     memory: bool = True
     escalate: bool = True
     wait_for_network: Callable[[], Awaitable[bool]] | None = None  # see `Tally`
+    mode: PermissionMode | None = None  # over the agent's own; a change reaches the running turn
 
 
 class Conversation:
@@ -72,7 +76,7 @@ class Conversation:
                 emit,
                 lambda message: messages.append(runtime.db, session.id, message),
             ),
-            Permissions(
+            Policy(
                 home,
                 Path(session.work_dir) if session.work_dir else home.workspace,
                 allow=[*config.permissions.allow, *own.permissions.allow, *options.allow],
@@ -80,9 +84,14 @@ class Conversation:
                 yes=options.yes,
                 approver=options.approver,
                 granted=options.granted,
+                mode=lambda: chosen_mode(config, own, options.mode),
+                writable=[*config.permissions.writable, *own.permissions.writable],
+                readable=[*config.permissions.readable, *own.permissions.readable],
+                hosts=[*config.permissions.hosts, *own.permissions.hosts],
             ),
             toolset.offers(),
             session,
+            kind="run" if options.job else "chat",
         )
 
     def target(self) -> Target:
@@ -93,12 +102,14 @@ class Conversation:
         return routing.find_target(settings, turn.home, turn.config, turn.model, environ or os.environ)
 
     @property
-    def permissions(self) -> Permissions:
+    def permissions(self) -> Policy:
         return self._turn.permissions
 
     def warnings(self) -> list[str]:
         """What is wrong with the config, short of stopping the turn."""
         problems = self._turn.caller.runtime.settings.problems(self._turn.home)
+        if self._session.kind == "code":
+            problems += project_notes(self.permissions).problems
         return [*problems, *toolset.unknown_in_rules(self.permissions.deny)]
 
     async def take(self, prompt: Message) -> Done | Error:
@@ -151,8 +162,14 @@ class Conversation:
 
     def _system(self, situations: list[str]) -> str:
         mode = ["run"] if self._options.job else ["code"] if self._session.kind == "code" else []
+        mode += ["plan"] if self.permissions.mode() == "plan" else []
         return agent_prompt(
-            self._turn.home, self._turn.workdir, mode + situations, memory=self._options.memory
+            self._turn.home,
+            self._turn.workdir,
+            mode + situations,
+            memory=self._options.memory,
+            config=self._turn.config,
+            policy=self.permissions,
         )
 
     async def _connect_mcp(self) -> None:
@@ -170,7 +187,7 @@ class Conversation:
         handover = Handover(target.name, asks_first=target.by_default)
         if route.repeat:
             try:
-                await routing.ask_to_hand_over(turn, handover, route.reason)
+                await turn.permissions.permit(routing.escalation(handover, route.reason))
                 turn.transcript.messages = routing.without_earlier_copy(turn.transcript.messages)
             except Denied:
                 turn.permissions.denied.clear()  # the primary answers, so nothing was blocked
@@ -228,6 +245,7 @@ class Conversation:
         turn = self._turn
         ending.role, ending.usage = turn.transcript.role, turn.caller.tally.usage
         ending.denied, ending.forbidden = turn.permissions.denied, turn.permissions.forbidden
+        ending.permission_mode = turn.permissions.mode()
         last = next((m for m in reversed(turn.transcript.messages) if m.model or m.kind == "user"), None)
         ending.model = last.model if last and last.model and last.role == ending.role else turn.model.ref
         return ending

@@ -3,54 +3,64 @@
 import asyncio
 from dataclasses import replace
 
+from wildgecu_tui.access.action import Action, Permit
 from wildgecu_tui.agent.prompt import agent_prompt, instructions
+from wildgecu_tui.agent.routing import hand_over
 from wildgecu_tui.agent.turn import Turn
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.config import edit_agent_config
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.models import primary_ref, resolve
+from wildgecu_tui.home.models import Model, primary_ref, resolve
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.store import agents
 from wildgecu_tui.store.messages import Message
 from wildgecu_tui.text import clip
-from wildgecu_tui.tools.tool import Result, tool
+from wildgecu_tui.tools.tool import Result, does
 
 MAX_DEPTH = 3
 _MAX_RESULT_CHARS = 100_000
 _UNFINISHED = {"max_steps": "it reached the step cap", "stuck": "the same call kept failing"}
 
 
-@tool
-async def delegate_to_agent(turn: Turn, agent_name: str, prompt: str) -> Result:
-    """Hand a task to another agent and get its answer. It sees only the prompt."""
+async def _check_delegate(turn: Turn, action: Action, agent_name: str, prompt: str) -> Action:
     delegate = turn.home.agent(agent_name)
-    await turn.permissions.check("delegate_to_agent", delegate.name, free=True)
-    chain = turn.caller.charge.payers
-    path = " → ".join((*chain, delegate.name))
-    if delegate.name in chain:
+    path = " → ".join((*turn.chain, delegate.name))
+    if delegate.name in turn.chain:
         raise UserError(f"Refused: {path} would be a cycle. Do the task yourself.")
-    if len(chain) > MAX_DEPTH:
+    if len(turn.chain) > MAX_DEPTH:
         raise UserError(f"Refused: {path} is past the depth limit of {MAX_DEPTH}. Do the task yourself.")
-    child = as_guest(turn, delegate, "delegate")
+    own = turn.caller.runtime.settings.agent_config(delegate, turn.caller.environ)
+    if own.ask_before_hand_over:
+        return _to_model(turn, action, resolve(turn.config, primary_ref(turn.config, own)), prompt)
+    return action
+
+
+@does("hand_over", "agent_name", _check_delegate)
+async def delegate_to_agent(turn: Turn, _permit: Permit, agent_name: str, prompt: str) -> Result:
+    """Hand a task to another agent and get its answer. It sees only the prompt."""
+    child = as_guest(turn, turn.home.agent(agent_name), "delegate")
     child = replace(child, caller=child.caller.charging(purpose="delegation"), session=None)
     return await work(replace(child, transcript=turn.nested_transcript()), prompt)
 
 
-@tool
+async def _check_helper(turn: Turn, action: Action, prompt: str, model: str, **_: object) -> Action:
+    return _to_model(turn, action, resolve(turn.config, model), prompt) if model else action
+
+
+@does("hand_over", describe=_check_helper)
 async def spawn_agent(
-    turn: Turn, prompt: str, system_prompt: str = "", model: str = "", tools: list[str] | None = None
+    turn: Turn,
+    _permit: Permit,
+    prompt: str,
+    system_prompt: str = "",
+    model: str = "",
+    tools: list[str] | None = None,
 ) -> Result:
     """Run a throwaway helper with no memory on one task. `tools` narrows its tools."""
-    await turn.permissions.check("spawn_agent", free=True)
-    chosen = resolve(turn.config, model) if model else turn.model
-    if chosen.is_cli and chosen.id != turn.model.id and all(e.name != chosen.id for e in turn.config.agents):
-        # Nobody set the built-in CLI up, so it asks as a hand-over to it would.
-        await turn.permissions.check(
-            "escalate", chosen.id, reason=f"Send this task to {chosen.id}?\n\n{prompt}"
-        )
     child = replace(
         turn,
         caller=turn.caller.charging(purpose="delegation"),
-        model=chosen,
+        model=resolve(turn.config, model) if model else turn.model,
         system=f"{system_prompt or instructions('spawn')}\n\nYour working folder is {turn.workdir}.",
         transcript=turn.nested_transcript(),
         session=None,
@@ -67,15 +77,29 @@ async def spawn_agent(
     return await work(child, prompt)
 
 
-@tool
-async def create_agent(turn: Turn, name: str, soul: str, model: str = "", description: str = "") -> str:
+@does("note", "name")
+async def create_agent(
+    turn: Turn, _permit: Permit, name: str, soul: str, model: str = "", description: str = ""
+) -> str:
     """Create a lasting agent. `soul` is its identity in Markdown; `description` is one line."""
-    await turn.permissions.check("create_agent", name, free=True)
-    if model:
-        resolve(turn.config, model)
+    unchosen = model and _is_unchosen(turn, resolve(turn.config, model))
     agents.create_agent(turn.db, turn.home, name, soul, model, description)
+    if unchosen:
+        edit_agent_config(turn.home.agent(name), lambda data: data.update(ask_before_hand_over=True))
     turn.caller.runtime.publish(Changed("agents", name))
     return f"Created {name}. You can delegate to it now."
+
+
+def _is_unchosen(turn: Turn, model: Model) -> bool:
+    """The built-in CLI can be named although nobody has set it up."""
+    return model.is_cli and model.id != turn.model.id and all(e.name != model.id for e in turn.config.agents)
+
+
+def _to_model(turn: Turn, action: Action, model: Model, prompt: str) -> Action:
+    """For work that goes to a model of an agent's choosing."""
+    if _is_unchosen(turn, model):
+        return hand_over(model.id, f"this task to {model.id}?\n\n{prompt}", unchosen=True)
+    return action
 
 
 def as_guest(turn: Turn, agent: Home, situation: str) -> Turn:
@@ -83,12 +107,15 @@ def as_guest(turn: Turn, agent: Home, situation: str) -> Turn:
     caller = turn.caller
     own = caller.runtime.settings.agent_config(agent, caller.environ)
     in_code = turn.session is not None and turn.session.kind == "code"
+    policy = turn.permissions.for_delegate(agent, own.permissions.deny, own.permissions.mode)
+    situations = [*["code"] * in_code, *["plan"] * (policy.mode() == "plan"), situation]
     return replace(
         turn,
         caller=replace(caller.charging(payers=(*caller.charge.payers, agent.name)), home=agent),
         model=resolve(turn.config, primary_ref(turn.config, own)),
-        system=agent_prompt(agent, turn.workdir, ["code", situation] if in_code else [situation]),
-        permissions=turn.permissions.for_delegate(agent, own.permissions.deny),
+        system=agent_prompt(agent, turn.workdir, situations, config=turn.config, policy=policy),
+        permissions=policy,
+        delegators=turn.chain,
         guest=True,
         handover=None,
     )
@@ -98,17 +125,13 @@ async def work(turn: Turn, prompt: str) -> Result:
     """Run a turn that is not stored, for its final text."""
     if not prompt.strip():
         raise UserError("The prompt is empty. Say what the task is.")
-    turn.transcript.add(Message("user", prompt))
-    task, running = asyncio.create_task(turn.run()), turn.caller.runtime.delegated
-    running[task] = turn.home.name
+    turn.transcript.add(Message("user", prompt, agent=turn.chain[-2:][0]))
     try:
-        end = await task
+        end = await turn.caller.runtime.work.start("delegation", turn.home.name, turn.run())
     except asyncio.CancelledError:
         if (caller := asyncio.current_task()) and caller.cancelling():
             raise
         raise UserError(f"{turn.home.name} was removed, so its work was stopped.") from None
-    finally:
-        del running[task]
     reply = clip(turn.transcript.reply, _MAX_RESULT_CHARS)
     if end in _UNFINISHED:
         return Result(f"Not finished: {_UNFINISHED[end]}. {reply}".strip(), failed=True)

@@ -1,21 +1,23 @@
-"""Our permissions and tools, as lent to a backend that runs its own loop."""
+"""Our policy and tools, as lent to a backend that runs its own loop."""
 
+import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from urllib.parse import urlsplit
 
-from wildgecu_tui.home.rules import PATH_TOOLS
+from wildgecu_tui.access.action import Action
+from wildgecu_tui.access.policy import Policy
 from wildgecu_tui.protocol.events import Approval, Question
 from wildgecu_tui.store.messages import Call, Message
-from wildgecu_tui.tools.permissions import Permissions
+from wildgecu_tui.tools.registry import TOOLS
 
-_WRITING = ("write_file", "edit_file")
+_EFFECTS = {tool.spec.name: tool.effect for tool in TOOLS}
 
 
 @dataclass
 class TurnHost:
-    permissions: Permissions
+    permissions: Policy
     fill: Callable[[Call, Message], Awaitable[None]]
 
     @property
@@ -27,21 +29,19 @@ class TurnHost:
         return self.permissions.deny
 
     async def screen(self, tool: str, subject: str) -> None:
-        if tool in PATH_TOOLS:
-            await self.permissions.reach(tool, subject, write=tool in _WRITING)
-        else:
-            await self.permissions.check(tool, subject, free=True)
+        await self.permissions.screen(_action(tool, subject))
 
     async def permit(self, tool: str, subject: str, *, diff: str = "", reason: str = "") -> None:
-        if tool in PATH_TOOLS:
-            await self.permissions.check_path(tool, subject, write=tool in _WRITING, diff=diff)
-            return
-        free = tool == "web_search" or (tool == "fetch_url" and await _is_public(subject))
-        await self.permissions.check(tool, subject, free=free, diff=diff, reason=reason)
+        from wildgecu_tui.tools.download import locate
+
+        action = _action(tool, subject, reason, diff)
+        await self.permissions.permit(
+            action, partial(locate, os.environ) if action.effect == "fetch" else None
+        )
 
     async def ask(self, questions: list[Question]) -> dict[str, str]:
-        approver, agent = self.permissions.approver, self.permissions.speaker or self.permissions.home
-        answer = await approver(Approval(agent.name, "ask", "", questions=questions)) if approver else None
+        agent = self.permissions.speaker or self.permissions.home
+        answer = await self.permissions.ask(Approval(agent.name, "ask", "", questions=questions))
         return answer.answers if answer and answer.decision != "no" else {}
 
     async def run_call(self, call: Call) -> Message:
@@ -50,11 +50,7 @@ class TurnHost:
         return result
 
 
-async def _is_public(url: str) -> bool:
-    from wildgecu_tui.tools import download
-
-    try:
-        addresses = await download.resolve(urlsplit(url).hostname or "")
-    except ValueError:
-        return False
-    return bool(addresses) and all(map(download.is_public, addresses))
+def _action(tool: str, subject: str, reason: str = "", diff: str = "") -> Action:
+    """A call of the backend's own has the effect of our tool of that name, but our sandbox cannot hold it."""
+    effect = _EFFECTS.get(tool, "change")
+    return Action(tool, effect, subject, reason, diff, unconfined=effect == "command")

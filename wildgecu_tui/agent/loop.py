@@ -1,13 +1,12 @@
 """The one loop: ask the model, run its calls, and ask again until it answers."""
 
-import asyncio
-import time
 from collections import Counter
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import Literal
 
-from wildgecu_tui.agent.history import NO_RESULT
+from wildgecu_tui.access.action import Effect
+from wildgecu_tui.agent.dispatch import RunCall, run_calls
 from wildgecu_tui.agent.transcript import Transcript
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.protocol.events import Chunk, Notice, Reasoning
@@ -15,7 +14,6 @@ from wildgecu_tui.store.messages import Call, Message
 
 Heard = Chunk | Reasoning | Notice | Message
 LoopEnd = Literal["success", "max_steps", "stuck"]
-RunCall = Callable[[Call, Message], Awaitable[None]]  # fills in the result that it is given
 MAX_SAME_FAILURES = 3
 
 
@@ -25,6 +23,7 @@ async def run_loop(
     transcript: Transcript,
     max_steps: int,
     handed_over: Callable[[], bool],
+    effect_of: Callable[[Call], Effect] = lambda _: "look",
 ) -> LoopEnd:
     """However it ends, cancelled too, the text so far is kept and every call has a result."""
     failures: Counter[tuple[str, str, str]] = Counter()
@@ -36,7 +35,7 @@ async def run_loop(
         calls = [call for message in heard for call in message.calls if call.id not in answered]
         if not calls or handed_over():
             return "success"
-        results = await _run_all(calls, run_call, transcript)
+        results = await run_calls(calls, run_call, transcript, effect_of)
         if handed_over():
             return "success"
         failed = {(c.name, c.arguments, r.content) for c, r in zip(calls, results, strict=True) if r.failed}
@@ -71,21 +70,3 @@ async def _listen(
         if partial := "".join(text).strip():
             transcript.add(Message("assistant", partial))
     return heard
-
-
-async def _run_all(calls: list[Call], run_call: RunCall, transcript: Transcript) -> list[Message]:
-    async def run(call: Call) -> Message:
-        result, started = Message("tool", NO_RESULT, call_id=call.id, failed=True), time.monotonic()
-        try:
-            await run_call(call, result)
-        finally:
-            result.seconds, result.created_at = round(time.monotonic() - started, 2), time.time()
-            transcript.add(result)
-        return result
-
-    try:
-        async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(run(call)) for call in calls]
-    except ExceptionGroup as errors:  # a result could not be stored
-        raise errors.exceptions[0] from None
-    return [task.result() for task in tasks]

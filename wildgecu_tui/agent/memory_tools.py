@@ -1,21 +1,21 @@
 """The tool with which an agent writes to its own memory."""
 
+from wildgecu_tui.access.action import Permit
 from wildgecu_tui.agent.turn import Turn
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.diff import diff
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.store import memory
-from wildgecu_tui.tools.tool import Result, tool
+from wildgecu_tui.tools.tool import Result, does
 
 _MAX_FACT_CHARS = 1_000
 
 
-@tool
-async def remember(turn: Turn, fact: str) -> Result:
+@does("note", "fact")
+async def remember(turn: Turn, _permit: Permit, fact: str) -> Result:
     """Save one lasting fact to your memory now."""
     if not fact.strip() or len(fact) > _MAX_FACT_CHARS:
         raise UserError(f"Give one fact, in up to {_MAX_FACT_CHARS:,} characters.")
-    await turn.permissions.check("remember", fact, free=True)
     before, after = memory.append(turn.db, turn.home, fact)
     if after == before:
         return Result("That is in your memory already.")

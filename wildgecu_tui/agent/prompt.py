@@ -6,6 +6,8 @@ from functools import cache
 from pathlib import Path
 from string import Template
 
+from wildgecu_tui.access.policy import Policy
+from wildgecu_tui.agent.project import project_notes
 from wildgecu_tui.home.config import Config, describe_agent
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.home.home import Home
@@ -34,6 +36,7 @@ def agent_prompt(
     memory: bool = True,
     config: Config | None = None,
     target: str = "",
+    policy: Policy | None = None,
 ) -> str:
     """The base rules, those of each situation, what is particular to the agent, and last the date.
 
@@ -48,7 +51,9 @@ def agent_prompt(
         "About the user": read_text(home.user_file),
         _SKILLS: "\n".join(skills),
         "Other agents": "\n".join(_colleague(other) for other in home.agents() if other != home),
-        "This project's AGENTS.md": read_text(workdir / "AGENTS.md") if "code" in situations else "",
+        "This project's AGENTS.md": project_notes(policy or Policy(home, workdir)).text
+        if "code" in situations
+        else "",
     }
     filled = (f"# {title}\n\n{text.strip()}" for title, text in sections.items() if text.strip())
     return "\n\n".join([base, *told, *filled, surroundings(workdir, config or Config())])

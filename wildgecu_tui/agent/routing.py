@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from wildgecu_tui.access.action import Action, Permit
 from wildgecu_tui.agent.settings import Settings
 from wildgecu_tui.agent.turn import Handover, Turn
 from wildgecu_tui.backends import registry
@@ -14,9 +15,10 @@ from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import Model, primary_ref, resolve
 from wildgecu_tui.store.messages import Message, Role
 from wildgecu_tui.store.sessions import Session
-from wildgecu_tui.tools.tool import tool
+from wildgecu_tui.tools.tool import does
 
 _MIN_REPEAT_CHARS = 20
+_NO_REASON = "the primary gave no reason"
 _SET_ONE_UP = "Choose one with `/agent switch NAME as escalation`, or set escalation_agent in wildgecu.yaml."
 
 
@@ -89,17 +91,26 @@ def without_earlier_copy(messages: list[Message]) -> list[Message]:
     return [replace(message, content=note) if message is earlier else message for message in messages]
 
 
-async def ask_to_hand_over(turn: Turn, handover: Handover, reason: str) -> None:
-    why = f"Send this conversation to {handover.target}? The reason: {reason}"
-    await turn.permissions.check("escalate", handover.target, free=not handover.asks_first, reason=why)
+def hand_over(target: str, what: str, *, unchosen: bool) -> Action:
+    """Every way of giving work to a backend that the user never chose asks under this one rule."""
+    return Action("escalate", "hand_over", target, f"Send {what}", needs_consent=unchosen)
 
 
-@tool
-async def escalate(turn: Turn, reason: str) -> str:
-    """Hand this turn to the stronger model. It sees the whole conversation."""
+def escalation(handover: Handover, reason: str) -> Action:
+    what = f"this conversation to {handover.target}? The reason: {reason}"
+    return hand_over(handover.target, what, unchosen=handover.asks_first)
+
+
+async def _name_target(turn: Turn, _action: Action, reason: str) -> Action:
     assert turn.handover, "it is offered only where there is a target"
-    reason = reason.strip() or "the primary gave no reason"
-    await ask_to_hand_over(turn, turn.handover, reason)
+    return escalation(turn.handover, reason.strip() or _NO_REASON)
+
+
+@does("hand_over", describe=_name_target)
+async def escalate(turn: Turn, _permit: Permit, reason: str) -> str:
+    """Hand this turn to the stronger model. It sees the whole conversation."""
+    assert turn.handover
+    reason = reason.strip() or _NO_REASON
     turn.handover.reason = turn.handover.reason or reason
     return f"{turn.handover.target} takes over from here, and finishes the user's request. Reason: {reason}"
 

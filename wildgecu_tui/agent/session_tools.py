@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from wildgecu_tui.access.action import Permit
 from wildgecu_tui.agent.turn import Turn
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.protocol.events import TodoSnapshot
@@ -9,7 +10,7 @@ from wildgecu_tui.store import sessions
 from wildgecu_tui.store.messages import Role
 from wildgecu_tui.store.search import search
 from wildgecu_tui.store.sessions import Todo
-from wildgecu_tui.tools.tool import tool
+from wildgecu_tui.tools.tool import does
 
 _ROLES: dict[str, Role] = {
     "local": "primary",
@@ -19,8 +20,8 @@ _ROLES: dict[str, Role] = {
 }
 
 
-@tool
-async def update_todos(turn: Turn, todos: list[Todo]) -> str:
+@does("look")
+async def update_todos(turn: Turn, _permit: Permit, todos: list[Todo]) -> str:
     """Replace the todo list that the user sees."""
     assert turn.session, "it is offered only in a session"
     sessions.update(turn.db, turn.session, todos=todos)
@@ -28,10 +29,9 @@ async def update_todos(turn: Turn, todos: list[Todo]) -> str:
     return f"{sum(todo.status == 'completed' for todo in todos)} of {len(todos)} done."
 
 
-@tool
-async def search_history(turn: Turn, query: str, agent: str = "") -> str:
+@does("look", "query")
+async def search_history(turn: Turn, _permit: Permit, query: str, agent: str = "") -> str:
     """Search your past conversations by keywords. agent="local" keeps to the primary's turns."""
-    await turn.permissions.check("search_history", query, free=True)
     if agent and agent not in _ROLES and agent.lower() != turn.home.name.lower():
         raise UserError('Only your own history can be searched. Leave `agent` out, or give "local".')
     role = _ROLES.get(agent)

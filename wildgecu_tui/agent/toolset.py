@@ -8,8 +8,9 @@ from wildgecu_tui.agent.routing import escalate
 from wildgecu_tui.agent.session_tools import search_history, update_todos
 from wildgecu_tui.agent.turn import Offer, Turn
 from wildgecu_tui.home.home import MAIN
+from wildgecu_tui.home.rules import NETWORK
 from wildgecu_tui.text import did_you_mean
-from wildgecu_tui.tools import jobs
+from wildgecu_tui.tools import scheduling
 from wildgecu_tui.tools.registry import TOOLS
 from wildgecu_tui.tools.tool import Context, Tool
 
@@ -32,7 +33,7 @@ def _outside_jobs(turn: Turn) -> bool:
 
 _BUILT_IN = [
     *(Offer(tool, _anyone) for tool in TOOLS),
-    *(Offer(tool, _agents if tool in jobs.READ_ONLY_TOOLS else _outside_jobs) for tool in jobs.TOOLS),
+    *(Offer(tool, _agents if tool.effect == "look" else _outside_jobs) for tool in scheduling.TOOLS),
     Offer(update_todos, lambda turn: turn.session is not None),
     Offer(remember, _own_chat),
     Offer(search_history, _agents),
@@ -45,7 +46,7 @@ _BUILT_IN = [
 
 def unknown_in_rules(deny: Iterable[str]) -> Iterator[str]:
     """A warning for each deny rule that would never apply. An MCP tool's name has two underscores."""
-    names = [offer.tool.spec.name for offer in _BUILT_IN]
+    names = [NETWORK, *(offer.tool.spec.name for offer in _BUILT_IN)]
     for rule in deny:
         name = rule.partition("(")[0].strip()
         if name not in names and "__" not in name and "*" not in name:

@@ -5,8 +5,12 @@ from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+import msgspec
+
+from wildgecu_tui.access.action import Effect
+from wildgecu_tui.access.policy import Policy
 from wildgecu_tui.agent import compaction, history
 from wildgecu_tui.agent.budget import BudgetError
 from wildgecu_tui.agent.caller import Caller, tool_text
@@ -14,18 +18,18 @@ from wildgecu_tui.agent.host import TurnHost
 from wildgecu_tui.agent.loop import Heard, LoopEnd, run_loop
 from wildgecu_tui.agent.transcript import Transcript
 from wildgecu_tui.backends import prices
-from wildgecu_tui.backends.base import BackendError, LimitReached, ModelRequest
+from wildgecu_tui.backends.base import BackendError, LimitReached, ModelRequest, ToolSpec
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import Model, resolve
+from wildgecu_tui.home.rules import denies_every_call
 from wildgecu_tui.protocol.events import Notice
 from wildgecu_tui.protocol.replay import call_id
 from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.messages import Call, Message
 from wildgecu_tui.store.sessions import Session
 from wildgecu_tui.text import did_you_mean, encodable
-from wildgecu_tui.tools.permissions import Permissions
 from wildgecu_tui.tools.tool import Result, Tool
 
 log = logging.getLogger(__name__)
@@ -55,13 +59,15 @@ class Turn:
     model: Model
     system: str
     transcript: Transcript
-    permissions: Permissions
+    permissions: Policy
     offers: list[Offer]
     session: Session | None = None  # None in delegated work
     guest: bool = False  # works for another agent, so it changes nothing of its own
     spawned: bool = False
     handover: Handover | None = None
     result: Message = field(default_factory=lambda: Message("tool"))  # of the call that a tool is running
+    kind: Literal["chat", "run"] = "chat"  # delegated work has the kind of the turn that it is for
+    delegators: tuple[str, ...] = ()  # the agents that handed this work down, the first one first
 
     @property
     def home(self) -> Home:
@@ -85,7 +91,11 @@ class Turn:
 
     @property
     def in_job(self) -> bool:
-        return bool(self.caller.charge.job)
+        return self.kind == "run"
+
+    @property
+    def chain(self) -> tuple[str, ...]:
+        return (*self.delegators, self.home.name)
 
     @property
     def tools(self) -> dict[str, "Tool[Turn]"]:
@@ -100,8 +110,12 @@ class Turn:
         def handed_over() -> bool:
             return bool(self.handover and self.handover.reason)
 
+        def effect_of(call: Call) -> Effect:
+            return self.tools[call.name].effect if call.name in self.tools else "look"
+
         try:
-            return await run_loop(self._ask, self._fill, self.transcript, self.config.max_steps, handed_over)
+            steps = self.config.max_steps
+            return await run_loop(self._ask, self._fill, self.transcript, steps, handed_over, effect_of)
         except LimitReached as limit:
             if limit.status == "budget":
                 raise BudgetError(str(limit)) from limit
@@ -117,14 +131,38 @@ class Turn:
         system = "Search the web, then answer briefly and name your sources."
         return await caller.complete(model, caller.request(system, [Message("user", query)], grounded=True))
 
+    def _specs(self) -> list[ToolSpec]:
+        """Where commands are confined, a backend with its own shell is lent ours in its place."""
+        policy = self.permissions
+        tools = (tool for name, tool in self.tools.items() if not denies_every_call(policy.deny, name))
+        return [
+            msgspec.structs.replace(tool.spec, basic=False)
+            if tool.effect == "command" and policy.mode() != "ask"
+            else tool.spec
+            for tool in tools
+        ]
+
+    def _call_policy(self, result: Message) -> Policy:
+        """The policy for one call. It knows what the model had read, and takes waits off its time."""
+        policy, said = self.permissions, self.transcript.messages
+        count = next((index for index in reversed(range(len(said))) if said[index].calls), len(said)) + 1
+
+        def waited(seconds: float) -> None:
+            result.seconds -= seconds
+            policy.waited(seconds)
+
+        return replace(policy, waited=waited, history=lambda: [*policy.history(), *said[:count]])
+
     def _request(self) -> ModelRequest:
-        specs = [tool.spec for name, tool in self.tools.items() if name not in self.permissions.deny]
         return self.caller.request(
             self.system,
             history.for_model(self.transcript.messages),
-            tools=specs,
-            host=TurnHost(self.permissions, self._fill),
+            tools=self._specs(),
+            host=TurnHost(replace(self.permissions, history=self._all_said), self._fill),
         )
+
+    def _all_said(self) -> list[Message]:
+        return [*self.permissions.history(), *self.transcript.messages]
 
     async def _ask(self) -> AsyncGenerator[Heard, None]:
         await self._make_room()
@@ -159,9 +197,8 @@ class Turn:
         try:
             if call.name not in tools:
                 raise UserError(f"There is no tool '{call.name}' here.{did_you_mean(call.name, tools)}")
-            if call.name in self.permissions.deny:
-                await self.permissions.check(call.name, free=True)
-            given = await tools[call.name].run(replace(self, result=result), call.arguments)
+            context = replace(self, result=result, permissions=self._call_policy(result))
+            given = await tools[call.name].run(context, call.arguments)
             outcome = Result(given) if isinstance(given, str) else given
         except Exception as error:
             if not isinstance(error, UserError | OSError):
@@ -170,4 +207,4 @@ class Turn:
                 self.caller.tally.over_budget = str(error)
             outcome = Result(f"Error: {explain(error)}", failed=True)
         result.content, result.diff = encodable(outcome.text), encodable(outcome.diff)
-        result.failed = outcome.failed
+        result.failed, result.confined = outcome.failed, outcome.confined

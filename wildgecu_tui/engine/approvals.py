@@ -38,9 +38,10 @@ class Approvals:
             return
         asked, answer = self._open[given.id]
         answer.set_result(given)
-        if asked.rule and given.decision in ("session", "always"):
+        if kept := asked.kept_by(given):
             for twin, other in self._open.values():
-                if twin.rule == asked.rule and not other.done():
+                rules = (twin.rule, *(choice.rule for choice in twin.wider))
+                if kept in (rule + twin.scope for rule in rules) and not other.done():
                     other.set_result(AnswerApproval(given.session_id, twin.id, "once"))
 
     def drop_unanswerable(self) -> None:

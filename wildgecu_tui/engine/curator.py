@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
+from wildgecu_tui.agent import register
 from wildgecu_tui.agent.caller import Caller
 from wildgecu_tui.agent.memory import curate
 from wildgecu_tui.engine.live import SessionEnded, TurnBegan
@@ -33,12 +34,12 @@ class Curator(Service):
         self._open: dict[str, TurnBegan] = {}  # by session: its latest turn that is to be curated
         self._idle_timers: dict[str, asyncio.TimerHandle] = {}
         self._after_turn: dict[str, list[Callable[[], None]]] = defaultdict(list)
-        self._working: dict[str, tuple[asyncio.Task[None], Environs]] = {}  # by agent
+        self._register = engine.runtime.work
 
     @property
     def busy(self) -> bool:
         """A stop does not wait for it, since the next engine goes on where this one was."""
-        return bool(self._working) and not self.engine.stopping
+        return bool(self._register.all("curation")) and not self.engine.stopping
 
     async def run(self) -> None:
         try:
@@ -46,7 +47,7 @@ class Curator(Service):
                 self._begin(agent, {})
             await asyncio.Event().wait()
         finally:
-            await asyncio.gather(*map(self._cancel, list(self._working)))
+            await register.stop(self._register.all("curation"))
 
     def on(self, fact: object) -> None:
         match fact:
@@ -69,7 +70,7 @@ class Curator(Service):
 
     async def stop_agent(self, name: str) -> None:
         memory_queue.clear(self.engine.db, name)
-        await self._cancel(name)
+        await register.stop(self._register.find("curation", name))
 
     def _release(self, session_id: str) -> None:
         self._stop_timer(session_id)
@@ -82,16 +83,10 @@ class Curator(Service):
             timer.cancel()
 
     def _begin(self, agent: str, environs: Environs) -> None:
-        if agent in self._working:
-            self._working[agent][1].update(environs)
+        if working := self._register.find("curation", agent):
+            working[0].detail.update(environs)
         elif not self.engine.stopping:
-            self._working[agent] = (asyncio.create_task(self._work(agent, environs)), environs)
-
-    async def _cancel(self, agent: str) -> None:
-        if agent in self._working:
-            task, _ = self._working.pop(agent)
-            task.cancel()
-            await asyncio.wait([task])
+            self._register.start("curation", agent, self._work(agent, environs), agent, environs)
 
     async def _work(self, agent: str, environs: Environs) -> None:
         engine, session_id = self.engine, None
@@ -113,8 +108,6 @@ class Curator(Service):
                 agent, Notice(f"Memory will be updated after the next session. {explain(error)}", "memory")
             )
             engine.publish(Changed("memory", agent))
-        finally:
-            self._working.pop(agent, None)
 
     def _say_of_fallback(self, agent: str, session_id: str, notice: Notice) -> None:
         if notice.topic == "fallback":

@@ -54,7 +54,8 @@ class Engine:
 
     @property
     def busy(self) -> bool:
-        return self.sessions.busy or any(service.busy for service in self.services)
+        working = self.runtime.work.all("run", "turn", "delegation")
+        return bool(working) or any(service.busy for service in self.services)
 
     def status(self) -> Status:
         uptime = round(time.monotonic() - self._started, 1)

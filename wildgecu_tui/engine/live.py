@@ -4,15 +4,17 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import Protocol
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
+from wildgecu_tui.agent import register
 from wildgecu_tui.agent.conversation import Conversation, TurnOptions
 from wildgecu_tui.agent.runtime import Runtime
 from wildgecu_tui.agent.state import session_state
 from wildgecu_tui.engine.approvals import Approvals
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.protocol.events import (
     Activity,
     Done,
@@ -54,18 +56,30 @@ class SessionEnded:
     session: Session
 
 
+class _Origin(NamedTuple):
+    """What the register keeps with a turn."""
+
+    sender: Follower | None
+    tag: str
+    options: TurnOptions
+
+
 class LiveSession:
     def __init__(
-        self, home: Home, session: Session, runtime: Runtime, outlives_clients: Callable[[], bool]
+        self,
+        home: Home,
+        session: Session,
+        runtime: Runtime,
+        outlives_clients: Callable[[], bool],
+        granted: list[str] | None = None,
     ) -> None:
         self.home, self.session, self.runtime = home, session, runtime
         self.followers: dict[Follower, Join] = {}
         self.approvals = Approvals(self._emit, self._answerable, self._report)
         self._outlives_clients = outlives_clients
-        self._granted: list[str] = []
+        self.granted = [] if granted is None else granted  # the rules that the user allowed for the session
         self._warned: set[str] = set()
         self._seq = 0
-        self._tasks: dict[asyncio.Task[Done | Error], Follower | None] = {}
         self._one_at_a_time = asyncio.Lock()
         self._turn: list[Event] = []  # the running turn's events, for those who join late
         self._history_end = 0
@@ -75,7 +89,12 @@ class LiveSession:
 
     @property
     def busy(self) -> bool:
-        return bool(self._tasks)
+        return bool(self._turns)
+
+    @property
+    def _turns(self) -> list[register.RunningWork]:
+        """The one that runs, and those that wait."""
+        return self.runtime.work.find("turn", self.session.id)
 
     @property
     def activity(self) -> Activity:
@@ -99,9 +118,8 @@ class LiveSession:
         request = self.followers.pop(follower, None)
         if request is None:
             return
-        for task, sender in self._tasks.items():
-            if sender is follower and request.one_off:
-                task.cancel()
+        if request.one_off:
+            register.cancel(turn for turn in self._turns if turn.detail.sender is follower)
         self.approvals.drop_unanswerable()
         self._end_if_unused()
 
@@ -110,13 +128,26 @@ class LiveSession:
         approver = self.approvals.ask if request.approvals else None
         model = request.model if request.one_off else ""  # otherwise it became the session's
         return TurnOptions(
-            request.env, model, allow=request.allow, yes=request.yes, approver=approver, debug=request.debug
+            request.env,
+            model,
+            allow=request.allow,
+            yes=request.yes,
+            approver=approver,
+            debug=request.debug,
+            mode=request.permission_mode or None,
         )
 
+    def set_mode(self, mode: PermissionMode) -> None:
+        """For all who follow the session now, from the next call of the running turn on."""
+        for request in self.followers.values():
+            request.permission_mode = mode
+        for turn in self._turns:
+            turn.detail.options.mode = mode
+        self.announce_state()
+
     def conversation(self, options: TurnOptions, emit: Emit) -> Conversation:
-        return Conversation(
-            self.runtime, self.home, self.session, replace(options, granted=self._granted), emit
-        )
+        options.granted = self.granted
+        return Conversation(self.runtime, self.home, self.session, options, emit)
 
     def start(
         self,
@@ -157,7 +188,7 @@ class LiveSession:
             self._report()
             return ending
 
-        return self._enqueue(take, sender, tag)
+        return self._enqueue(take, _Origin(sender, tag, options))
 
     def compact(self, sender: Follower, tag: str = "") -> None:
         """It waits for its place among the turns, and is stopped like one."""
@@ -170,15 +201,11 @@ class LiveSession:
             self.answer(sender, answer)
             return answer
 
-        self._enqueue(compact, sender, tag)
+        self._enqueue(compact, _Origin(sender, tag, options))
 
     def interrupt(self, tag: str = "") -> list[asyncio.Task[Done | Error]]:
         """Stop every turn or, given a tag, only that message's."""
-        tasks = [task for task in self._tasks if tag in ("", task.get_name())]
-        for task in tasks:
-            if not task.cancelling():  # a second stop must not cut the first one's tidying short
-                task.cancel()
-        return tasks
+        return register.cancel(turn for turn in self._turns if tag in ("", turn.detail.tag))
 
     def answer(self, follower: Follower, event: Event) -> None:
         """Send an event to one client alone."""
@@ -194,21 +221,23 @@ class LiveSession:
                 follower.send(event)
 
     def announce_state(self) -> None:
-        async def announce(request: Join) -> None:
-            self.tell(await session_state(self.runtime, self.home, self.session, request.env))
+        """Each client hears of the mode that its own turns would have."""
 
-        watchers = [
-            request
-            for follower, request in self.followers.items()
-            if follower.greeted and not request.one_off
-        ]
-        if watchers:
-            task = asyncio.create_task(announce(watchers[-1]))
-            self._background.add(task)
-            task.add_done_callback(self._background.discard)
+        async def announce(follower: Follower, request: Join) -> None:
+            mode = request.permission_mode
+            state = await session_state(self.runtime, self.home, self.session, request.env, mode or None)
+            state.session_id = self.session.id
+            if follower in self.followers and mode == request.permission_mode:  # else a newer one follows
+                follower.send(state)
+
+        for follower, request in self.followers.items():
+            if follower.greeted and not request.one_off:
+                task = asyncio.create_task(announce(follower, request))
+                self._background.add(task)
+                task.add_done_callback(self._background.discard)
 
     def _enqueue(
-        self, work: Callable[[], Awaitable[Done | Error]], sender: Follower | None, tag: str
+        self, work: Callable[[], Awaitable[Done | Error]], origin: _Origin
     ) -> asyncio.Task[Done | Error]:
         async def run() -> Done | Error:
             try:
@@ -220,16 +249,14 @@ class LiveSession:
                 return Error(explain(error), "refused")
 
         def finished(task: asyncio.Task[Done | Error]) -> None:
-            del self._tasks[task]
             ending = Error("Stopped.", "refused") if task.cancelled() else task.result()
-            if sender and ending.status == "refused":
-                ending.tag = tag
-                self.answer(sender, ending)
+            if origin.sender and ending.status == "refused":
+                ending.tag = origin.tag
+                self.answer(origin.sender, ending)
             self.announce_state()
             self._end_if_unused()
 
-        task = asyncio.create_task(run(), name=tag or None)
-        self._tasks[task] = sender
+        task = self.runtime.work.start("turn", self.home.name, run(), self.session.id, origin)
         task.add_done_callback(finished)
         return task
 
@@ -247,5 +274,5 @@ class LiveSession:
         self.runtime.publish(self.activity)
 
     def _end_if_unused(self) -> None:
-        if not self.followers and not self._tasks:
+        if not self.followers and not self.busy:
             self.runtime.publish(SessionEnded(self.session))

@@ -21,6 +21,7 @@ class LiveSessions:
     def __init__(self, home: Home, runtime: Runtime, outlives_clients: Callable[[], bool]) -> None:
         self._home, self._runtime, self._outlives_clients = home, runtime, outlives_clients
         self._live: dict[str, LiveSession] = {}
+        self._granted: dict[str, list[str]] = {}  # of the sessions that are no longer in use
         sessions.delete_empty(runtime.db)
 
     @property
@@ -42,11 +43,16 @@ class LiveSessions:
 
     def get(self, session_id: str) -> LiveSession:
         """The stored session, brought into use. Join it or start a turn in it before the next await."""
-        self._live = {key: live for key, live in self._live.items() if live.followers or live.busy}
+        for key, live in list(self._live.items()):
+            if not live.followers and not live.busy and self._live.pop(key).granted:
+                self._granted[key] = live.granted
         session = sessions.get(self._runtime.db, session_id)
         if session.id not in self._live:
             home = self._home.agent(session.agent)
-            self._live[session.id] = LiveSession(home, session, self._runtime, self._outlives_clients)
+            granted = self._granted.pop(session.id, None)
+            self._live[session.id] = LiveSession(
+                home, session, self._runtime, self._outlives_clients, granted
+            )
         return self._live[session.id]
 
     def add(self, session: Session) -> LiveSession:

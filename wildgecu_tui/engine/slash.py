@@ -14,6 +14,7 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.home.models import references, resolve
+from wildgecu_tui.home.modes import MODES
 from wildgecu_tui.home.skills import load_skills
 from wildgecu_tui.protocol import slash
 from wildgecu_tui.protocol.events import Done
@@ -80,7 +81,7 @@ async def run(asked: Asked, name: str, args: str) -> None:
 
 async def _new(asked: Asked, _args: str) -> str:
     old = asked.live
-    new = Session(old.session.agent)
+    new = Session(old.session.agent, model=old.session.model)
     if old.session.kind == "code":
         new.kind, new.work_dir = "code", old.session.work_dir
     asked.live = asked.engine.sessions.add(new)  # so the answer carries the new id, as old clients expect
@@ -97,6 +98,19 @@ async def _model(asked: Asked, ref: str) -> str:
     resolve(asked.config, ref)
     asked.change(model=ref)
     return f"This session now uses `{ref}`."
+
+
+async def _mode(asked: Asked, name: str) -> str:
+    live, name = asked.live, name.strip().lower()
+    choices = "\n".join(f"- `/mode {mode}` {meaning}" for mode, meaning in MODES.items())
+    if wanted := next((mode for mode in MODES if mode == name), None):
+        live.set_mode(wanted)
+    elif name:
+        raise UserError(f"There is no mode '{name}'.{did_you_mean(name, MODES)} Choose plan, ask or auto.")
+    chosen = live.followers[asked.client].permission_mode or None
+    state = await session_state(asked.engine.runtime, live.home, live.session, asked.environ, chosen)
+    said = f"The mode is `{state.permission_mode}`: it {MODES[state.permission_mode]}."
+    return "\n\n".join(filter(None, [said, state.sandbox_problem, "" if name else choices]))
 
 
 async def _agent(asked: Asked, args: str) -> str:
@@ -196,6 +210,7 @@ async def _help(asked: Asked, _args: str) -> str:
 _ANSWERS: dict[str, Callable[[Asked, str], Awaitable[str | None]]] = {
     "new": _new,
     "model": _model,
+    "mode": _mode,
     "agent": _agent,
     "escalate": _escalate,
     "primary": _primary,

@@ -148,6 +148,7 @@ class AgentConfig(Struct):
     description: str = ""
     budget: Budget = field(default_factory=Budget)
     permissions: Rules = field(default_factory=Rules)
+    ask_before_hand_over: bool = False  # another agent chose its model, and the user never did
 
 
 C = TypeVar("C", Config, AgentConfig)
@@ -178,6 +179,10 @@ def parse(text: str, into: type[C], home: Home, environ: Mapping[str, str] | Non
     path = home.config_file if issubclass(into, Config) else home.agent_config_file
     known = env.variables(home, environ) if env.REFERENCE.search(text) else {}
     return decode(text, into, path, expand=lambda value: env.expand(value, known), warn=warn)
+
+
+def chosen_mode(config: Config, agent: AgentConfig, override: PermissionMode | None = None) -> PermissionMode:
+    return override or agent.permissions.mode or config.permissions.mode or "ask"
 
 
 def describe_agent(home: Home) -> AgentConfig:

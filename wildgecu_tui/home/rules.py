@@ -1,5 +1,10 @@
-"""Permission rules: `tool` or `tool(glob)`. An allow rule is read narrowly, and a deny rule widely."""
+"""Permission rules: `tool` or `tool(glob)`. An allow rule is read narrowly, and a deny rule widely.
 
+An allow rule can end with `in FOLDER/`, to hold only in that working folder, or with `as DIGEST`, to hold
+only for the very thing that the user was shown.
+"""
+
+import hashlib
 import os
 import re
 import threading
@@ -15,6 +20,7 @@ from wildgecu_tui.home import env, shell
 from wildgecu_tui.home.config import edit_agent_config, section
 from wildgecu_tui.home.home import Home
 
+NETWORK = "network"  # stands for the tool in the rules and approvals about a confined command's hosts
 PATH_TOOLS = ("read_file", "write_file", "edit_file", "list_dir", "find_files", "grep")
 # A deny rule for a tool on the right also stops the one on the left, which could do the same.
 _STOPPED_BY = {
@@ -24,6 +30,9 @@ _STOPPED_BY = {
     "find_files": ("list_dir",),
 }
 _RULE = re.compile(r"([A-Za-z0-9_*-]++)(?:\s*+\((.+)\))?", re.DOTALL)
+_SCOPED = re.compile(r"(.+\)) (?:in ([/~](?:.*[^)])?)|as ([0-9a-f]{12}))", re.DOTALL)
+_SITE = re.compile(r"[^/]*://[^/]*/")
+_UPWARD = re.compile(r"[/\\]\.\.([/\\;]|$)")
 _OPENING = re.compile(r"([A-Za-z0-9_*-]++)\s*+\(")
 _ESCAPED = re.compile(r"\[([*?[(])\]")
 _WILDCARD = re.compile(r"[*?[]")
@@ -33,13 +42,16 @@ _saving = threading.Lock()
 class Rule(NamedTuple):
     tool: str  # in lower case; it may hold `*`
     glob: str  # empty when the rule is for every call of the tool
+    folder: str = ""
+    digest: str = ""
 
 
 def parse(text: str) -> Rule:
-    match = _RULE.fullmatch(text.strip())
+    scoped = _SCOPED.fullmatch(text.strip())
+    match = _RULE.fullmatch(scoped[1] if scoped else text.strip())
     if not match or (match[2] or "").isspace():
         raise UserError(f"'{text}' is not a rule. Write tool or tool(glob), such as bash(git status*).")
-    return Rule(match[1].lower(), env.needed(match[2] or ""))
+    return Rule(match[1].lower(), env.needed(match[2] or ""), *(scoped.groups("")[1:] if scoped else ()))
 
 
 def check_rule(text: str) -> str:
@@ -50,22 +62,46 @@ def check_rule(text: str) -> str:
 
 def exact(tool: str, subject: str) -> str:
     """The rule that allows this call and no other."""
-    if not subject:
-        return tool
-    # Left as it is, env(NAME) would be filled in when the saved rule is read back.
-    return f"{tool}({env.REFERENCE.sub(lambda match: match[0].replace('(', '[(]'), _escape(subject))})"
+    return f"{tool}({_verbatim(subject)})" if subject else tool
 
 
-def allows(rules: Iterable[str], tool: str, subject: str, workdir: Path | None = None) -> bool:
+def within(tool: str, place: str) -> str:
+    """The rule for all that lies under a folder or an address."""
+    return f"{tool}({_verbatim(place).rstrip('/')}/*)"
+
+
+def only_in(folder: Path) -> str:
+    """The ending that ties a rule to a working folder."""
+    return f" in {_verbatim(str(folder)).rstrip('/')}/"
+
+
+def only_as(digest: str) -> str:
+    return f" as {digest}"
+
+
+def digest(*shown: str) -> str:
+    return hashlib.sha256(repr(shown).encode()).hexdigest()[:12]
+
+
+def allows(
+    rules: Iterable[str], tool: str, subject: str, workdir: Path | None = None, digest: str = ""
+) -> bool:
     """Whether a rule covers the call. A relative path in a rule starts at `workdir`."""
     for text in rules:
         try:
             rule = parse(text)
         except UserError:
             continue
-        if fnmatchcase(tool.lower(), rule.tool) and _allows(rule.glob, tool, subject, workdir):
+        in_scope = rule.digest in ("", digest) and (not rule.folder or _is_folder(rule.folder, workdir))
+        if in_scope and fnmatchcase(tool.lower(), rule.tool) and _allows(rule.glob, tool, subject, workdir):
             return True
     return False
+
+
+def denies_every_call(rules: Iterable[str], tool: str) -> bool:
+    """Whether a well-formed rule names the tool itself, with no glob."""
+    bare = (text.strip().lower() for text in rules if "(" not in text)
+    return any(fnmatchcase(tool.lower(), name) for name in bare)
 
 
 def denying(rules: Iterable[str], tool: str, subject: str) -> str | None:
@@ -78,11 +114,13 @@ def denier(rules: Iterable[str], tool: str) -> Callable[[str], str | None]:
     names = (tool.lower(), *_STOPPED_BY.get(tool, ()))
     widened = [(text, _widen(text)) for text in rules]
     relevant = [(text, rule) for text, rule in widened if any(fnmatchcase(n, rule.tool) for n in names)]
+    if tool == NETWORK:  # a site that may not be fetched is closed to confined commands too
+        relevant += [(text, rule) for text, rule in widened if rule.tool == "fetch_url" and rule.glob]
     path_globs = cache(_denied_paths)
 
     def first(subject: str) -> str | None:
         parts = shell.split(subject) if relevant and tool == "bash" else None
-        for text, (_, glob) in relevant:
+        for text, (_, glob, *_) in relevant:
             if not glob:
                 return text
             if parts:
@@ -90,7 +128,7 @@ def denier(rules: Iterable[str], tool: str) -> Callable[[str], str | None]:
             elif tool in PATH_TOOLS:
                 denied = any(fnmatchcase(subject.casefold(), each) for each in path_globs(glob))
             else:
-                denied = _denies_text(glob, subject)
+                denied = any(_denies_text(glob, form) for form in _spellings(tool, subject))
             if denied and subject:
                 return text
         return None
@@ -122,7 +160,22 @@ def _allows(glob: str, tool: str, subject: str, workdir: Path | None) -> bool:
         return True
     if literal is not None or (tool == "bash" and not shell.is_single(subject)):
         return False
-    return fnmatchcase(subject, glob)
+    if tool == "fetch_url" and not _stays_in_place(glob, subject):
+        return False
+    return fnmatchcase(subject, glob) or (tool == "bash" and fnmatchcase(f"{subject} ", glob))
+
+
+def _stays_in_place(glob: str, url: str) -> bool:
+    """A wildcard in the host must not reach into the path, and the path must not climb out of the glob's."""
+    wanted, site = _SITE.match(glob), _SITE.match(url)
+    if wanted and site and not fnmatchcase(site[0], wanted[0]):
+        return False
+    return not _UPWARD.search(unquote(unquote(url.partition("?")[0])))
+
+
+def _is_folder(glob: str, workdir: Path | None) -> bool:
+    wanted = _resolved(f"{_expand_user(glob).rstrip('/')}/")
+    return workdir is not None and fnmatchcase(os.path.realpath(workdir).rstrip("/") + "/", wanted)
 
 
 def _allows_path(glob: str, path: str, workdir: Path | None) -> bool:
@@ -146,6 +199,16 @@ def _denies_command(glob: str, command: str, parts: shell.Parts) -> bool:
     globs = (glob, f"*[ /=]{glob}") if parts.wrapped else (glob,)
     commands = (" ".join(command.split()), *parts.commands)
     return any(fnmatchcase(part, each) for each in globs for part in commands)
+
+
+def _spellings(tool: str, subject: str) -> list[str]:
+    """A host also as its addresses, and an address also with the port that its scheme implies."""
+    if tool == NETWORK:
+        return [subject, f"http://{subject}/", f"https://{subject}/"]
+    if tool == "fetch_url" and (site := _SITE.match(subject)):
+        port = 443 if subject.startswith("https:") else 80
+        return [subject, f"{site[0][:-1]}:{port}/{subject[site.end() :]}"]
+    return [subject]
 
 
 def _denies_text(glob: str, subject: str) -> bool:
@@ -178,6 +241,11 @@ def _resolved(glob: str) -> str:
 def _expand_user(glob: str) -> str:
     first, slash, rest = glob.partition("/")
     return _escape(str(Path.home())) + slash + rest if first == "~" else glob
+
+
+def _verbatim(text: str) -> str:
+    # Left as it is, env(NAME) would be filled in when the saved rule is read back.
+    return env.REFERENCE.sub(lambda match: match[0].replace("(", "[(]"), _escape(text))
 
 
 def _escape(text: str) -> str:

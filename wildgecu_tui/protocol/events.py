@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from wildgecu_tui.home.modes import PermissionMode
+from wildgecu_tui.protocol.requests import AnswerApproval
 from wildgecu_tui.store.messages import Role
 from wildgecu_tui.store.sessions import Todo
 from wildgecu_tui.store.usage import Usage
@@ -118,6 +119,14 @@ class Approval(Event, tag="approval"):
     questions: list[Question] = []  # when set, it asks for answers and not for permission
     id: str = ""
     wider: list[Choice] = []  # what an answer may keep in place of `rule`
+    scope: str = ""  # is added to the rule that is kept, such as " in /src/shop/"
+
+    def kept_by(self, answer: AnswerApproval) -> str:
+        """The rule that the answer keeps, if any. One that was not offered counts for nothing."""
+        if not self.rule or answer.decision not in ("session", "always"):
+            return ""
+        offered = any(choice.rule == answer.rule for choice in self.wider)
+        return (answer.rule if offered else self.rule) + self.scope
 
     @property
     def wish(self) -> str:

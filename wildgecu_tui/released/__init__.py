@@ -4,17 +4,30 @@ Nothing in the program uses an old name. Every start imports this file, so it im
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
+from typing import Any
 
 _PACKAGE = "wildgecu_tui."
 
 # By old module, where its names are now. `"*": "module"` is for a module that moved whole.
 # `"name": "module"` is for one name, and `"name": "module:new_name"` for one that was also renamed.
+# `"Class.method"` gives a class a method that it has lost.
 # What was replaced by something with other arguments has a wrapper in this package.
 MOVED: dict[str, dict[str, str]] = {
+    "access.policy": {
+        "Policy.check": "released.access:check",
+        "Policy.check_path": "released.access:check_path",
+    },
+    "agent.routing": {"ask_to_hand_over": "released.access"},
+    "agent.runtime": {"Runtime.stop_delegated": "released.access:stop_delegated"},
+    "tools.guard": {"*": "access.guard"},
+    "tools.jobs": {"*": "released.access", "TOOLS": "tools.scheduling"},
+    "tools.permissions": {"*": "access.policy", "Permissions": "access.policy:Policy"},
+    "tools.tool": {"tool": "released.access", "basic_tool": "released.access"},
     "cli.chat.approval": {"settle": "released.fronts"},
 }
 
@@ -64,3 +77,15 @@ def _add_old_names(module: ModuleType) -> None:
         return getattr(import_module(_PACKAGE + home), new_name or name)
 
     vars(module)["__getattr__"] = find
+    for owner, _, method in (name.partition(".") for name in names if "." in name):
+        setattr(vars(module)[owner], method, _OldMethod(partial(find, f"{owner}.{method}")))
+
+
+class _OldMethod:
+    """Its function, or its property, is imported only when it is used."""
+
+    def __init__(self, find: Callable[[], Any]) -> None:
+        self._find = find
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        return self._find().__get__(instance, owner)

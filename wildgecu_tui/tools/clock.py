@@ -2,14 +2,14 @@
 
 from datetime import datetime
 
-from wildgecu_tui.tools.tool import Context, tool
+from wildgecu_tui.access.action import Permit
+from wildgecu_tui.tools.tool import Context, does
 
 
-@tool
-async def get_current_time(context: Context) -> str:
+@does("look")
+async def get_current_time(context: Context, _permit: Permit) -> str:
     """The user's date, time and zone."""
     from tzlocal import get_localzone
 
-    await context.permissions.check("get_current_time", free=True)
     now = datetime.now(get_localzone())
     return f"{now:%A} {now.isoformat(timespec='seconds')} ({now.tzinfo})"

@@ -1,23 +1,23 @@
-"""Fetches one page, putting each address on the way to the permissions."""
+"""Fetches one page, putting each address on the way to the policy."""
 
 import asyncio
-import ipaddress
-import socket
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 import httpx
 
 from wildgecu_tui import __version__
+from wildgecu_tui.access.action import Action, Permit
+from wildgecu_tui.access.addresses import canonical, is_public, resolve
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.tools.tool import Context
 
 SECONDS = 30
 MAX_BYTES = 10 * 2**20
 _MAX_REDIRECTS = 10
-_NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _HEADERS = {
     "User-Agent": f"Mozilla/5.0 (compatible; WildGecu/{__version__})",
     "Accept": "text/markdown, text/html;q=0.9, */*;q=0.8",
@@ -35,58 +35,33 @@ class Page:
     body: bytes
 
 
-async def download(context: Context, address: str) -> Page:
-    url = _checked(address if "://" in address else f"https://{address}")
-    reason = "This is not a public address."
+async def download(context: Context, address: str, permit: Permit | None = None) -> Page:
+    """Each address that a redirect leads to needs a permit of its own, as does the first if it has none."""
+    policy, look_up = context.permissions, partial(locate, context.env)
+    permit = permit or await policy.permit(Action("fetch_url", "fetch", address), look_up)
     for _ in range(_MAX_REDIRECTS + 1):
-        # A denied name is not even looked up.
-        await context.permissions.check("fetch_url", str(url), free=True)
+        url = httpx.URL(permit.action.subject)
         proxy = _proxy_for(url, context.env)
-        addresses = await resolve(url.raw_host.decode())
-        if not addresses and not proxy:
-            raise UserError(f"The host {url.host} was not found. Check the address and the network.")
-        public = bool(addresses) and all(map(is_public, addresses))
-        await context.permissions.check("fetch_url", str(url), free=public, reason=reason)
         # It connects to the addresses that were judged: a second look-up could give a private one.
-        response, body = await _get(url, [url.host] if proxy else addresses, proxy)
+        response, body = await _get(url, [url.host] if proxy else list(permit.action.addresses), proxy)
         if not response.has_redirect_location:
             media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
             return Page(str(url), response.status_code, media_type, response.charset_encoding, body)
+        onward = str(canonical(response.headers["location"], base=url))
         reason = f"{url} redirects here, and this is not a public address."
-        url = _checked(response.headers["location"], base=url)
+        permit = await policy.permit(Action("fetch_url", "fetch", onward, reason, redirected=True), look_up)
     raise UserError(f"{address} redirects more than {_MAX_REDIRECTS} times.")
 
 
-async def resolve(host: str) -> list[str]:
-    try:
-        found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError):
-        return []
-    return list(dict.fromkeys(str(entry[4][0]) for entry in found))
-
-
-def is_public(address: str) -> bool:
-    ip = ipaddress.ip_address(address)
-    if isinstance(ip, ipaddress.IPv6Address):
-        carried = ipaddress.IPv4Address(ip.packed[-4:]) if ip in _NAT64 else ip.ipv4_mapped or ip.sixtofour
-        if carried:
-            return is_public(str(carried))
-        if ip.is_site_local:
-            return False
-    return ip.is_global and not (ip.is_multicast or ip.is_reserved)
-
-
-def _checked(address: str, base: httpx.URL | None = None) -> httpx.URL:
-    """The URL in the one spelling that rules are matched against."""
-    try:
-        url = base.join(address) if base else httpx.URL(address.strip())
-        if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 1) < 2**16:
-            raise UserError(f"'{address}' is not an http or https address.")
-        if url.userinfo:
-            raise UserError("An address with a user name or a password is not fetched.")
-        return url.copy_with(host=url.raw_host.decode().rstrip("."), raw_path=url.raw_path, fragment=None)
-    except (httpx.InvalidURL, ValueError) as error:
-        raise UserError(f"'{address}' is not a valid address: {error}") from error
+async def locate(env: Mapping[str, str], action: Action) -> Action:
+    """The fetch with the addresses that its host leads to."""
+    url = httpx.URL(action.subject)
+    addresses = await resolve(url.raw_host.decode())
+    if not addresses and not _proxy_for(url, env):
+        raise UserError(f"The host {url.host} was not found. Check the address and the network.")
+    public = bool(addresses) and all(map(is_public, addresses))
+    reason = action.reason or "This is not a public address."
+    return replace(action, addresses=tuple(addresses), public=public, reason=reason)
 
 
 def _proxy_for(url: httpx.URL, env: Mapping[str, str]) -> str | None:

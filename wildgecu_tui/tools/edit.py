@@ -5,16 +5,17 @@ import os
 import re
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from weakref import WeakValueDictionary
 
+from wildgecu_tui.access.action import Action, Permit
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.diff import diff
 from wildgecu_tui.home.files import write_bytes
 from wildgecu_tui.text import plural
 from wildgecu_tui.tools.read import open_regular
-from wildgecu_tui.tools.tool import Context, Result, basic_tool
+from wildgecu_tui.tools.tool import Context, Result, does
 
 _MAX_BYTES = 10 * 2**20
 _BOM = "\ufeff"
@@ -22,45 +23,60 @@ _LINE_END = re.compile(r"\r?\n")
 # Gets the file's text, or None if there is no file, and gives the new text.
 Change = Callable[[str | None], str]
 
-# Edits to a file queue up by who would be asked, so that an open approval holds up no other session.
-_queues: WeakValueDictionary[tuple[Path, object], asyncio.Lock] = WeakValueDictionary()
 _replacing = threading.Lock()
 
 
-@basic_tool
-async def write_file(context: Context, path: str, content: str) -> Result:
-    """Create or replace a file, making its folders."""
-    return await _change_file(context, "write_file", path, partial(_rewritten, content))
+async def _describe_write(context: Context, action: Action, content: str, **_: object) -> Action:
+    return await _with_diff(context, action, partial(_rewritten, content))
 
 
-@basic_tool
-async def edit_file(
-    context: Context, path: str, old_string: str, new_string: str, replace_all: bool = False
-) -> Result:
-    """Replace exact text in a file. old_string must occur once, unless replace_all."""
+async def _describe_edit(
+    context: Context, action: Action, old_string: str, new_string: str, replace_all: bool, **_: object
+) -> Action:
     if not old_string:
         raise UserError("old_string is empty. To write a whole file, use write_file.")
-    return await _change_file(
-        context, "edit_file", path, partial(_edited, old_string, new_string, replace_all)
+    return await _with_diff(context, action, partial(_edited, old_string, new_string, replace_all))
+
+
+@does("write", "path", _describe_write, basic=True)
+async def write_file(_context: Context, permit: Permit, path: str, content: str) -> Result:
+    """Create or replace a file, making its folders."""
+    return await asyncio.to_thread(_apply, permit, path, partial(_rewritten, content))
+
+
+@does("write", "path", _describe_edit, basic=True)
+async def edit_file(
+    _context: Context, permit: Permit, path: str, old_string: str, new_string: str, replace_all: bool = False
+) -> Result:
+    """Replace exact text in a file. old_string must occur once, unless replace_all."""
+    return await asyncio.to_thread(
+        _apply, permit, path, partial(_edited, old_string, new_string, replace_all)
     )
 
 
-async def _change_file(context: Context, tool: str, path_text: str, change: Change) -> Result:
-    permissions = context.permissions
-    path = permissions.resolve(path_text)
-    async with _queues.setdefault((path, permissions.approver), asyncio.Lock()):
-        await permissions.reach(tool, path_text, write=True)
+async def _with_diff(context: Context, action: Action, change: Change) -> Action:
+    try:
+        _, _, shown = await asyncio.to_thread(_prepare, Path(action.subject), change)
+    except UserError:
+        # Why it failed tells something about the file, which is as good as reading it.
+        await context.permissions.permit(replace(action, effect="read"))
+        raise
+    return replace(action, diff=shown)
+
+
+def _apply(permit: Permit, name: str, change: Change) -> Result:
+    """The change is made to the file as it is now, unless that would differ from what the user approved."""
+    with _replacing:
         try:
-            before, after, shown = await asyncio.to_thread(_prepare, path, change)
-        except UserError:
-            # Why it failed tells something about the file, which is as good as reading it.
-            await permissions.check_path(tool, path_text, write=False)
-            raise
-        if await permissions.check_path(tool, path_text, write=True, diff=shown) != path:
-            raise _changed_meanwhile(path)
-        await asyncio.to_thread(_replace, path, before, after)
+            before, after, shown = _prepare(permit.path, change)
+        except UserError as error:
+            raise _changed_meanwhile(permit.path) from error
+        if permit.asked and shown != permit.action.diff:
+            raise _changed_meanwhile(permit.path)
+        if after != before:
+            write_bytes(permit.path, after)
     verb = "Created" if before is None else "Changed" if after != before else "Nothing changed in"
-    return Result(f"{verb} {path_text} ({plural(len(after), 'byte')}).", diff=shown)
+    return Result(f"{verb} {name} ({plural(len(after), 'byte')}).", diff=shown)
 
 
 def _prepare(path: Path, change: Change) -> tuple[bytes | None, bytes, str]:
@@ -72,14 +88,6 @@ def _prepare(path: Path, change: Change) -> tuple[bytes | None, bytes, str]:
     new = change(old)
     shown = diff(str(path), "[binary data]\n" if old and "\0" in old else old or "", new)
     return before, new.encode(errors="surrogateescape"), shown
-
-
-def _replace(path: Path, before: bytes | None, after: bytes) -> None:
-    with _replacing:
-        if _content(path) != before:
-            raise _changed_meanwhile(path)
-        if after != before:
-            write_bytes(path, after)
 
 
 def _content(path: Path) -> bytes | None:

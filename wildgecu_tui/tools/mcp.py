@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from wildgecu_tui.access.action import Action, Effect
 from wildgecu_tui.backends.base import ToolSpec
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
@@ -53,7 +54,7 @@ class McpServers:
                     clip(listed.description or listed.name, _MAX_DESCRIPTION),
                     _parameters(listed.input_schema),
                 )
-                tools[spec.name] = _tool(spec, connection, listed.name, notify)
+                tools[spec.name] = _tool(spec, connection, listed, notify)
         return list(tools.values())
 
     def status(self, config: Config) -> list[tuple[str, str]]:
@@ -78,22 +79,24 @@ class McpServers:
                 closing.add_done_callback(self._closing.discard)
 
 
-def _tool(spec: ToolSpec, connection: "Connection", listed_name: str, notify: Notify) -> Tool[Context]:
+def _tool(spec: ToolSpec, connection: "Connection", listed: Any, notify: Notify) -> Tool[Context]:
+    effect: Effect = "query" if listed.annotations and listed.annotations.read_only_hint else "change"
+
     async def run(context: Context, arguments: str) -> Result:
         try:
             values = msgspec.json.decode(arguments.strip() or "{}", type=dict[str, Any] | None) or {}
         except msgspec.DecodeError as error:
             raise UserError(f"Bad arguments: {error}. Call {spec.name} with a JSON object.") from error
         shown = msgspec.json.format(msgspec.json.encode(values), indent=0).decode()
-        reason = f"Calls {listed_name} on the MCP server {connection.name}. A kept rule covers any arguments."
-        await context.permissions.check(spec.name, shown, reason=reason, whole_tool=True)
+        reason = f"Calls {listed.name} on the MCP server {connection.name}. A kept rule covers any arguments."
+        await context.permissions.permit(Action(spec.name, effect, shown, reason, whole_tool=True))
         try:
-            text, failed = await connection.call(listed_name, values)
+            text, failed = await connection.call(listed.name, values)
         finally:
             connection.report(notify)
         return Result(clip(text, MAX_CHARS) or "[No output.]", failed)
 
-    return Tool(spec, run)
+    return Tool(spec, run, effect)
 
 
 def _safe_name(server: str, tool: str) -> str:

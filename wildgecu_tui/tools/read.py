@@ -7,14 +7,16 @@ import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
+from wildgecu_tui.access.action import Action, Permit
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.skills import find_skill
 from wildgecu_tui.text import encodable
 from wildgecu_tui.tools.output import MAX_CHARS, page_of_lines
-from wildgecu_tui.tools.tool import Context, basic_tool, tool
+from wildgecu_tui.tools.tool import Context, does
 
 _MAX_LINES = 2000
 _MAX_ENTRIES = 500
@@ -22,30 +24,30 @@ _BLOCK_CHARS = 1 << 18
 _SEEK_SECONDS = 10
 
 
-@basic_tool
+@does("read", "path", basic=True)
 async def read_file(
-    context: Context, path: str, offset: int = 1, limit: int = _MAX_LINES, column: int = 0
+    _context: Context, permit: Permit, path: str, offset: int = 1, limit: int = _MAX_LINES, column: int = 0
 ) -> str:
     """Read a text file: `limit` lines from line `offset`."""
-    target = await context.permissions.check_path("read_file", path, write=False)
     lines = limit if 0 < limit < _MAX_LINES else _MAX_LINES
-    return await asyncio.to_thread(_read_page, target, max(offset, 1), lines, max(column, 0))
+    return await asyncio.to_thread(_read_page, permit.path, max(offset, 1), lines, max(column, 0))
 
 
-@basic_tool
-async def list_dir(context: Context, path: str = ".", offset: int = 0) -> str:
+@does("read", "path", basic=True)
+async def list_dir(_context: Context, permit: Permit, path: str = ".", offset: int = 0) -> str:
     """List a folder."""
-    folder = await context.permissions.check_path("list_dir", path, write=False)
-    names = await asyncio.to_thread(_names, folder)
+    names = await asyncio.to_thread(_names, permit.path)
     return page_of_lines(names, offset, _MAX_ENTRIES) or ("[No more.]" if names else "[The folder is empty.]")
 
 
-@tool
-async def read_skill(context: Context, name: str) -> str:
+async def _name_skill(context: Context, action: Action, name: str) -> Action:
+    return replace(action, subject=(await asyncio.to_thread(find_skill, context.home, name)).name)
+
+
+@does("look", "name", _name_skill)
+async def read_skill(context: Context, _permit: Permit, name: str) -> str:
     """Load a skill's instructions. Do so before a task that it covers."""
-    await context.permissions.check("read_skill", name, free=True)
     skill = await asyncio.to_thread(find_skill, context.home, name)
-    await context.permissions.check("read_skill", skill.name, free=True)
     # A skill from elsewhere could be a link to .env.
     await context.permissions.reach("read_skill", str(skill.folder / "SKILL.md"), write=False)
     body = skill.body

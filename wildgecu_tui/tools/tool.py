@@ -1,19 +1,28 @@
-"""A tool is a typed async function with a docstring. Its first parameter is its context."""
+"""What a tool is, and the doorway that each of its calls goes through.
 
+A tool is a typed async function with a docstring, which declares its action with `@does`. The function is
+called only with the policy's permit, so it cannot forget to ask.
+"""
+
+import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar, get_type_hints
+from weakref import WeakValueDictionary
 
 import msgspec
 
+from wildgecu_tui.access.action import Action, Effect
+from wildgecu_tui.access.policy import Policy
 from wildgecu_tui.backends.base import ToolSpec
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.store.db import Database
-from wildgecu_tui.tools.permissions import Permissions
 
 
 class Context(Protocol):
@@ -36,7 +45,7 @@ class Context(Protocol):
         """The user's environment, without the values of `.env`."""
 
     @property
-    def permissions(self) -> Permissions: ...
+    def permissions(self) -> Policy: ...
 
     async def grounded_search(self, query: str) -> str | None:
         """The answer of a provider's own web search, or None where no provider is set up for it."""
@@ -48,6 +57,7 @@ class Result(msgspec.Struct):
     text: str
     failed: bool = False
     diff: str = ""
+    confined: bool = False
 
 
 C = TypeVar("C", contravariant=True)
@@ -59,11 +69,53 @@ class Tool(Generic[C]):
 
     spec: ToolSpec
     run: Callable[[C, str], Awaitable[str | Result]]
+    effect: Effect = "change"
 
 
-def tool(function: Callable[..., Awaitable[str | Result]], *, basic: bool = False) -> Tool[Any]:
+# Both take the context, then the action or its permit, then the call's arguments by name.
+Describe = Callable[..., Awaitable[Action]]
+Work = Callable[..., Awaitable[str | Result]]
+
+_writers: WeakValueDictionary[tuple[Path, object], asyncio.Lock] = WeakValueDictionary()
+
+
+def does(
+    effect: Effect, subject: str = "", describe: Describe | None = None, *, basic: bool = False
+) -> Callable[[Work], Tool[Any]]:
+    """Make a function a tool. Its parameters, after the context and the permit, are the schema.
+
+    `subject` names the parameter that rules are matched against. `describe` checks the call and adds to its
+    action what an approval should show. A backend with its own loop uses its own tool for a `basic` one.
+    """
+
+    def make(work: Work) -> Tool[Any]:
+        spec, read = signature(work, skip=2, basic=basic)
+
+        async def run(context: Context, arguments: str) -> str | Result:
+            values = read(arguments)
+            action = Action(spec.name, effect, values.get(subject, ""))
+            async with _queue(context.permissions, action):
+                permit = await context.permissions.permit(
+                    action, describe and partial(describe, context, **values)
+                )
+                return await work(context, permit, **values)
+
+        return Tool(spec, run, effect)
+
+    return make
+
+
+def _queue(policy: Policy, action: Action) -> AbstractAsyncContextManager[object]:
+    """A session's delegates edit a file one at a time, so that each approval shows the true diff."""
+    if action.effect != "write":
+        return nullcontext()
+    return _writers.setdefault((policy.resolve(action.subject), policy.approver), asyncio.Lock())
+
+
+def signature(function: Work, *, skip: int, basic: bool) -> tuple[ToolSpec, Callable[[str], dict[str, Any]]]:
+    """What a model is told of the function, and a reader of the arguments that a model writes for it."""
     hints = get_type_hints(function, include_extras=True)
-    parameters = list(inspect.signature(function).parameters.values())[1:]
+    parameters = list(inspect.signature(function).parameters.values())[skip:]
     fields: list[Any] = [
         (p.name, hints[p.name]) if p.default is p.empty else (p.name, hints[p.name], p.default)
         for p in parameters
@@ -72,25 +124,19 @@ def tool(function: Callable[..., Awaitable[str | Result]], *, basic: bool = Fals
     (schema,), components = msgspec.json.schema_components([arguments_type], ref_template="{name}")
     description = " ".join((function.__doc__ or "").split())
 
-    async def run(context: Any, arguments: str) -> str | Result:
+    def read(arguments: str) -> dict[str, Any]:
         try:
             given = msgspec.json.decode(arguments.strip() or "{}", type=dict[str, Any] | None) or {}
             # Models write null for an argument that they mean to leave out.
             present = {name: value for name, value in given.items() if value is not None}
-            values = msgspec.convert(present, arguments_type, strict=False)
+            return msgspec.structs.asdict(msgspec.convert(present, arguments_type, strict=False))
         except msgspec.DecodeError as error:
             expected = ", ".join(p.name + ("" if p.default is p.empty else "?") for p in parameters)
             raise UserError(
                 f"Bad arguments: {error}. Call {function.__name__}({expected}) with JSON."
             ) from error
-        return await function(context, **msgspec.structs.asdict(values))
 
-    return Tool(ToolSpec(function.__name__, description, _plain(schema, components), basic), run)
-
-
-def basic_tool(function: Callable[..., Awaitable[str | Result]]) -> Tool[Context]:
-    """A file, shell or web tool: a backend with its own loop uses its own instead."""
-    return tool(function, basic=True)
+    return ToolSpec(function.__name__, description, _plain(schema, components), basic), read
 
 
 def _plain(schema: dict[str, Any], components: dict[str, Any]) -> dict[str, Any]:

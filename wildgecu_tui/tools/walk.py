@@ -11,6 +11,7 @@ from typing import Any
 
 from pathspec import GitIgnoreSpec
 
+from wildgecu_tui.access.guard import Guard
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import rules
 from wildgecu_tui.home.ignores import (
@@ -23,7 +24,6 @@ from wildgecu_tui.home.ignores import (
 )
 from wildgecu_tui.text import plural
 from wildgecu_tui.tools.child import OutOfTime
-from wildgecu_tui.tools.guard import Guard
 from wildgecu_tui.tools.output import page_of_lines
 
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")

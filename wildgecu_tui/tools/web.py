@@ -1,25 +1,30 @@
 """Reading and searching the web."""
 
 import asyncio
-import importlib
 
+from wildgecu_tui.access.action import Action, Permit
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.text import clip, one_line, printable
 from wildgecu_tui.tools.child import in_child
 from wildgecu_tui.tools.output import MAX_CHARS
-from wildgecu_tui.tools.tool import Context, Result, basic_tool
+from wildgecu_tui.tools.tool import Context, Result, does
 
 _CONVERT_SECONDS = 60
 _SEARCH_RESULTS = 8
 
 
-@basic_tool
-async def fetch_url(context: Context, url: str, offset: int = 0) -> Result:
+async def _locate(context: Context, action: Action, **_: object) -> Action:
+    from wildgecu_tui.tools.download import locate
+
+    return await locate(context.env, action)
+
+
+@does("fetch", "url", _locate, basic=True)
+async def fetch_url(context: Context, permit: Permit, url: str, offset: int = 0) -> Result:
     """Fetch a web page as Markdown."""
-    await asyncio.to_thread(importlib.import_module, "wildgecu_tui.tools.download")
     from wildgecu_tui.tools.download import download
 
-    page = await download(context, url)
+    page = await download(context, url, permit)
     if "html" in page.media_type:
         arguments = {"html": page.body, "charset": page.charset, "url": page.url}
         text: str = await in_child("wildgecu_tui.tools.markdown:to_markdown", arguments, _CONVERT_SECONDS)
@@ -40,12 +45,11 @@ async def fetch_url(context: Context, url: str, offset: int = 0) -> Result:
     return Result("\n".join(lines), failed)
 
 
-@basic_tool
-async def web_search(context: Context, query: str) -> str:
+@does("look", "query", basic=True)
+async def web_search(context: Context, _permit: Permit, query: str) -> str:
     """Search the web."""
     if not query.strip():
         raise UserError("The query is empty.")
-    await context.permissions.check("web_search", query, free=True)
     answer = await context.grounded_search(query) or await asyncio.to_thread(_search, query)
     return clip(answer, MAX_CHARS)
 

@@ -82,7 +82,7 @@ def named_tools(model: Model) -> set[str]:
 
 
 def _tool_flags(model: Model, request: ModelRequest, host: Host, folder: Path) -> list[str]:
-    access, offered = model.access, {spec.name for spec in request.tools}
+    access, offered = model.access, {spec.name for spec in request.tools if spec.basic}
     # Left out are those that would work behind our back, such as its own schedules and subagents.
     tools = {theirs for theirs, (ours, _) in COUNTERPARTS.items() if ours in offered} | {ASK_USER}
     extra = named_tools(model) - COUNTERPARTS.keys()

@@ -15,7 +15,7 @@ from wildgecu_tui.home.models import Model
 from wildgecu_tui.protocol.events import Question
 from wildgecu_tui.text import encodable
 
-# The CLI asks about these only outside the working folder and `add_dirs`, as we would.
+# The CLI asks about these by itself, but not in `add_dirs` or in the files where it keeps long results.
 _READING = {"Read", "Glob", "Grep"}
 
 
@@ -49,8 +49,6 @@ class Gate:
         await self._host.screen(tool, subject)
         if name in ("Edit", "Write"):
             self.diffs[call["tool_use_id"]] = await asyncio.to_thread(_change, Path(subject), arguments)
-        if name == "WebSearch":
-            return _decision("allow")
         trusted = self._model.access.dangerously_skip_permissions or name in named_tools(self._model)
         return {} if trusted or name in _READING or name.startswith("mcp__") else _decision("ask")
 

@@ -8,6 +8,7 @@ from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from wildgecu_tui.agent import register
 from wildgecu_tui.engine.jobs import results
 from wildgecu_tui.engine.jobs.work import Outcome, Starter, Work
 from wildgecu_tui.errors import UserError, explain
@@ -44,14 +45,14 @@ class Runner:
     def __init__(self, engine: "Engine") -> None:
         self._engine = engine
         self._left_over = runs.unfinished(engine.db)  # by an engine that died
-        self._tasks: dict[asyncio.Task[Any], str] = {}  # and the agent of each
+        self._register = engine.runtime.work
         self._running: set[JobKey] = set()
         self._limit = Config().max_concurrent_jobs
         self._slots = asyncio.Semaphore(self._limit)
 
     @property
     def busy(self) -> bool:
-        return bool(self._tasks)
+        return bool(self._register.all("run"))
 
     def limit_to(self, count: int) -> None:
         """Runs that hold a slot, or wait for one, finish under the old limit."""
@@ -60,20 +61,15 @@ class Runner:
 
     def spawn(self, agent: str, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         def finished(task: asyncio.Task[T]) -> None:
-            del self._tasks[task]
             if not task.cancelled() and (error := task.exception()):
                 log.error("A run of %s could not be recorded", agent, exc_info=error)
 
-        task = asyncio.create_task(work)
-        self._tasks[task] = agent
+        task = self._register.start("run", agent, work)
         task.add_done_callback(finished)
         return task
 
     async def stop(self, agent: str | None = None) -> None:
-        tasks = [task for task, owner in self._tasks.items() if agent in (None, owner)]
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await register.stop(self._register.all("run", agent=agent))
 
     def slot(self, key: JobKey) -> AbstractAsyncContextManager[object]:
         """A job that is running needs none, since it is about to be skipped."""

@@ -1,17 +1,19 @@
 """Tools with which an agent manages its own jobs."""
 
+from dataclasses import replace
+
+from wildgecu_tui.access.action import Action, Permit
 from wildgecu_tui.home.jobs import Settings, find_job
+from wildgecu_tui.home.rules import digest
 from wildgecu_tui.home.schedule import parse_schedule
 from wildgecu_tui.home.schedule_words import day_and_time, in_words
 from wildgecu_tui.store import job_changes
 from wildgecu_tui.store.job_list import JobRow, job_row, job_rows
 from wildgecu_tui.text import one_line
-from wildgecu_tui.tools.tool import Context, tool
+from wildgecu_tui.tools.tool import Context, does
 
 
-async def schedule_job(context: Context, name: str, schedule: str, prompt: str) -> str:
-    """Run a prompt on a schedule, in the user's zone: 5-field cron, '@every 90m', or
-    '@at 2027-01-05T09:00' for once. A run cannot see this chat, so the prompt must stand alone."""
+async def _show_new_job(context: Context, action: Action, name: str, schedule: str, prompt: str) -> Action:
     from wildgecu_tui.home.jobs_edit import check_settings
 
     settings = job_changes.with_zone(Settings(name, schedule.strip()), context.config)
@@ -20,21 +22,34 @@ async def schedule_job(context: Context, name: str, schedule: str, prompt: str) 
     parsed = parse_schedule(settings.cron, settings.timezone)
     times = ", ".join(day_and_time(moment) for moment in parsed.upcoming(3))
     reason = f"{in_words(parsed)} ({settings.timezone})\nNext: {times}\n\n{prompt.strip()}"
-    await context.permissions.check("schedule_job", name, reason=reason)
+    return replace(action, reason=reason, digest=digest(schedule, prompt))
+
+
+@does("change", "name", _show_new_job)
+async def schedule_job(context: Context, _permit: Permit, name: str, schedule: str, prompt: str) -> str:
+    """Run a prompt on a schedule, in the user's zone: 5-field cron, '@every 90m', or
+    '@at 2027-01-05T09:00' for once. A run cannot see this chat, so the prompt must stand alone."""
+    settings = job_changes.with_zone(Settings(name, schedule.strip()), context.config)
     job = job_changes.create(context.db, context.home, context.config, settings, prompt)
     return f"Scheduled {_describe(job_row(context.db, job))}\nResults arrive in the user's inbox."
 
 
-async def list_jobs(context: Context) -> str:
+@does("look")
+async def list_jobs(context: Context, _permit: Permit) -> str:
     """List your scheduled jobs."""
     return "\n".join(map(_describe, job_rows(context.db, [context.home], context.config))) or "No jobs."
 
 
-async def remove_job(context: Context, name: str) -> str:
-    """Delete one of your scheduled jobs."""
+async def _show_old_job(context: Context, action: Action, name: str) -> Action:
     job = find_job(context.home, context.config, name)
     reason = f"Deletes this job: {job_row(context.db, job).when}\n\n{job.prompt}"
-    await context.permissions.check("remove_job", job.name, reason=reason.strip())
+    return replace(action, subject=job.name, reason=reason.strip())
+
+
+@does("change", "name", _show_old_job)
+async def remove_job(context: Context, _permit: Permit, name: str) -> str:
+    """Delete one of your scheduled jobs."""
+    job = find_job(context.home, context.config, name)
     job_changes.remove(context.db, job)
     return f"Removed {job.name}."
 
@@ -48,5 +63,4 @@ def _describe(row: JobRow) -> str:
     return f"{job.name}: {row.when} ({job.schedule.zone.key}), {state}{last}. {one_line(job.prompt, 200)}"
 
 
-READ_ONLY_TOOLS = [tool(list_jobs)]
-TOOLS = [tool(schedule_job), *READ_ONLY_TOOLS, tool(remove_job)]
+TOOLS = [schedule_job, list_jobs, remove_job]

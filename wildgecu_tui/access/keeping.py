@@ -1,0 +1,69 @@
+"""The rules that a user is offered to keep with an approval."""
+
+import os
+import re
+from itertools import takewhile
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from wildgecu_tui.access.action import Action
+from wildgecu_tui.home import rules, shell
+from wildgecu_tui.protocol.events import Choice
+from wildgecu_tui.text import encodable
+
+_PLAIN_WORD = re.compile(r"[A-Za-z][\w-]*|-m")
+
+
+def own_rule(action: Action) -> str:
+    """The rule that matches just this action."""
+    return action.tool if action.whole_tool else rules.exact(action.tool, encodable(action.subject))
+
+
+def scope(action: Action, workdir: Path, *, in_workspace: bool) -> str:
+    """What is added to a kept rule, so that it holds only where it means what the user saw.
+
+    A command does other things in another folder. One that is given in the agent's own workspace, and names
+    no file there, is not about a folder.
+    """
+    if action.digest:
+        return rules.only_as(action.digest)
+    if action.effect != "command":
+        return ""
+    words = re.findall(r"[^\s;&|<>()'\"=]+", action.subject)
+    about_folder = not in_workspace or any(
+        os.path.lexists(workdir / word) for word in words if word[0] != "/"
+    )
+    return rules.only_in(workdir) if about_folder else ""
+
+
+def wider(action: Action, workdir: Path) -> list[Choice]:
+    """From the narrowest to the widest."""
+    match action.effect:
+        case "command":
+            return [
+                Choice(f"every command that starts with {start}", f"{action.tool}({start} *)")
+                for start in _starts(action.subject)
+            ]
+        case "read" | "write":
+            path = Path(action.subject)
+            folder = workdir if path.is_relative_to(workdir) else path if path.is_dir() else path.parent
+            what, tool = ("edit", "*_file") if action.effect == "write" else (action.tool, action.tool)
+            return [Choice(encodable(f"every {what} in {folder}"), rules.within(tool, str(folder)))]
+        case "fetch":
+            url = urlsplit(action.subject)
+            return [
+                Choice(
+                    f"every page of {url.netloc}", rules.within(action.tool, f"{url.scheme}://{url.netloc}")
+                )
+            ]
+    return []
+
+
+def _starts(command: str) -> list[str]:
+    """The program with its subcommands, and then with fewer. A wrapper alone would stand for anything."""
+    if not shell.is_single(command):
+        return []
+    words = list(takewhile(_PLAIN_WORD.fullmatch, command.split()))[:3]
+    shortest = 2 if shell.split(command).wrapped else 1
+    starts = (" ".join(words[:count]) for count in range(len(words), shortest - 1, -1))
+    return [start for start in starts if not start.endswith(" -m")][:2]

@@ -1,0 +1,62 @@
+"""The register of running work: all that the engine is doing for an agent, and the way to stop it."""
+
+import asyncio
+from collections.abc import Coroutine, Iterable
+from typing import Any, Literal, NamedTuple, TypeVar, get_args
+
+T = TypeVar("T")
+# Work of one kind may be waiting for work of a later kind.
+WorkKind = Literal["run", "turn", "delegation", "curation"]
+
+
+class RunningWork(NamedTuple):
+    task: asyncio.Task[Any]
+    kind: WorkKind
+    agent: str
+    key: str  # what it belongs to: a turn's session, a run's id, the agent whose memory is curated
+    detail: Any  # for the one who started it
+
+
+class Register:
+    def __init__(self) -> None:
+        self._by_key: dict[tuple[WorkKind, str], list[RunningWork]] = {}
+
+    def start(
+        self, kind: WorkKind, agent: str, work: Coroutine[Any, Any, T], key: str = "", detail: Any = None
+    ) -> asyncio.Task[T]:
+        """The work has left the register by the time that its other callbacks run."""
+        entry = RunningWork(asyncio.create_task(work), kind, agent, key, detail)
+        self._by_key.setdefault((kind, key), []).append(entry)
+        entry.task.add_done_callback(lambda _: self._forget(entry))
+        return entry.task
+
+    def find(self, kind: WorkKind, key: str) -> list[RunningWork]:
+        return [entry for entry in self._by_key.get((kind, key), ()) if not entry.task.done()]
+
+    def all(self, *kinds: WorkKind, agent: str | None = None) -> list[RunningWork]:
+        """Of those kinds, or of every kind."""
+        groups = (group for (kind, _), group in self._by_key.items() if not kinds or kind in kinds)
+        return [entry for group in groups for entry in group if agent in (None, entry.agent)]
+
+    async def stop_agent(self, agent: str) -> None:
+        """The outermost work goes first, and stops what it waits for in its own way."""
+        for kind in get_args(WorkKind):
+            await stop(self.all(kind, agent=agent))
+
+    def _forget(self, entry: RunningWork) -> None:
+        group = self._by_key[entry.kind, entry.key]
+        group.remove(entry)
+        if not group:
+            del self._by_key[entry.kind, entry.key]
+
+
+def cancel(work: Iterable[RunningWork]) -> list[asyncio.Task[Any]]:
+    tasks = [entry.task for entry in work]
+    for task in tasks:
+        if not task.cancelling():  # a second stop must not cut the first one's tidying short
+            task.cancel()
+    return tasks
+
+
+async def stop(work: Iterable[RunningWork]) -> None:
+    await asyncio.gather(*cancel(work), return_exceptions=True)
