@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from wildgecu_tui.access.view import resolve
+
 Settings = dict[Path, list[tuple[str, str]]]  # by file, its keys and their values
 
 _MAX_BYTES = 2**20
@@ -31,7 +33,7 @@ class Repository:
         entry = top / ".git"
         if not os.path.lexists(entry):
             return None
-        return cls(top, real(top / _read(entry).removeprefix("gitdir: ") if _read(entry) else entry))
+        return cls(top, real(top / (_read(entry).removeprefix("gitdir: ") or entry)))
 
     @classmethod
     def around(cls, path: Path) -> "Iterator[Repository]":
@@ -83,8 +85,7 @@ class Repository:
             files.discard(self.folder / "config.worktree")
         if (self.top / ".git").is_symlink() or (self.top / ".git").is_file():
             files.add(self.top / ".git")
-        hooks = (hook for folder in folders for hook in entries(folder))
-        return files | {hook for hook in hooks if hook.is_symlink()}
+        return files | {hook for folder in folders for hook in links_in(folder)}
 
 
 def steers_git(path: Path, workdir: Path) -> bool:
@@ -143,12 +144,20 @@ def parse_settings(text: str) -> list[tuple[str, str]]:
 
 
 def real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
+    return Path(resolve(path.absolute())[0])
 
 
 def entries(folder: Path) -> list[Path]:
     try:
         return list(folder.iterdir())
+    except OSError:
+        return []
+
+
+def links_in(folder: Path) -> list[Path]:
+    try:
+        with os.scandir(folder) as found:
+            return [Path(entry.path) for entry in found if entry.is_symlink()]
     except OSError:
         return []
 

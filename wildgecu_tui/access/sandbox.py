@@ -2,10 +2,11 @@
 
 import asyncio
 import os
+import re
 import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,11 +15,12 @@ from wildgecu_tui.access.environment import confined_environment
 from wildgecu_tui.access.git_watch import GitWatch, nested_tops, show_own_repository
 from wildgecu_tui.access.output import Output
 from wildgecu_tui.access.proxy import Proxy
-from wildgecu_tui.access.repository import entries, real, user_settings
+from wildgecu_tui.access.repository import entries, links_in, real, user_settings
 from wildgecu_tui.access.spawn import Launch, run_shell, uninterrupted
 from wildgecu_tui.access.stops import explain_stops
-from wildgecu_tui.access.view import View
+from wildgecu_tui.access.view import Access, View, inside, resolve
 from wildgecu_tui.errors import UserError, explain
+from wildgecu_tui.home import rules
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.text import one_line
 
@@ -42,13 +44,12 @@ class Confinement:
     @asynccontextmanager
     async def around(self, line: Sequence[str], env: Mapping[str, str]) -> AsyncIterator[Launch]:
         workdir, reasons = real(self.workdir), dict[str, str]()
-        view, inner_env, git = await asyncio.to_thread(self._survey, workdir, env, reasons)
+        view, inner_env, git, tops = await asyncio.to_thread(self._survey, workdir, env, reasons)
         proxy, heard, notes = Proxy(self.ask_host, env), Output(4_000, 12_000), list[str]()
-        tops = await asyncio.to_thread(git.tops)
         tops += await nested_tops(tops)
         try:
             await uninterrupted(asyncio.to_thread(git.protect, tops))
-            await asyncio.sleep(0)
+            await asyncio.sleep(0)  # a stop that was held back arrives here, before anything is started
             reasons |= dict.fromkeys(git.protected, _STEERS_GIT)
             async with _system.confining(line, inner_env, view, workdir, proxy) as launch:
                 launch.watch, launch.seconds_asking, notes = heard.add, proxy.seconds_asking, launch.notes
@@ -59,13 +60,13 @@ class Confinement:
 
     def _survey(
         self, workdir: Path, env: Mapping[str, str], reasons: dict[str, str]
-    ) -> tuple[View, dict[str, str], GitWatch]:
+    ) -> tuple[View, dict[str, str], GitWatch, list[Path]]:
         """The order matters: a later step has the last word on a path."""
         view, user, git_settings = View(), real(Path.home()), user_settings()
         for path in _system.SYSTEM:
             view.show(path)
         view.limit(user, "hidden")
-        view.show(self.workdir, "write") or view.show(workdir, "write")
+        view.show(self.workdir, "write")
         show_own_repository(view, workdir, (user, self.home.root))
         if view.access(str(user)) == "write":
             # These hold keys, sockets and what the shell runs, and are no part of anybody's work.
@@ -76,19 +77,49 @@ class Confinement:
             view.show(workdir / Path(name).expanduser(), "write")
         for name in self.readable:
             view.show(workdir / Path(name).expanduser())
-        toolchains.show_programs(view, env)
+        toolchains.show_programs(view, env, _system.SYSTEM)
         toolchains.show_settings(view, env, git_settings)
-        view.limit(self.home.root, "hidden")
-        reasons[str(self.home.root)] = "it is in the agents' home"
-        view.show(self.home.workspace, "write")
-        view.show((self.speaker or self.home).skills)
+        self._guard_home(view, reasons)
+        self._apply_deny_rules(view, workdir, reasons)
         _system.narrow(view)
         if self.read_only:
             view.limit("/", "read")
         view.limit(toolchains.private_root(), "hidden")
         git = GitWatch(view, workdir, git_settings)
         private = toolchains.private_folder(self.home.root, self.home.name, workdir)
-        return view, toolchains.give_caches(view, confined_environment(env), private), git
+        return view, toolchains.give_caches(view, confined_environment(env), private), git, git.tops()
+
+    def _guard_home(self, view: View, reasons: dict[str, str]) -> None:
+        """The home is hidden with all that it links to. The agent's workspace and skills are shown."""
+        closed = [str(self.home.root)]
+        for agent in self.home.agents():
+            own = [link for link in links_in(agent.folder) if link.name not in ("workspace", "skills")]
+            closed += [resolve(path)[0] for path in (agent.folder, *own, *links_in(agent.crons))]
+        for path in set(closed):
+            if path == closed[0] or not inside(path, closed[0]):
+                view.limit(path, "hidden")
+                reasons[path] = "it belongs to the agents' home"
+        opened: list[tuple[Path, Access]] = [(self.home.workspace, "write")]
+        for agent in {Home(self.home.root), self.speaker or self.home}:
+            opened += [(skill, "read") for skill in (agent.skills, *links_in(agent.skills))]
+        for place, access in opened:
+            if not (place.is_symlink() and any(inside(resolve(place)[0], path) for path in closed)):
+                view.show(place, access)
+                view.limit(place, access)
+
+    def _apply_deny_rules(self, view: View, workdir: Path, reasons: dict[str, str]) -> None:
+        """Only a rule that names one path, or all that is in one folder, can be kept by a sandbox."""
+        for rule in self.deny:
+            with suppress(UserError, RuntimeError):  # a malformed rule, or an unknown ~user
+                glob = rules.parse(rule).glob.strip()
+                name = re.sub(r"/\*+$", "", glob)
+                if not name or re.search(r"[*?[\0]", name):
+                    continue
+                path = real(workdir / Path(name).expanduser())
+                sample = str(path if name == glob else path / "any")
+                if rules.denying([rule], "edit_file", sample):
+                    view.limit(path, "hidden" if rules.denying([rule], "read_file", sample) else "read")
+                    reasons[str(path)] = f"permissions.deny has {rule}"
 
 
 async def _tidy_up(proxy: Proxy, git: GitWatch) -> list[str]:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from wildgecu_tui.access.environment import without_keys
-from wildgecu_tui.access.repository import Settings, entries, real
+from wildgecu_tui.access.repository import Settings, entries, links_in, real
 from wildgecu_tui.access.view import View, inside, resolve
 
 # Shims and virtual environments lead into these, which a look at PATH does not show.
@@ -46,27 +46,37 @@ _GIT = {"commit.gpgSign": "false", "tag.gpgSign": "false", "gc.autoDetach": "fal
 _UNUSED_SECONDS = 30 * 86400
 
 
-def show_programs(view: View, env: Mapping[str, str]) -> None:
+def show_programs(view: View, env: Mapping[str, str], system: tuple[str, ...]) -> None:
+    """`system` are the folders that are shown anyway."""
     user = str(Path.home())
     needed = [f"{user}/{name}" for name in _VERSION_FOLDERS] + [env.get(name, "") for name in _NAMING_A_PATH]
     for folder in dict.fromkeys(env.get("PATH", "").split(os.pathsep)):
-        if folder.startswith("/") and view.access(resolve(folder)[0]) == "hidden":
+        if folder.startswith("/") and view.access(resolve(folder)[0]) != "write":
             with suppress(OSError):
-                needed += _needs(folder, os.stat(folder).st_mtime_ns, user)  # noqa: PTH116
-    for path in needed:
+                needed += _needs(folder, os.stat(folder).st_mtime_ns, user, system)  # noqa: PTH116
+    for path in dict.fromkeys(needed):
         if path.startswith("/") and os.path.lexists(path) and not inside(user, resolve(path)[0]):
             view.show(path)
 
 
 @lru_cache(maxsize=256)
-def _needs(folder: str, _changed: int, user: str) -> list[str]:
+def _needs(folder: str, _changed: int, user: str, system: tuple[str, ...]) -> list[str]:
     """A folder on PATH, the programs that it links to, and the libraries that lie beside them."""
-    programs = [each for each in entries(Path(folder)) if each.is_file() and os.access(each, os.X_OK)]
-    linked = [each for each in programs if each.is_symlink()]
+
+    def is_program(path: Path) -> bool:
+        return os.access(path, os.X_OK) and path.is_file()
+
+    def is_elsewhere(path: Path) -> bool:
+        target = resolve(path)[0]
+        return inside(target, user) or not any(inside(target, each) for each in system)
+
+    if not any(map(is_program, entries(Path(folder)))):
+        return []
+    linked = [each for each in links_in(Path(folder)) if is_program(each) and is_elsewhere(each)]
     folders = {real(Path(folder)), *(real(each).parent for each in linked)}
-    bins = [each for each in folders if each.name in ("bin", "sbin")]
+    bins = [each for each in folders if each.name in ("bin", "sbin") and is_elsewhere(each)]
     beside = [path for each in bins for path in _beside(each, Path(user))]
-    return [str(path) for path in (folder, *bins, *beside, *linked)] if programs else []
+    return [str(path) for path in (folder, *bins, *beside, *linked)]
 
 
 def _beside(folder: Path, user: Path) -> Iterator[Path]:
