@@ -24,9 +24,11 @@ from wildgecu_tui.agent.transcript import Transcript
 from wildgecu_tui.agent.turn import Handover, Turn
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.config import chosen_mode
+from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import primary_ref, resolve
 from wildgecu_tui.home.modes import PermissionMode
+from wildgecu_tui.home.schedule import find_zone
 from wildgecu_tui.protocol.events import Done, Emit, Error, Notice, TurnStatus
 from wildgecu_tui.store import messages, sessions
 from wildgecu_tui.store.messages import Message, Role
@@ -54,6 +56,7 @@ class TurnOptions:
     escalate: bool = True
     wait_for_network: Callable[[], Awaitable[bool]] | None = None  # see `Tally`
     mode: PermissionMode | None = None  # over the agent's own; a change reaches the running turn
+    effort: Effort | None = None  # for this turn, over the session's
 
 
 class Conversation:
@@ -92,6 +95,7 @@ class Conversation:
             toolset.offers(),
             session,
             kind="run" if options.job else "chat",
+            effort=options.effort or session.effort or None,
         )
 
     def target(self) -> Target:
@@ -108,6 +112,10 @@ class Conversation:
     def warnings(self) -> list[str]:
         """What is wrong with the config, short of stopping the turn."""
         problems = self._turn.caller.runtime.settings.problems(self._turn.home)
+        try:
+            find_zone(self._turn.config.timezone)
+        except UserError as error:
+            problems.append(f"wildgecu.yaml: {error} Until then, this machine's zone applies.")
         if self._session.kind == "code":
             problems += project_notes(self.permissions).problems
         return [*problems, *toolset.unknown_in_rules(self.permissions.deny)]
@@ -160,7 +168,7 @@ class Conversation:
             )
         turn.system = self._system(situations)
 
-    def _system(self, situations: list[str]) -> str:
+    def _system(self, situations: list[str], target: str = "") -> str:
         mode = ["run"] if self._options.job else ["code"] if self._session.kind == "code" else []
         mode += ["plan"] if self.permissions.mode() == "plan" else []
         return agent_prompt(
@@ -169,6 +177,7 @@ class Conversation:
             mode + situations,
             memory=self._options.memory,
             config=self._turn.config,
+            target=target,
             policy=self.permissions,
         )
 
@@ -206,7 +215,7 @@ class Conversation:
         if target.agent:
             self._turn = as_guest(turn, target.agent, "target")
         else:
-            self._turn = replace(turn, model=target.model, system=self._system(["target"]))
+            self._turn = replace(turn, model=target.model, system=self._system(["target"], target.name))
         turn.transcript.role = "escalation"
         turn.transcript.note(Notice(f"{target.name} takes over: {reason}", "handover"))
         return await self._turn.run()

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from wildgecu_tui.access.action import Action, Permit
-from wildgecu_tui.agent.prompt import agent_prompt, instructions
+from wildgecu_tui.agent.prompt import agent_prompt, instructions, surroundings
 from wildgecu_tui.agent.routing import hand_over
 from wildgecu_tui.agent.turn import Turn
 from wildgecu_tui.errors import UserError
@@ -61,7 +61,7 @@ async def spawn_agent(
         turn,
         caller=turn.caller.charging(purpose="delegation"),
         model=resolve(turn.config, model) if model else turn.model,
-        system=f"{system_prompt or instructions('spawn')}\n\nYour working folder is {turn.workdir}.",
+        system=f"{system_prompt or instructions('spawn')}\n\n{surroundings(turn.workdir, turn.config)}",
         transcript=turn.nested_transcript(),
         session=None,
         guest=True,

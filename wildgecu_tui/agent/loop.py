@@ -27,8 +27,14 @@ async def run_loop(
 ) -> LoopEnd:
     """However it ends, cancelled too, the text so far is kept and every call has a result."""
     failures: Counter[tuple[str, str, str]] = Counter()
+    results: list[Message] = []
+    reported = False  # the last calls came with words, and they succeeded
     for _ in range(max_steps):
         heard = await _listen(ask(), transcript, handed_over)
+        if not heard and reported:  # Claude and Gemini often have nothing to add
+            return "success"
+        if not heard and results:
+            heard = await _listen(ask(), transcript, handed_over)
         if not heard:
             raise UserError("The model sent an empty reply. Try again, or try another model.")
         answered = {message.call_id for message in heard}
@@ -39,6 +45,7 @@ async def run_loop(
         if handed_over():
             return "success"
         failed = {(c.name, c.arguments, r.content) for c, r in zip(calls, results, strict=True) if r.failed}
+        reported = not failed and any(it.kind == "assistant" and it.content.strip() for it in heard)
         failures = Counter({failure: failures[failure] + 1 for failure in failed})
         if MAX_SAME_FAILURES in failures.values():
             return "stuck"

@@ -1,10 +1,9 @@
 """The tools that work on stored sessions."""
 
-from datetime import datetime
-
 from wildgecu_tui.access.action import Permit
 from wildgecu_tui.agent.turn import Turn
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.schedule import user_time
 from wildgecu_tui.protocol.events import TodoSnapshot
 from wildgecu_tui.store import sessions
 from wildgecu_tui.store.messages import Role
@@ -37,5 +36,5 @@ async def search_history(turn: Turn, _permit: Permit, query: str, agent: str = "
     role = _ROLES.get(agent)
     hits = search(turn.db, query, turn.home.name, role, limit=10, snippet_words=60)
     hits = hits or search(turn.db, query, turn.home.name, role, limit=10, snippet_words=60, any_word=True)
-    lines = (f"[{datetime.fromtimestamp(hit.created_at):%Y-%m-%d}, {hit.kind}] {hit.snippet}" for hit in hits)
+    lines = (f"[{user_time(turn.config, hit.created_at):%Y-%m-%d}, {hit.kind}] {hit.snippet}" for hit in hits)
     return "\n".join(lines) or "Nothing found. Try other words."

@@ -35,6 +35,7 @@ async def session_state(
         state.permission_mode = chosen_mode(config, settings.agent_config(home, environ), mode)
         state.model = primary_ref(config, settings.agent_config(home, environ), session.model)
         model = resolve(config, state.model)
+        state.effort = session.effort or model.info.effort or ""
         if recent := messages.page(runtime.db, session.id, limit=_RECENT_MESSAGES):
             window = (await prices.facts(model, home, environ)).context_window
             state.context_percent = min(100, round(100 * history.size(recent) / window))

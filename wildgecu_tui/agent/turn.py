@@ -1,6 +1,7 @@
 """One agent at work on one prompt. It is the context of every tool."""
 
 import logging
+import shutil
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ import msgspec
 
 from wildgecu_tui.access.action import Effect
 from wildgecu_tui.access.policy import Policy
-from wildgecu_tui.agent import compaction, history
+from wildgecu_tui.agent import compaction, history, small
 from wildgecu_tui.agent.budget import BudgetError
 from wildgecu_tui.agent.caller import Caller, tool_text
 from wildgecu_tui.agent.host import TurnHost
@@ -21,6 +22,7 @@ from wildgecu_tui.backends import prices
 from wildgecu_tui.backends.base import BackendError, LimitReached, ModelRequest, ToolSpec
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.config import Config
+from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import Model, resolve
 from wildgecu_tui.home.rules import denies_every_call
@@ -68,6 +70,7 @@ class Turn:
     result: Message = field(default_factory=lambda: Message("tool"))  # of the call that a tool is running
     kind: Literal["chat", "run"] = "chat"  # delegated work has the kind of the turn that it is for
     delegators: tuple[str, ...] = ()  # the agents that handed this work down, the first one first
+    effort: Effort | None = None  # the user's choice for the session, which delegated work does not follow
 
     @property
     def home(self) -> Home:
@@ -158,6 +161,7 @@ class Turn:
             self.system,
             history.for_model(self.transcript.messages),
             tools=self._specs(),
+            effort=self.effort if self.session else None,
             host=TurnHost(replace(self.permissions, history=self._all_said), self._fill),
         )
 
@@ -180,8 +184,9 @@ class Turn:
     async def _make_room(self) -> None:
         if self.model.is_cli:  # it manages its own context
             return
-        window = (await prices.facts(self.model)).context_window
-        overhead = history.tokens([], self.system, tool_text(self._request()))
+        facts = await prices.facts(self.model, self.home, self.env)
+        window, request = facts.context_window, small.fitted(self._request(), facts)
+        overhead = history.tokens([], request.system, tool_text(request))
         size = history.size(self.transcript.messages, overhead)
         # Where the system prompt fills the window, a summary on every step would gain nothing.
         if size > compaction.COMPACT_AT * window and size - overhead > compaction.KEEP * window:
@@ -190,13 +195,21 @@ class Turn:
             except BackendError as error:
                 self.transcript.note(Notice(f"Older turns could not be summarised. {error}", "warning"))
 
+    def _meant(self, name: str) -> str:
+        """Small models call another agent, or a shell command, as if it were a tool."""
+        if "delegate_to_agent" in self.tools and self.home.find_agent(name):
+            return f" To ask that agent, call delegate_to_agent with agent_name '{name}'."
+        if "bash" in self.tools and shutil.which(name, path=self.env.get("PATH")):
+            return f" To run {name}, call bash with the whole command."
+        return did_you_mean(name, self.tools)
+
     async def _fill(self, call: Call, result: Message) -> None:
         """Every way in which a call can fail becomes a result that the model can act on."""
         self.caller.tally.wait_for_network = None
         tools = self.tools
         try:
             if call.name not in tools:
-                raise UserError(f"There is no tool '{call.name}' here.{did_you_mean(call.name, tools)}")
+                raise UserError(f"There is no tool '{call.name}' here.{self._meant(call.name)}")
             context = replace(self, result=result, permissions=self._call_policy(result))
             given = await tools[call.name].run(context, call.arguments)
             outcome = Result(given) if isinstance(given, str) else given

@@ -15,7 +15,7 @@ from wildgecu_tui.backends.address import address, address_parts, host_name, is_
 from wildgecu_tui.backends.base import Json
 from wildgecu_tui.backends.embedded import files, gguf
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.env import needed
+from wildgecu_tui.home.env import needed, variables
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import EMBEDDED, Model
 
@@ -55,6 +55,7 @@ async def describe(model: Model, home: Home | None, env: Mapping[str, str], *, i
     if model.provider == EMBEDDED:
         return await asyncio.to_thread(_from_file, model, home, env)
     root, answer = model.url.removesuffix("/v1"), {}
+    env = variables(home, env) if home else env  # a proxy may be named in `.env`
     if "openrouter" in f"{model.provider} {host_name(model)}":
         if not in_table:
             url = f"{needed(address(model)).rstrip('/') or _OPENROUTER}/models"

@@ -135,6 +135,7 @@ class LiveSession:
             approver=approver,
             debug=request.debug,
             mode=request.permission_mode or None,
+            effort=request.effort if request.one_off and request.effort else None,
         )
 
     def set_mode(self, mode: PermissionMode) -> None:

@@ -62,6 +62,7 @@ class LiveSessions:
         home = self._home.agent(request.agent)
         self._check(request)
         session = Session(home.name, request.mode or "chat", model=request.model)
+        session.effort = "" if request.one_off else request.effort
         if request.mode == "code" and request.work_dir:
             folder = Path(request.work_dir).expanduser()
             if not folder.is_absolute() or not folder.is_dir():
@@ -74,6 +75,8 @@ class LiveSessions:
         live = self.get(request.session_id)
         if request.model and not request.one_off:
             sessions.update(self._runtime.db, live.session, model=request.model)
+        if request.effort and not request.one_off:
+            sessions.update(self._runtime.db, live.session, effort=request.effort)
         live.join(follower, request)
 
     def followed(self, follower: Follower, session_id: str) -> LiveSession:

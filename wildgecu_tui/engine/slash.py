@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 
 from wildgecu_tui.agent.attachments import mentioned_files
 from wildgecu_tui.agent.state import session_state
-from wildgecu_tui.engine import agent_command
+from wildgecu_tui.engine import agent_command, models
 from wildgecu_tui.engine.engine import Engine
 from wildgecu_tui.engine.jobs.slash import inbox_text, jobs_text
 from wildgecu_tui.engine.live import Follower, LiveSession
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
+from wildgecu_tui.home.effort import EFFORTS
 from wildgecu_tui.home.files import read_text
-from wildgecu_tui.home.models import references, resolve
+from wildgecu_tui.home.models import resolve, short_name
 from wildgecu_tui.home.modes import MODES
 from wildgecu_tui.home.skills import load_skills
 from wildgecu_tui.protocol import slash
@@ -81,7 +82,7 @@ async def run(asked: Asked, name: str, args: str) -> None:
 
 async def _new(asked: Asked, _args: str) -> str:
     old = asked.live
-    new = Session(old.session.agent, model=old.session.model)
+    new = Session(old.session.agent, model=old.session.model, effort=old.session.effort)
     if old.session.kind == "code":
         new.kind, new.work_dir = "code", old.session.work_dir
     asked.live = asked.engine.sessions.add(new)  # so the answer carries the new id, as old clients expect
@@ -91,13 +92,26 @@ async def _new(asked: Asked, _args: str) -> str:
 
 
 async def _model(asked: Asked, ref: str) -> str:
+    if ref.endswith("/"):
+        return models.as_text(await models.offered(asked.engine, asked.environ, ref[:-1]), whole=True)
     if not ref:
         state = await session_state(asked.engine.runtime, asked.live.home, asked.live.session, asked.environ)
-        choices = ", ".join(f"`{name}`" for name in references(asked.config))
-        return f"This session uses `{state.model or 'no model'}`. `/model NAME` picks another: {choices}."
+        table = models.as_text(await models.offered(asked.engine, asked.environ), whole=False)
+        return f"This session uses `{state.model or 'no model'}`. `/model NAME` picks another.\n\n{table}"
     resolve(asked.config, ref)
     asked.change(model=ref)
-    return f"This session now uses `{ref}`."
+    return f"This session now uses `{short_name(ref)}`."
+
+
+async def _effort(asked: Asked, level: str) -> str:
+    level, choices = level.strip().lower(), f"Choose {', '.join(EFFORTS)} or default."
+    if level in (*EFFORTS, "default"):
+        asked.change(effort="" if level == "default" else level)
+    elif level:
+        raise UserError(f"There is no effort '{level}'.{did_you_mean(level, EFFORTS)} {choices}")
+    state = await session_state(asked.engine.runtime, asked.live.home, asked.live.session, asked.environ)
+    said = f"The effort is `{state.effort}`." if state.effort else "The effort is left to the provider."
+    return said if level else f"{said} `/effort LEVEL` changes it. {choices}"
 
 
 async def _mode(asked: Asked, name: str) -> str:
@@ -194,7 +208,7 @@ async def _status(asked: Asked, _args: str) -> str:
     facts = {
         "Agent": f"{live.home.name}, session `{live.session.id}`",
         "Folder": f"`{live.session.work_dir or live.home.workspace}`",
-        "Primary": f"`{state.model or 'none'}`, context {state.context_percent}% full",
+        "Primary": f"`{short_name(state.model) or 'none'}`, context {state.context_percent}% full",
         "Escalation": f"`{state.escalation or 'none'}`",
         "Engine": f"{status.mode} {status.version}, pid {status.pid}, up {span(status.uptime or 0)}",
         **{f"MCP {name}": words for name, words in engine.runtime.mcp.status(asked.config)},
@@ -210,6 +224,7 @@ async def _help(asked: Asked, _args: str) -> str:
 _ANSWERS: dict[str, Callable[[Asked, str], Awaitable[str | None]]] = {
     "new": _new,
     "model": _model,
+    "effort": _effort,
     "mode": _mode,
     "agent": _agent,
     "escalate": _escalate,

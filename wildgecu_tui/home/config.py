@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from msgspec import Meta, Struct, field
 
 from wildgecu_tui.home import env
+from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.files import FileError, read_text
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.modes import PermissionMode
@@ -17,9 +18,6 @@ Positive = Annotated[int, Meta(ge=1)]
 _OLD_KEYS = re.compile(
     r"^(local_agents?|claude_bin|dangerously_skip_permissions|allowed_tools|add_dirs)\s*:", re.MULTILINE
 )
-
-
-Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
 class Controls(Struct, kw_only=True):

@@ -49,6 +49,7 @@ class SessionState(Event, tag="session.state"):
     context_percent: int = 0
     permission_mode: PermissionMode = "ask"
     sandbox_problem: str = ""  # why commands cannot be confined, when the mode would confine them
+    effort: str = ""  # the session's, else the primary's own; empty where the provider decides
 
 
 class TurnStarted(Event, tag="turn.started"):

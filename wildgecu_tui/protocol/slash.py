@@ -24,6 +24,7 @@ BUILT_IN = (
     SlashCommand("open", "Go to another agent's chat", "AGENT", app_only=True),
     SlashCommand("sessions", "Find and reopen an earlier session", app_only=True),
     SlashCommand("model", "Pick the model for this session", "[MODEL]"),
+    SlashCommand("effort", "How hard the model thinks in this session", "[LEVEL]"),
     SlashCommand("mode", "Choose how much is free: plan, ask or auto", "[plan|ask|auto]"),
     SlashCommand("agent", "Show, list, add or switch the backends of both roles", "[list|add|switch]"),
     SlashCommand("escalate", "Send this to the escalation role; alone, pin that role", "[TEXT]"),

@@ -27,8 +27,8 @@ async def _show_new_job(context: Context, action: Action, name: str, schedule: s
 
 @does("change", "name", _show_new_job)
 async def schedule_job(context: Context, _permit: Permit, name: str, schedule: str, prompt: str) -> str:
-    """Run a prompt on a schedule, in the user's zone: 5-field cron, '@every 90m', or
-    '@at 2027-01-05T09:00' for once. A run cannot see this chat, so the prompt must stand alone."""
+    """Run a prompt on a schedule, in the user's zone: 5-field cron, '@every 90m', or for once
+    '@in 30m' or '@at 2027-01-05T09:00'. A run cannot see this chat, so the prompt must stand alone."""
     settings = job_changes.with_zone(Settings(name, schedule.strip()), context.config)
     job = job_changes.create(context.db, context.home, context.config, settings, prompt)
     return f"Scheduled {_describe(job_row(context.db, job))}\nResults arrive in the user's inbox."

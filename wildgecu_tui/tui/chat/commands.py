@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wildgecu_tui.errors import UserError, explain
+from wildgecu_tui.home.effort import EFFORTS
 from wildgecu_tui.home.files import write_bytes
 from wildgecu_tui.home.modes import MODES, PermissionMode
 from wildgecu_tui.protocol import slash
@@ -81,6 +82,23 @@ def _model(pane: "ChatPane", args: str) -> None:
     pane.app.push_screen(ModelPicker(pane.app.team.config, current), use)
 
 
+def _effort(pane: "ChatPane", args: str) -> None:
+    def use(level: str | None) -> None:
+        if level:
+            pane.send(f"/effort {level}")
+
+    if args:
+        use(args)
+        return
+    choices = [
+        Choice("default", "default", "as the config or the provider says"),
+        *(Choice(it, it) for it in EFFORTS),
+    ]
+    pane.app.push_screen(
+        Pick("Effort for this session", choices, current=pane.conversation.state.effort), use
+    )
+
+
 def _mode(pane: "ChatPane", args: str) -> None:
     def use(mode: PermissionMode | None) -> None:
         if mode:
@@ -128,6 +146,7 @@ _COMMANDS: dict[str, Callable[["ChatPane", str], object]] = {
     "open": _open,
     "code": _code,
     "model": _model,
+    "effort": _effort,
     "mode": _mode,
     "agent": lambda pane, args: pane.app.attempt(_agent(pane, args)),
     "copy": _copy,

@@ -65,8 +65,11 @@ class StatusLine(Widget):
         primary = (
             one_line(short_name(state.model or self.app.team.model(conversation.home)), 32) or "no model"
         )
+        effort = f" {state.effort}" if state.effort else ""
         escalation = f" ↑ {one_line(short_name(state.escalation), 24)}" if state.escalation else ""
-        return clickable(Content.assemble((primary, "$foreground"), escalation), "screen.command('/model')")
+        return clickable(
+            Content.assemble((primary, "$foreground"), effort, escalation), "screen.command('/model')"
+        )
 
     def _engine(self) -> Content:
         engine = self.app.engine

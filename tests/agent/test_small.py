@@ -1,0 +1,104 @@
+"""What a model is told, and how much of it a small one gets."""
+
+import platform
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from tests.support.model_server import Reply, call
+from wildgecu_tui.home.files import write_text
+
+ZONE = "Pacific/Kiritimati"
+
+
+@pytest.fixture
+def window(configure):
+    return lambda tokens, **more: configure(model_info={"lab/small": {"context_window": tokens, **more}})
+
+
+def test_only_a_model_with_a_known_small_window_gets_less(home, window, server, chat):
+    write_text(home.soul_file, "Soul. " * 300)
+    write_text(home.root / "skills/tea/SKILL.md", f"---\ndescription: {'Brew tea. ' * 50}\n---\nBoil.\n")
+    for tokens in (None, 16_385, 16_384):
+        window(tokens)
+        chat().say("Hello")
+    guessed, large, small = server.requests
+    assert (guessed.system, guessed.tools) == (large.system, large.tools)
+    assert {"read_file", "read_skill", "remember", "schedule_job"} < set(small.tools) < set(large.tools)
+    assert not {"spawn_agent", "delegate_to_agent"} & set(small.tools)
+    assert len(small.system) < len(large.system) - 500
+    assert small.system.count("Soul.") == 300 and "- tea: Brew tea." in small.system
+    assert len(small["messages"]) == 2
+
+
+def test_a_small_model_gets_part_of_a_long_result_and_may_still_read_on(home, window, server, chat):
+    window(4000)
+    write_text(home.workspace / "long.txt", "".join(f"line {n}\n" for n in range(700)))
+    server.script(
+        call("read_file", path="long.txt"), call("read_file", path="long.txt", offset=400, limit=1), "Ok."
+    )
+    chat().say("Read it")
+    first, second = server.requests[-1].results
+    assert len(first) < 4100 and "characters cut" in first and "line 699" in first
+    assert "line 399" in second
+
+
+def test_a_small_model_that_writes_its_calls_sees_examples_of_its_own_tools(configure, server, chat):
+    info = {"lab/small": {"context_window": 8192, "tool_calls": "text"}}
+    configure(model_info=info, permissions={"deny": ["schedule_job"]})
+    session = chat()
+    session.say("Hello")
+    session.say("Again")
+    first, second = server.requests
+    assert "<tool_response>" in first.text and "schedule_job" not in first.text
+    assert second["messages"][: len(first["messages"])] == first["messages"]
+
+
+def test_the_date_and_the_time_are_the_users_and_the_prompt_stays_the_same(configure, server, chat):
+    configure(timezone=ZONE)
+    server.script(call("get_current_time"), call("spawn_agent", prompt="Help."), "Helped.", "Done.")
+    days = {f"{datetime.now(ZoneInfo(ZONE)):%A %Y-%m-%d}"}
+    chat().say("What time is it?")
+    days.add(f"{datetime.now(ZoneInfo(ZONE)):%A %Y-%m-%d}")
+    first, second, helper, _ = server.requests
+    assert first.system == second.system
+    for request in (first, helper):
+        assert any(day in request.system for day in days) and ZONE in request.system
+        assert platform.system().replace("Darwin", "macOS") in request.system
+    assert "+14:00" in second.results[0] and ZONE in second.results[0]
+
+
+def test_a_misspelt_zone_is_named_and_stops_no_chat(configure, chat):
+    configure(timezone="America/Denvr")
+    turn = chat().say("Hello")
+    assert turn.text == "You said: Hello" and "Did you mean 'America/Denver'?" in turn.notices
+
+
+def test_the_target_is_told_its_name(configure, server, chat):
+    configure(models={"sonnet": "lab/big"}, escalation_agent="sonnet")
+    chat().say("/escalate Hello")
+    assert "You are sonnet, the escalation target" in server.requests[0].system
+
+
+@pytest.mark.parametrize(
+    ("said", "then", "ending"),
+    [
+        ("I have noted it.", [""], ("success", "I have noted it.")),
+        ("", ["", "Noted."], ("success", "Noted.")),
+        ("", ["", " "], ("error", "")),
+    ],
+)
+def test_an_empty_reply_after_a_result_stands_or_is_asked_for_once_more(server, chat, said, then, ending):
+    server.script(Reply(said, [call("remember", fact="Tea.")]), *map(Reply, then))
+    end = chat().say("Remember tea").end
+    assert (end["status"], end.get("content", "")) == ending
+    assert len(server.requests) == 1 + len(then)
+
+
+@pytest.mark.parametrize(("name", "advice"), [("mkdir", "call bash"), ("poet", "call delegate_to_agent")])
+def test_a_command_or_an_agent_called_as_a_tool_is_answered_with_the_way(home, server, chat, name, advice):
+    home.create_agent("poet", "I rhyme.")
+    server.script(call(name, text="rain"), "Sorry.")
+    chat().say("Go")
+    assert advice in server.requests[1].results[0]
