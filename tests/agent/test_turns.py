@@ -263,7 +263,7 @@ def test_a_report_written_with_the_last_todo_update_is_part_of_the_reply(chat, s
 
 
 def test_no_reply_after_a_call_is_an_error_that_keeps_the_text(chat, server):
-    server.script(Reply("Let me check.", [call("list_dir")]), Reply(""))
+    server.script(Reply("Let me check.", [call("list_dir")]), Reply(""), Reply(""))
     end = chat().say("go").end
     assert (end["status"], end["content"]) == ("error", "Let me check.")
 

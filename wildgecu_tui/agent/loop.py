@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import Literal
 
-from wildgecu_tui.access.action import Effect
+from wildgecu_tui.access.action import READING, Effect
 from wildgecu_tui.agent.dispatch import RunCall, run_calls
 from wildgecu_tui.agent.transcript import Transcript
 from wildgecu_tui.errors import UserError
@@ -28,7 +28,7 @@ async def run_loop(
     """However it ends, cancelled too, the text so far is kept and every call has a result."""
     failures: Counter[tuple[str, str, str]] = Counter()
     results: list[Message] = []
-    reported = False  # the last calls came with words, and they succeeded
+    reported = False  # the last calls did their work, and came with words about it
     for _ in range(max_steps):
         heard = await _listen(ask(), transcript, handed_over)
         if not heard and reported:  # Claude and Gemini often have nothing to add
@@ -45,7 +45,11 @@ async def run_loop(
         if handed_over():
             return "success"
         failed = {(c.name, c.arguments, r.content) for c, r in zip(calls, results, strict=True) if r.failed}
-        reported = not failed and any(it.kind == "assistant" and it.content.strip() for it in heard)
+        # Words before a look at something, such as "Let me check", only announce an answer.
+        looked = any(effect_of(call) in READING and call.name != "update_todos" for call in calls)
+        reported = not (failed or looked) and any(
+            it.kind == "assistant" and it.content.strip() for it in heard
+        )
         failures = Counter({failure: failures[failure] + 1 for failure in failed})
         if MAX_SAME_FAILURES in failures.values():
             return "stuck"
