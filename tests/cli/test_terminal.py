@@ -66,6 +66,28 @@ def test_one_lasting_answer_settles_twin_calls(start, server):
     assert command.finish() == ("Both ran.\n", 0)
 
 
+def test_an_approval_is_widened_after_its_rule_is_shown(start, server):
+    server.script(call("bash", command="echo hi 1"), call("bash", command="echo hi 2"), "Both ran.")
+    command = start()
+    command.see("Wider: ")
+    command.type("jjj\r")
+    command.see("That allows bash(echo")
+    command.see("Back")
+    command.type("\r")
+    assert command.finish() == ("Both ran.\n", 0)
+
+
+def test_a_no_carries_its_reason_to_the_model(start, server):
+    server.script(call("bash", command="make"), "Very well.")
+    command = start()
+    command.see("say why")
+    command.type("kk\r")
+    command.see("Why not?")
+    command.type("Use just.\r")
+    assert command.finish() == ("Very well.\n", 1)
+    assert "Use just." in server.requests[1].results[0]
+
+
 def test_ctrl_c_at_the_question_exits_130(start, server):
     server.script(call("bash", command="echo hi"))
     command = start()

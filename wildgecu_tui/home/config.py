@@ -190,11 +190,6 @@ def describe_agent(home: Home) -> AgentConfig:
     return AgentConfig()
 
 
-def agent_mode(config: Config, own: AgentConfig) -> PermissionMode:
-    """The mode that an agent's sessions and runs have, unless they name another."""
-    return own.permissions.mode or config.permissions.mode or "ask"
-
-
 def edit_config(home: Home, change: Callable[[Any], object]) -> None:
     """Change `wildgecu.yaml` in place. `change` gets its raw mapping, where `env()` is still text."""
     from wildgecu_tui.home.yaml_edit import edit_file

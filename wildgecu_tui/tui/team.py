@@ -6,7 +6,7 @@ from collections import Counter
 from msgspec import Struct
 
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.config import AgentConfig, Config, agent_mode, describe_agent, load_config
+from wildgecu_tui.home.config import AgentConfig, Config, chosen_mode, describe_agent, load_config
 from wildgecu_tui.home.home import MAIN, Home
 from wildgecu_tui.home.models import primary_ref
 from wildgecu_tui.home.modes import PermissionMode
@@ -57,7 +57,7 @@ class Team:
         return primary_ref(self.config, self._own_config(agent))
 
     def mode(self, agent: Home) -> PermissionMode:
-        return agent_mode(self.config, self._own_config(agent))
+        return chosen_mode(self.config, self._own_config(agent))
 
     def note(self, activity: Activity) -> None:
         if activity.state == "idle":

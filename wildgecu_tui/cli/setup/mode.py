@@ -2,7 +2,7 @@
 
 from wildgecu_tui.cli.link import Link
 from wildgecu_tui.cli.output import say
-from wildgecu_tui.home.config import Config, agent_mode, edit_permissions, load_agent_config
+from wildgecu_tui.home.config import Config, chosen_mode, edit_permissions, load_agent_config
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.modes import MODES, PermissionMode
 from wildgecu_tui.protocol.setup import ProbeSandbox
@@ -17,7 +17,7 @@ def offer_auto(link: Link, home: Home, config: Config) -> None:
     """It asks only where the sandbox works, and only about an agent that would be in `ask`."""
     from wildgecu_tui.cli.prompts import choose
 
-    if agent_mode(config, load_agent_config(home)) != "ask" or link.call(ProbeSandbox(), str):
+    if chosen_mode(config, load_agent_config(home)) != "ask" or link.call(ProbeSandbox(), str):
         return
     rows: list[tuple[PermissionMode, str, str]] = [
         ("ask", "ask", MODES["ask"]),

@@ -84,6 +84,7 @@ class Work:
             job=job.name,
             memory=settings.memory,
             escalate=settings.escalate,
+            mode=settings.mode,
             wait_for_network=self._wait_for_network if run.source == "scheduled" else None,
         )
         live = self._engine.sessions.add(session)

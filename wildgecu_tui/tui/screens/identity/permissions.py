@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from wildgecu_tui.home.config import (
     AgentConfig,
     Rules,
-    agent_mode,
+    chosen_mode,
     edit_permissions,
     load_agent_config,
     section,
@@ -49,7 +49,7 @@ def in_words(permissions: Rules, keys: tuple[str, ...]) -> str:
 
 async def change_mode(app: "WildGecuApp", home: Home) -> None:
     current = load_agent_config(home).permissions.mode or ""
-    choices = [Choice("", "default", agent_mode(app.team.config, AgentConfig()))]
+    choices = [Choice("", "default", chosen_mode(app.team.config, AgentConfig()))]
     choices += [Choice(mode, mode, meaning) for mode, meaning in MODES.items()]
     text = "Its sessions start in this mode, and its jobs run in it."
     mode = await app.push_screen_wait(Pick(f"Mode of {home.name}", choices, text=text, current=current))

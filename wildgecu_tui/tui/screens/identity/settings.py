@@ -12,7 +12,7 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import (
     AgentConfig,
     Budget,
-    agent_mode,
+    chosen_mode,
     edit_agent_config,
     load_agent_config,
     section,
@@ -67,7 +67,9 @@ def settings_of(app: "WildGecuApp", home: Home) -> list[Setting]:
         Setting("Escalation", _or(own.escalation_agent, target), _escalation),
         Setting("Budget", _or(", ".join(limits), "no limit of its own"), _budget),
         skills,
-        Setting("Mode", _or(own.permissions.mode or "", f"{agent_mode(config, own)} (default)"), change_mode),
+        Setting(
+            "Mode", _or(own.permissions.mode or "", f"{chosen_mode(config, own)} (default)"), change_mode
+        ),
         Setting("Rules", _or(rules, "none of its own"), partial(change_lists, RULES)),
         Setting("Sandbox", _or(reach, "no hosts or folders"), partial(change_lists, REACH)),
     ]
