@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import wildgecu_tui
-from benchmarks import app, commands
+from benchmarks import app, commands, sandbox
 from benchmarks.lab import Lab, install_peers, run_isolated
 from tests.support.model_server import ModelServer
 
@@ -24,6 +24,7 @@ MEASURES = {
         commands.idle_daemon,
         commands.first_request,
         commands.history_search,
+        sandbox.confinement,
     )
 }
 

@@ -99,3 +99,9 @@ async def test_a_stopped_condition_ends_a_child_that_has_its_own_group(program):
     task.cancel()
     await until(program.has_ended)
     await asyncio.wait([task])
+
+
+async def test_a_condition_gets_no_key_and_does_not_wait_for_a_child_in_the_background(tmp_path):
+    Home(tmp_path).env_file.write_text("KEY=hush")
+    command = "sleep 600 & echo news$KEY"
+    assert await condition.check(command, Home(tmp_path), ENV | {"KEY": "hush"}) == "news"

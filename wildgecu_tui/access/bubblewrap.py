@@ -137,7 +137,7 @@ def _mounts(view: View, temporary: str, copies: Mapping[str, int]) -> Iterator[s
     if not empty:
         yield from ("--bind" if entries.pop(0)[1] == "write" else "--ro-bind", "/", "/")
     yield from ("--dev", "/dev", "--proc", "/proc")
-    if "/tmp" not in view.paths:
+    if view.access("/tmp") == "hidden":
         yield from ("--bind", temporary, "/tmp")
         # What is shown below the real /tmp gets its way there in a folder that no command can change.
         shown = [path for path in (*dict(entries), *links) if inside(path, "/tmp")]

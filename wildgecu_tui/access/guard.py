@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from wildgecu_tui.access.repository import links_in
 from wildgecu_tui.home.home import Home
 
 Zone = Literal["outside", "workspace", "skills", "closed"]
@@ -17,22 +18,28 @@ _Identity = tuple[int, int] | str
 @dataclass(frozen=True)
 class Guard:
     zones: dict[_Identity, Zone]
+    places: dict[str, Zone] = field(
+        default_factory=dict
+    )  # the same by path, for the sandbox; closed ones first
 
     @classmethod
     def survey(cls, owner: Home, speaker: Home) -> "Guard":
         """The home as it is now, with `owner`'s workspace open, and the skills that `speaker` can load."""
-        closed = cls({_identity(path): "closed" for path in _private(owner)})
-        zones = dict(closed.zones)
+        private = list(_private(owner))
+        closed = cls({_identity(path): "closed" for path in private})
+        opened: dict[Path, Zone] = {}
         for agent in {Home(owner.root), speaker}:
-            for link in (agent.skills, *_links(agent.skills)):
+            for link in (agent.skills, *links_in(agent.skills)):
                 if not closed._leads_back(link, agent):
-                    zones[_identity(link)] = "skills"
+                    opened[link] = "skills"
         if not closed._leads_back(owner.workspace, owner):
-            zones[_identity(owner.workspace)] = "workspace"
-        # The other agents' skills come last, since one linked skill can belong to several agents.
-        for path in (path for agent in owner.agents() for path in (agent.skills, *_links(agent.skills))):
-            zones.setdefault(_identity(path), "closed")
-        return cls(zones)
+            opened[owner.workspace] = "workspace"
+        # What is open comes last, since one linked skill can belong to several agents.
+        skills = [path for agent in owner.agents() for path in (agent.skills, *links_in(agent.skills))]
+        zones = closed.zones | {_identity(path): opened.get(path, "closed") for path in (*skills, *opened)}
+        shut = [path for path in (*private, *skills) if path not in opened and os.path.islink(path)]  # noqa: PTH114
+        places: dict[str, Zone] = dict.fromkeys(map(str, (owner.root, *shut)), "closed")
+        return cls(zones, places | {str(path): zone for path, zone in opened.items()})
 
     def zone(self, path: Path) -> Zone:
         """The zone of a resolved path: that of the nearest folder that has one."""
@@ -57,11 +64,7 @@ def _private(home: Home) -> Iterator[str | Path]:
         yield from (
             entry.path for entry in _entries(agent.folder) if entry.name not in ("workspace", "skills")
         )
-        yield from _links(agent.crons)
-
-
-def _links(folder: Path) -> list[Path]:
-    return [Path(entry.path) for entry in _entries(folder) if entry.is_symlink()]
+        yield from links_in(agent.crons)
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:

@@ -13,12 +13,13 @@ from pathlib import Path
 from wildgecu_tui.access import bubblewrap, seatbelt, toolchains
 from wildgecu_tui.access.environment import confined_environment
 from wildgecu_tui.access.git_watch import GitWatch, nested_tops, show_own_repository
+from wildgecu_tui.access.guard import Guard
 from wildgecu_tui.access.output import Output
 from wildgecu_tui.access.proxy import Proxy
-from wildgecu_tui.access.repository import entries, links_in, real, user_settings
+from wildgecu_tui.access.repository import entries, real, user_settings
 from wildgecu_tui.access.spawn import Launch, run_shell, uninterrupted
 from wildgecu_tui.access.stops import explain_stops
-from wildgecu_tui.access.view import Access, View, inside, resolve
+from wildgecu_tui.access.view import View, resolve
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home import rules
 from wildgecu_tui.home.home import Home
@@ -91,21 +92,15 @@ class Confinement:
 
     def _guard_home(self, view: View, reasons: dict[str, str]) -> None:
         """The home is hidden with all that it links to. The agent's workspace and skills are shown."""
-        closed = [str(self.home.root)]
-        for agent in self.home.agents():
-            own = [link for link in links_in(agent.folder) if link.name not in ("workspace", "skills")]
-            closed += [resolve(path)[0] for path in (agent.folder, *own, *links_in(agent.crons))]
-        for path in set(closed):
-            if path == closed[0] or not inside(path, closed[0]):
+        for path, zone in Guard.survey(self.home, self.speaker or self.home).places.items():
+            if zone == "closed":
                 view.limit(path, "hidden")
-                reasons[path] = "it belongs to the agents' home"
-        opened: list[tuple[Path, Access]] = [(self.home.workspace, "write")]
-        for agent in {Home(self.home.root), self.speaker or self.home}:
-            opened += [(skill, "read") for skill in (agent.skills, *links_in(agent.skills))]
-        for place, access in opened:
-            if not (place.is_symlink() and any(inside(resolve(place)[0], path) for path in closed)):
-                view.show(place, access)
-                view.limit(place, access)
+                reasons[resolve(path)[0]] = "it belongs to the agents' home"
+            elif zone == "workspace":
+                view.show(path, "write")
+            else:
+                view.show(path)
+                view.limit(path, "read")
 
     def _apply_deny_rules(self, view: View, workdir: Path, reasons: dict[str, str]) -> None:
         """Only a rule that names one path, or all that is in one folder, can be kept by a sandbox."""

@@ -22,23 +22,16 @@ class OutOfTime(BaseException):
 
 async def in_child(function: str, arguments: dict[str, Any], seconds: float) -> str:
     """The text that `module:function` returns. Only the child imports it. Any failure is a `UserError`."""
-    import asyncio  # the child starts faster without it
+    import asyncio  # the child starts faster without these
 
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"),
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.DEVNULL,
-    )
-    try:
-        async with asyncio.timeout(seconds + _START_SECONDS):
-            output, _ = await process.communicate(pickle.dumps((function, arguments, seconds)))
-    except TimeoutError:
-        raise UserError(_TOO_SLOW) from None
-    finally:
-        if process.returncode is None:
-            process.kill()
-            await process.wait()
+    from wildgecu_tui.access.spawn import piped
+
+    async with piped([sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]) as process:
+        try:
+            async with asyncio.timeout(seconds + _START_SECONDS):
+                output, _ = await process.communicate(pickle.dumps((function, arguments, seconds)))
+        except TimeoutError:
+            raise UserError(_TOO_SLOW) from None
     if process.returncode:
         raise UserError(f"This failed with exit code {process.returncode}. It may have run out of memory.")
     result: str | UserError = pickle.loads(output)
