@@ -47,17 +47,23 @@ async def test_an_edit_shows_its_diff_and_is_made_once_allowed(home, server, eng
     assert (repo / "calc.py").read_text() == "total = a + b\n"
 
 
-async def test_several_approvals_are_answered_in_turn_and_always_saves_the_rule_shown(home, server, engine):
-    server.script(Reply(calls=[call("bash", command="echo one"), call("bash", command="echo two")]), "Over.")
-    async with open_app(home) as pilot:
+async def test_several_approvals_are_answered_in_turn_and_always_saves_the_rule_shown(
+    home, server, engine, tmp_path
+):
+    files = [tmp_path.resolve() / name for name in ("one", "two")]
+    for file in files:
+        file.write_text("outside the working folder")
+    server.script(Reply(calls=[call("read_file", path=str(file)) for file in files]), "Over.")
+    async with open_app(home, size=(200, 36)) as pilot:
         await say(pilot, "go")
-        await see(pilot, "1 more waiting", "cover bash(echo one)")
+        text = await see(pilot, "1 more waiting", "cover read_file(")
+        first, second = files if f"cover read_file({files[0]})" in text else reversed(files)
         await listening(pilot)
         await click_on(pilot, "Always")
-        await see(pilot, "cover bash(echo two)")
+        await see(pilot, f"cover read_file({second})")
         await pilot.press("escape")
-        await see(pilot, "✓ bash  echo one", "✗ bash  echo two", "Denied by the user", "Over.")
-    assert "bash(echo one)" in home.agent_config_file.read_text()
+        await see(pilot, f"✓ read_file  {first}", f"✗ read_file  {second}", "Denied by the user", "Over.")
+    assert f"read_file({first})" in home.agent_config_file.read_text()
 
 
 async def test_a_background_agent_asks_in_the_sidebar_and_rings_without_taking_focus(home, server, engine):
