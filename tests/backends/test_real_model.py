@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from tests.backends.calling import ask, model_of
+from tests.backends.calling import LOOK_UP, ask, model_of
 from tests.support.waiting import wait_until
 from wildgecu_tui.backends.embedded import backend
 
@@ -24,7 +24,9 @@ def servers():
 
 
 def test_the_model_answers_a_prompt_and_ends_with_a_killed_engine(home, configure, wildgecu):
-    configure(providers={"local": {"type": "embedded"}}, default_model=f"local/{MODEL}")
+    # So tiny a model calls tools at random, and a test must not search the web.
+    providers = {"local": {"type": "embedded"}}
+    configure(providers=providers, default_model=f"local/{MODEL}", permissions={"deny": ["*"]})
     wildgecu("start")
     answered = wildgecu("chat", "-p", "What is the capital of France?", "--json", "--no-memory")
     assert answered.returncode == 0, answered.stderr
@@ -47,3 +49,13 @@ async def test_callers_share_one_server_which_stops_when_idle_and_starts_again(m
     await ask(model, max_tokens=2)
     await asyncio.to_thread(wait_until, lambda: os.getpid() not in servers().values())
     assert (await ask(model, max_tokens=2)).spent.output_tokens
+
+
+async def test_tools_reach_a_model_whose_template_has_none_and_are_read_only_once():
+    model = model_of(provider="embedded", model=MODEL)
+    bare = (await ask(model, "Hi", max_tokens=1)).spent
+    first, second = [
+        (await ask(model, text, tools=[LOOK_UP], max_tokens=1)).spent for text in ("Hi", "Hello")
+    ]
+    assert first.input_tokens > bare.input_tokens + 50
+    assert second.input_tokens - second.cached_tokens < 10

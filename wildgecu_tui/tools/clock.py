@@ -9,4 +9,4 @@ from wildgecu_tui.tools.tool import Context, does
 async def get_current_time(context: Context, _permit: Permit) -> str:
     """The user's date, time and zone."""
     now = user_time(context.config)
-    return f"{now:%A} {now.isoformat(timespec='seconds')} ({now.tzinfo})"
+    return f"{now:%A} {now.isoformat(timespec='seconds')} ({now.tzinfo})\nIt is {now:%H:%M}."

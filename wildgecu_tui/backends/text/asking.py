@@ -9,7 +9,7 @@ from wildgecu_tui.store.messages import Call, Message
 
 _HOW = """To use a tool, reply with only:
 <tool_call>{"name": "tool name", "arguments": {"argument": "value"}}</tool_call>
-Its result comes back in <tool_response>. Then answer the user in plain words.
+Its result comes back in <tool_response>. The user cannot see it, so then say what it holds.
 If you need no tool, just answer."""
 
 

@@ -9,7 +9,7 @@ from wildgecu_tui.cli.base import need_terminal
 from wildgecu_tui.cli.link import Link
 from wildgecu_tui.cli.output import complain, say
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.models import EMBEDDED
+from wildgecu_tui.home.models import EMBEDDED, short_name
 from wildgecu_tui.home.setup import Plan, Source
 from wildgecu_tui.protocol.events import Event, Progress
 from wildgecu_tui.protocol.setup import (
@@ -64,7 +64,7 @@ def adopt(link: Link, source: Source, model: str, *, default: bool = True, yes: 
     plan = Plan(link.home, source, model)
     if source.type == EMBEDDED:
         _download(link, model, yes)
-    say(f"Testing {plan.ref} with a real call…")
+    say(f"Testing {short_name(plan.ref)} with a real call…")
     link.call(CheckModel(source, plan.model))
     plan.save(default=default)
     say(plan.saved)

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.widgets import Button, ProgressBar, Static
 
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.models import CLAUDE_CLI, EMBEDDED
+from wildgecu_tui.home.models import CLAUDE_CLI, EMBEDDED, short_name
 from wildgecu_tui.home.setup import Plan, Source
 from wildgecu_tui.protocol.events import Changed, Event, Progress
 from wildgecu_tui.protocol.setup import (
@@ -166,7 +166,7 @@ class CheckStep(Step):
             plan = Plan(self.app.home, self._source, self._model)
             if self._source.type == EMBEDDED and not await self._have(plan.model):
                 return
-            self.status.wait(f"Saying hello to {plan.ref}…")
+            self.status.wait(f"Saying hello to {short_name(plan.ref)}…")
             await self.call(CheckModel(self._source, plan.model), object)
             plan.save(default=self._errand.default)
         except UserError as error:
