@@ -138,6 +138,7 @@ class Config(Struct):
     telegram_base_url: str = ""
     tools: ToolLimits = field(default_factory=ToolLimits)
     theme: str = ""
+    max_wait_hours: float = 168  # for the answer to a run's question
 
 
 class AgentConfig(Struct):

@@ -51,6 +51,10 @@ class Settings(Struct, frozen=True):
     notify: Literal["always", "failure", "never"] = "always"
     keep: Positive | None = None
     mode: PermissionMode | None = None  # default: the agent's
+    approvals: Literal["deny", "wait"] = "deny"
+    deliver: Literal["inbox", "chat"] = "inbox"  # a report for the chat is in the inbox too
+    check: str = ""
+    max_usd: float | None = None
 
 
 class Job(Struct, frozen=True):

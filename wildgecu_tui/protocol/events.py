@@ -7,12 +7,13 @@ from msgspec import Struct, field
 
 from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.protocol.requests import AnswerApproval
-from wildgecu_tui.store.messages import Role
+from wildgecu_tui.store.messages import ReportHead, Role
 from wildgecu_tui.store.sessions import Todo
 from wildgecu_tui.store.usage import Usage
 
 # `blocked`: it finished, but a call was denied. `stuck`: the same call kept failing.
-TurnStatus = Literal["success", "blocked", "interrupted", "max_steps", "stuck", "budget", "error"]
+# `waiting`: a run's turn is paused, and a later one takes it up.
+TurnStatus = Literal["success", "blocked", "interrupted", "max_steps", "stuck", "budget", "error", "waiting"]
 Topic = Literal["info", "warning", "retry", "fallback", "handover", "compaction", "budget", "memory", "stop"]
 Changeable = Literal["agents", "config", "skills", "memory", "jobs", "runs", "usage", "mode"]
 
@@ -59,6 +60,25 @@ class TurnStarted(Event, tag="turn.started"):
     attachments: list[str] = []
     message_id: int = 0
     tag: str = ""
+    woken: bool = False  # it has no prompt: the agent acts on a report, or takes a paused run up
+
+
+class Steered(Event, tag="turn.steered"):
+    """A message is committed in the middle of the turn, and the next model call reads it."""
+
+    prompt: str
+    attachments: list[str] = []
+    message_id: int = 0
+    tag: str = ""
+    agent: str = ""  # set when an agent said it, and not the user
+
+
+class Report(Event, tag="report"):
+    """The result of a task or of a job has entered the conversation, during a turn or between turns."""
+
+    agent: str
+    head: ReportHead
+    content: str
 
 
 class Chunk(Event, tag="chunk"):
@@ -120,6 +140,7 @@ class Approval(Event, tag="approval"):
     questions: list[Question] = []  # when set, it asks for answers and not for permission
     id: str = ""
     wider: list[Choice] = []  # what an answer may keep in place of `rule`
+    call: str = ""  # the id of the tool call that asks, where there is one
     scope: str = ""  # is added to the rule that is kept, such as " in /src/shop/"
 
     def kept_by(self, answer: AnswerApproval) -> str:
@@ -186,6 +207,8 @@ class Activity(Event, tag="activity"):
     state: Literal["working", "approval", "idle"]
     since: float = 0
     job: str = ""  # set when it is a job's run
+    run_id: int = 0  # set when it is a job's run or a task
+    works_for: str = ""  # the agent that delegated it
 
 
 class Changed(Event, tag="changed"):
@@ -199,6 +222,8 @@ AnyEvent = (
     SessionCreated
     | SessionState
     | TurnStarted
+    | Steered
+    | Report
     | Chunk
     | Reasoning
     | ToolCall

@@ -9,6 +9,8 @@ from wildgecu_tui.protocol.events import (
     Event,
     Notice,
     Reasoning,
+    Report,
+    Steered,
     ToolCall,
     ToolResult,
     Topic,
@@ -30,6 +32,11 @@ def call_id(parent: str, own_id: str) -> str:
 def announce(message: Message, parent: str = "") -> Iterator[Event]:
     """The events of a finished message, apart from the text that streamed before it."""
     match message.kind:
+        case "user" if message.report:
+            yield Report(message.agent, message.report, message.content.partition("\n\n")[2])
+        case "user" if message.steers and not parent:
+            names = [file.name for file in message.attachments]
+            yield Steered(message.content, names, message.id, agent=message.agent)
         case "user" if not parent:
             yield TurnStarted(message.content, [file.name for file in message.attachments], message.id)
         case "assistant":

@@ -31,6 +31,7 @@ class Join(Request, kw_only=True):
     curate: bool = True
     debug: bool = False  # log model requests
     permission_mode: PermissionMode | Literal[""] = ""  # default: the agent's
+    woken_turns: bool = False  # the client gets the events of turns that a task's result starts
     effort: Effort | Literal[""] = ""
 
 
@@ -53,6 +54,7 @@ class SendMessage(Request, tag="message"):
     attach: bool = False  # attach the files that the prompt names with @
     literal: bool = False  # a prompt, even if it begins with a slash
     tag: str = ""  # comes back on `turn.started`, a command's answer or a refusal, so a client knows its own
+    steer: bool = False  # a running turn takes it in, with `turn.steered`; else it gets a turn of its own
 
 
 class Interrupt(Request, tag="session.interrupt"):

@@ -1,4 +1,7 @@
-"""The runs that the user has not read. The unread failures of one job are one item."""
+"""The runs that the user has not read. The unread failures of one job are one item.
+
+A run that waits for an answer stays unread until it has one.
+"""
 
 from msgspec import Struct
 
@@ -7,9 +10,10 @@ from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.runs import FAILED, Run
 
 _FAILED = f"status IN {FAILED}"
+_JOB_FAILED = f"{_FAILED} AND source != 'task'"
 _ITEMS = (
-    f"SELECT max(id) AS latest, count(*) AS size, agent, {_FAILED} AS failed FROM runs WHERE unread"
-    f" GROUP BY agent, job, iif({_FAILED}, 0, id)"
+    f"SELECT max(id) AS latest, count(*) AS size, agent, {_FAILED} AS failed, status = 'waiting' AS waiting"
+    f" FROM runs WHERE unread GROUP BY agent, job, iif({_JOB_FAILED}, 0, id)"
 )
 
 
@@ -25,10 +29,10 @@ class Item(Struct):
 
 
 def unread(db: Database, agent: str | None = None, limit: int = -1) -> list[Item]:
-    """Failures and blocked runs first, then the newest."""
+    """Those that wait first, then failures and blocked runs, then the newest."""
     rows = db.execute(
         f"SELECT latest, size FROM ({_ITEMS}) WHERE agent = coalesce(?, agent)"
-        " ORDER BY failed DESC, latest DESC LIMIT ?",
+        " ORDER BY waiting DESC, failed DESC, latest DESC LIMIT ?",
         (agent, limit),
     ).fetchall()
     return [Item(run, size) for latest, size in rows for run in runs.select(db, "WHERE id = ?", latest)]
@@ -48,14 +52,14 @@ def counts(db: Database) -> dict[str, int]:
 def mark_read(db: Database, run: Run) -> None:
     """Reading a failure also reads the job's earlier ones."""
     db.execute(
-        "UPDATE runs SET unread = 0 WHERE unread AND agent = ?1 AND job = ?2"
-        f" AND (id = ?3 OR (?4 AND id < ?3 AND {_FAILED}))",
+        "UPDATE runs SET unread = 0 WHERE unread AND status != 'waiting' AND agent = ?1 AND job = ?2"
+        f" AND (id = ?3 OR (?4 AND id < ?3 AND {_JOB_FAILED}))",
         (run.agent, run.job, run.id, run.failed),
     )
-    run.unread = False
+    run.unread = run.status == "waiting"
 
 
 def mark_all_read(db: Database, agent: str | None = None) -> int:
     """Gives the number of runs that were unread."""
-    query = "UPDATE runs SET unread = 0 WHERE unread AND agent = coalesce(?, agent)"
+    query = "UPDATE runs SET unread = 0 WHERE unread AND status != 'waiting' AND agent = coalesce(?, agent)"
     return db.execute(query, (agent,)).rowcount

@@ -27,6 +27,14 @@ class Attachment(Struct, omit_defaults=True):
     image_url: str = ""  # a data: URL
 
 
+class ReportHead(Struct):
+    run_id: int
+    name: str  # the job's, or such as "task 41"
+    status: str
+    title: str = ""
+    cost_usd: float | None = 0
+
+
 class Message(Struct, omit_defaults=True):
     kind: Kind
     content: str = ""
@@ -55,6 +63,9 @@ class Message(Struct, omit_defaults=True):
 
     confined: bool = False  # tool: its command ran in the sandbox
     outside: bool = False  # it holds text from outside, such as a page, or sums up a message that did
+    steers: bool = False  # user: it came in the middle of a turn
+    mail_id: int = 0  # the mail that it delivers
+    report: ReportHead | None = None  # user: it is a run's report, and `agent` wrote it
 
 
 def append(db: Database, session_id: str, message: Message) -> None:

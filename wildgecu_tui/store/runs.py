@@ -1,4 +1,4 @@
-"""The runs of jobs."""
+"""Runs: those of jobs, and tasks."""
 
 import sqlite3
 import time
@@ -13,14 +13,26 @@ from wildgecu_tui.store.db import Database
 from wildgecu_tui.text import encodable, one_line
 
 RunStatus = Literal[
-    "running", "success", "silent", "skipped", "missed", "blocked", "error", "timeout", "interrupted"
+    "running",
+    "success",
+    "silent",
+    "skipped",
+    "missed",
+    "blocked",
+    "error",
+    "timeout",
+    "interrupted",
+    "waiting",
 ]
 # A draft is a test of what the editor holds: it is paid for, but is no part of any job's history.
-Source = Literal["scheduled", "manual", "draft"]
+Source = Literal["scheduled", "manual", "draft", "task"]
+TASK = "(task)"  # stands for the job of a task, here and in the records of usage
 
 FAILED: tuple[RunStatus, ...] = ("blocked", "error", "timeout", "interrupted")
 REPORTED: tuple[RunStatus, ...] = ("success", *FAILED)  # these write a result and land in the inbox
+OPEN: tuple[RunStatus, ...] = ("running", "waiting")
 GLYPHS: dict[RunStatus, str] = {
+    "waiting": "!",
     "running": "◐",
     "success": "✓",
     "silent": "·",
@@ -50,6 +62,34 @@ class Run(Struct):
     output: str = ""
     id: int = 0
     cost_usd: float | None = 0  # None when a price is not known
+    title: str = ""  # the start of a task's prompt
+    delegators: list[str] = []  # the agents that handed a task down, the first one first
+    caller_session: str = ""  # where such a task's result goes
+    question: dict[str, Any] = {}  # while it is waiting: the `approval` event
+    asked_at: float | None = None
+    checked: bool | None = None  # whether its check passed, if one ran
+
+    @property
+    def is_task(self) -> bool:
+        return self.source == "task"
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in OPEN
+
+    @property
+    def name(self) -> str:
+        return f"task {self.id}" if self.is_task else self.job
+
+    @property
+    def started_by(self) -> str:
+        return self.delegators[-1] if self.delegators else "you" if self.is_task else self.source
+
+    @property
+    def wants(self) -> str:
+        """What a waiting run asks, in a line."""
+        questions = (question["text"] for question in self.question.get("questions", ()))
+        return one_line(" ".join(questions) or f"{self.question['tool']} {self.question['subject']}", 200)
 
     @property
     def failed(self) -> bool:
@@ -62,6 +102,8 @@ class Run(Struct):
     @property
     def summary(self) -> str:
         """One line for a list."""
+        if self.question:
+            return self.wants
         return one_line(self.reason if self.failed else self.output or self.reason, 200)
 
     @property
@@ -76,8 +118,8 @@ class Run(Struct):
         self.reason = encodable(f"{reason} {self.reason}".strip())
 
     def as_json(self) -> dict[str, Any]:
-        times = {name: iso(getattr(self, name)) for name in ("scheduled_for", "started_at", "finished_at")}
-        return {"id": self.id} | msgspec.structs.asdict(self) | times
+        times = {name: iso(getattr(self, name)) for name in _TIMES}
+        return {"id": self.id} | msgspec.structs.asdict(self) | times | {"from": self.started_by}
 
 
 class Cost(Struct):
@@ -92,6 +134,9 @@ class Cost(Struct):
 
 
 _COLUMNS = [name for name in Run.__struct_fields__ if name not in ("id", "cost_usd")]
+_JSON_COLUMNS = ("denied", "delegators", "question")
+_TIMES = ("scheduled_for", "started_at", "finished_at", "asked_at")
+_IS_OPEN = f"status IN {OPEN}"
 # Usage rows without a job are the turns of a run that the user continued in chat.
 _COST = "iif(count(*) = count(u.cost_usd), total(u.cost_usd), NULL)"
 _SELECT = (
@@ -127,14 +172,48 @@ def save(db: Database, run: Run) -> None:
 def get(db: Database, run_id: int) -> Run:
     if 0 < run_id < 2**63 and (found := select(db, "WHERE id = ?", run_id)):
         return found[0]
-    raise UserError(f"There is no run {run_id}. `wildgecu cron runs --all` shows them.")
+    raise UserError(f"There is no run {run_id}. `wildgecu cron runs --all` and `wildgecu task ls` show them.")
 
 
 def history(db: Database, agent: str | None = None, job: str | None = None, limit: int = 50) -> list[Run]:
     """Newest first."""
     given = {column: value for column, value in {"agent": agent, "job": job}.items() if value is not None}
     filters = "".join(f" AND {column} = ?" for column in given)
-    return select(db, f"WHERE source != 'draft'{filters} ORDER BY id DESC LIMIT ?", *given.values(), limit)
+    return select(
+        db, f"WHERE source NOT IN ('draft', 'task'){filters} ORDER BY id DESC LIMIT ?", *given.values(), limit
+    )
+
+
+def tasks(db: Database, agent: str | None = None, limit: int = -1) -> list[Run]:
+    """Newest first."""
+    return select(
+        db, "WHERE source = 'task' AND agent = coalesce(?, agent) ORDER BY id DESC LIMIT ?", agent, limit
+    )
+
+
+def started_in(db: Database, session_id: str) -> list[Run]:
+    """The tasks that were handed out in that session, oldest first."""
+    return select(db, "WHERE caller_session = ? AND caller_session != '' ORDER BY id", session_id)
+
+
+def of_session(db: Database, session_id: str) -> Run | None:
+    """The run whose transcript that is."""
+    return next(iter(select(db, "WHERE session_id = ?", session_id)), None)
+
+
+def still_open(db: Database) -> list[Run]:
+    """Those that run or wait, oldest first."""
+    return select(db, f"INDEXED BY open_runs WHERE {_IS_OPEN} ORDER BY id")
+
+
+def job_is_open(db: Database, agent: str, job: str) -> bool:
+    query = f"SELECT 1 FROM runs WHERE {_IS_OPEN} AND agent = ? AND job = ?"
+    return bool(db.execute(query, (agent, job)).fetchone())
+
+
+def longest_waiting(db: Database) -> Run | None:
+    clause = f"WHERE id = (SELECT id FROM runs WHERE {_IS_OPEN} AND status = 'waiting' ORDER BY asked_at)"
+    return next(iter(select(db, clause)), None)
 
 
 def last_report(db: Database, agent: str, job: str) -> Run | None:
@@ -147,7 +226,7 @@ def last_report(db: Database, agent: str, job: str) -> Run | None:
 
 
 def unfinished(db: Database) -> list[Run]:
-    return select(db, "WHERE status = 'running'")
+    return select(db, f"WHERE {_IS_OPEN} AND status = 'running'")
 
 
 def costs(db: Database) -> dict[tuple[str, str], Cost]:
@@ -165,8 +244,10 @@ def select(db: Database, clause: str, *values: object) -> list[Run]:
 
 
 def _run(row: sqlite3.Row) -> Run:
-    return msgspec.convert({**row, "denied": msgspec.json.decode(row["denied"])}, Run, strict=False)
+    decoded = {name: msgspec.json.decode(row[name]) for name in _JSON_COLUMNS}
+    return msgspec.convert({**row, **decoded}, Run, strict=False)
 
 
 def _value(run: Run, name: str) -> object:
-    return msgspec.json.encode(run.denied).decode() if name == "denied" else getattr(run, name)
+    value = getattr(run, name)
+    return msgspec.json.encode(value).decode() if name in _JSON_COLUMNS else value
