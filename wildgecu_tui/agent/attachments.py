@@ -1,9 +1,9 @@
-"""The files that a prompt names with `@`."""
+"""The files that come with a prompt: those that it names with `@`, and those that its client sent."""
 
 import asyncio
-import base64
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from wildgecu_tui.access.action import Action
@@ -11,39 +11,61 @@ from wildgecu_tui.access.policy import Denied, Policy
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.store.messages import Attachment
+from wildgecu_tui.text import encodable, one_line
+from wildgecu_tui.tools.look_alikes import true_name
+from wildgecu_tui.tools.read import listing, read_document
 
-_MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
-_IMAGES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}
-_MAX_IMAGE_BYTES = 5 * 1024 * 1024
+Warn = Callable[[str], None]
+
+_MENTION = re.compile(r'(?<!\S)@(?:["“]([^"”\n]+)["”]|((?:\\ |\S)+))')
+_PUNCTUATION = ".,;:!?)'\""
 _MAX_FILES = 20
+_MAX_NAMED = 5
 
 
-async def mentioned_files(prompt: str, permissions: Policy) -> list[Attachment]:
-    """`@path` and `@"path with spaces"`. A mention that names no file, such as a handle, is just text."""
-    found: dict[str, Attachment] = {}
-    for quoted, bare in _MENTION.findall(prompt):
-        for name in [quoted] if quoted else [bare, bare.rstrip(".,;:!?)'\"")]:
-            path = permissions.workdir / os.path.expanduser(name)  # noqa: PTH111
-            if os.path.isfile(path):  # noqa: PTH113  (these two never raise, whatever the name)
-                try:  # a prompt can quote someone else's text, so the guard and the deny rules hold
-                    await permissions.screen(Action("read_file", "read", name))
-                except Denied as error:
-                    raise UserError(
-                        f"@{name} is in the home, or under a deny rule. Leave the @ out."
-                    ) from error
-                found[name] = await asyncio.to_thread(_read, name, path)
-                break
-        if len(found) > _MAX_FILES:
-            raise UserError(f"A prompt can attach {_MAX_FILES} files at most. Name fewer.")
-    return list(found.values())
+async def mentioned_files(prompt: str, permissions: Policy, warn: Warn = lambda _: None) -> list[Attachment]:
+    """`@path` and `@"path with spaces"`. A mention that names nothing, such as a handle, stays text."""
+    names, missing = await asyncio.to_thread(_look_up, prompt, permissions.workdir)
+    if len(names) > _MAX_FILES:
+        raise UserError(f"A prompt can attach {_MAX_FILES} files at most. Name fewer.")
+    if missing:
+        shown = [f"@{one_line(name)}" for name in missing[:_MAX_NAMED]] + ["…"] * (len(missing) > _MAX_NAMED)
+        warn(f"Nothing is attached for {', '.join(shown)}: no such file in {permissions.workdir}.")
+    return [await _attach(name, permissions) for name in names]
 
 
-def _read(name: str, path: Path) -> Attachment:
-    kind = _IMAGES.get(path.suffix.lower())
-    if kind is None:
-        return Attachment(name, text=read_text(path))
-    if path.stat().st_size > _MAX_IMAGE_BYTES:
-        raise UserError(f"{name} is over the limit of 5 MiB for an image. Attach a smaller one.")
-    return Attachment(
-        name, image_url=f"data:image/{kind};base64,{base64.b64encode(path.read_bytes()).decode()}"
-    )
+async def sent_file(name: str, permissions: Policy, warn: Warn) -> Attachment:
+    """Its sender has no draft to mend, so one that cannot be read is still named, for a tool to open."""
+    try:
+        return await _attach(name, permissions)
+    except UserError as error:
+        warn(str(error))
+        return Attachment(name, f"[The file is saved at this path, but was not read. {error}]")
+
+
+def _look_up(prompt: str, folder: Path) -> tuple[list[str], list[str]]:
+    """The names that are there, and those that are not."""
+    found: dict[str, None] = {}
+    missing: dict[str, None] = {}
+    for quoted, bare in dict.fromkeys(_MENTION.findall(prompt)):
+        bare = bare.replace("\\ ", " ")  # as a terminal writes a file that is dropped on it
+        typed = [quoted] if quoted else [bare, bare.rstrip(_PUNCTUATION)]
+        names = (true_name(folder, name) for name in typed if name)
+        # Unlike pathlib's, these two never raise, whatever the name.
+        if name := next((n for n in names if os.path.exists(folder / os.path.expanduser(n))), ""):  # noqa: PTH110, PTH111
+            found[name] = None
+        elif re.search(r"\w", typed[-1]):
+            missing[typed[-1]] = None
+    return list(found), list(missing)
+
+
+async def _attach(name: str, permissions: Policy) -> Attachment:
+    path = await asyncio.to_thread(permissions.resolve, name)
+    is_folder, shown = path.is_dir(), encodable(name)
+    try:  # a prompt can quote someone else's text, so the guard and the deny rules hold
+        await permissions.screen(Action("list_dir" if is_folder else "read_file", "read", name))
+    except Denied as error:
+        raise UserError(f"@{shown} is in the home, or under a deny rule. Leave the @ out.") from error
+    if is_folder:
+        return Attachment(shown, await listing(path))
+    return await read_document(shown, path) or Attachment(shown, await asyncio.to_thread(read_text, path))

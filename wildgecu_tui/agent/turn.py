@@ -220,4 +220,4 @@ class Turn:
                 self.caller.tally.over_budget = str(error)
             outcome = Result(f"Error: {explain(error)}", failed=True)
         result.content, result.diff = encodable(outcome.text), encodable(outcome.diff)
-        result.failed, result.confined = outcome.failed, outcome.confined
+        result.failed, result.confined, result.attachments = outcome.failed, outcome.confined, outcome.images

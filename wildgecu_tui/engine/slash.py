@@ -18,7 +18,7 @@ from wildgecu_tui.home.models import resolve, short_name
 from wildgecu_tui.home.modes import MODES
 from wildgecu_tui.home.skills import load_skills
 from wildgecu_tui.protocol import slash
-from wildgecu_tui.protocol.events import Done
+from wildgecu_tui.protocol.events import Done, Event, Notice, TurnStarted
 from wildgecu_tui.protocol.requests import SendMessage
 from wildgecu_tui.store import messages, sessions, usage
 from wildgecu_tui.store.messages import Attachment, Message, Role
@@ -49,10 +49,16 @@ class Asked:
         """Start a turn."""
         prompt = Message("user", text, attachments=attachments or [])
         options = replace(self.live.options(self.client), role=role or self.request.role)
+        warnings: list[str] = []
         if self.request.attach and "@" in text:
             permissions = self.live.conversation(options, self.live.tell).permissions
-            prompt.attachments += await mentioned_files(text, permissions)
-        self.live.start(prompt, options, self.client, tag=self.request.tag)
+            prompt.attachments += await mentioned_files(text, permissions, warnings.append)
+
+        def warn_under_prompt(event: Event) -> None:
+            while warnings and isinstance(event, TurnStarted):
+                self.live.answer(self.client, Notice(warnings.pop(0), "warning"))
+
+        self.live.start(prompt, options, self.client, warn_under_prompt, self.request.tag)
 
     def change(self, **changes: object) -> None:
         sessions.update(self.engine.db, self.live.session, **changes)

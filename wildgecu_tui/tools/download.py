@@ -13,6 +13,7 @@ from wildgecu_tui import __version__
 from wildgecu_tui.access.action import Action, Permit
 from wildgecu_tui.access.addresses import canonical, is_public, resolve
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.tools.documents import MAX_PDF_BYTES, is_pdf
 from wildgecu_tui.tools.tool import Context
 
 SECONDS = 30
@@ -104,7 +105,8 @@ async def _body(response: httpx.Response) -> bytes:
     unpacker = zlib.decompressobj(zlib.MAX_WBITS | 16)
     body = bytearray()
     async for chunk in response.aiter_raw():
-        body += unpacker.decompress(chunk, MAX_BYTES + 1) if packed else chunk
-        if max(len(body), response.num_bytes_downloaded) > MAX_BYTES:
-            raise UserError(f"The page is over the limit of {MAX_BYTES // 2**20} MiB.")
+        body += unpacker.decompress(chunk, MAX_PDF_BYTES + 1) if packed else chunk
+        kind, limit = ("PDF", MAX_PDF_BYTES) if is_pdf(body) else ("page", MAX_BYTES)
+        if max(len(body), response.num_bytes_downloaded) > limit:
+            raise UserError(f"The {kind} is over the limit of {limit // 2**20} MiB.")
     return bytes(body)

@@ -20,6 +20,7 @@ from wildgecu_tui.tools.tool import Context, Result, does
 _MAX_BYTES = 10 * 2**20
 _BOM = "\ufeff"
 _LINE_END = re.compile(r"\r?\n")
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")  # the bytes that could not be decoded
 # Gets the file's text, or None if there is no file, and gives the new text.
 Change = Callable[[str | None], str]
 
@@ -108,6 +109,7 @@ def _rewritten(content: str, old: str | None) -> str:
     """`read_file` shows neither a BOM nor CRLF, so a rewrite keeps the file's own."""
     if not old or "\0" in old:
         return content
+    _require_utf8(old, "Rewriting it would damage its accents")
     if _usual_line_end(old) == "\r\n":
         content = _LINE_END.sub("\r\n", content)
     return _BOM + content.removeprefix(_BOM) if old.startswith(_BOM) else content
@@ -118,6 +120,8 @@ def _edited(old_string: str, new_string: str, replace_all: bool, text: str | Non
         raise UserError("There is no such file. To make one, use write_file.")
     if "\0" in text:
         raise UserError("This file is binary, not UTF-8 text.")
+    if not (old_string + new_string).isascii():
+        _require_utf8(text, "Only ASCII text can be found or added in it")
     wanted = re.compile(_LINE_END.pattern.join(map(re.escape, _LINE_END.split(old_string))))
     new_lines = _LINE_END.split(new_string)
     usual_end = _usual_line_end(text)
@@ -134,6 +138,15 @@ def _edited(old_string: str, new_string: str, replace_all: bool, text: str | Non
     if count * (len(new_string) - len(old_string)) > _MAX_BYTES:
         raise UserError(f"This would add over {_MAX_BYTES // 2**20} MiB to the file.")
     return wanted.sub(replacement, text)
+
+
+def _require_utf8(text: str, consequence: str) -> None:
+    if found := _NOT_UTF8.search(text):
+        line = text.count("\n", 0, found.start()) + 1
+        raise UserError(
+            f"This file is not UTF-8 (see line {line}). {consequence}, so nothing was written. "
+            "Use edit_file with ASCII text alone, or ask the user for its encoding and convert it with iconv."
+        )
 
 
 def _usual_line_end(text: str) -> str:

@@ -14,9 +14,11 @@ from typing import TextIO
 from wildgecu_tui.access.action import Action, Permit
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.skills import find_skill
+from wildgecu_tui.store.messages import Attachment
 from wildgecu_tui.text import encodable
+from wildgecu_tui.tools import documents
 from wildgecu_tui.tools.output import MAX_CHARS, page_of_lines
-from wildgecu_tui.tools.tool import Context, does
+from wildgecu_tui.tools.tool import Context, Result, does
 
 _MAX_LINES = 2000
 _MAX_ENTRIES = 500
@@ -27,17 +29,18 @@ _SEEK_SECONDS = 10
 @does("read", "path", basic=True)
 async def read_file(
     _context: Context, permit: Permit, path: str, offset: int = 1, limit: int = _MAX_LINES, column: int = 0
-) -> str:
-    """Read a text file: `limit` lines from line `offset`."""
-    lines = limit if 0 < limit < _MAX_LINES else _MAX_LINES
-    return await asyncio.to_thread(_read_page, permit.path, max(offset, 1), lines, max(column, 0))
+) -> str | Result:
+    """Read text, a PDF or an image: `limit` lines or pages from `offset`."""
+    place = max(offset, 1), limit if 0 < limit < _MAX_LINES else _MAX_LINES, max(column, 0)
+    if document := await read_document(encodable(path), permit.path, *place):
+        return document.text or Result.of_image(document)
+    return await asyncio.to_thread(_read_page, permit.path, *place)
 
 
 @does("read", "path", basic=True)
 async def list_dir(_context: Context, permit: Permit, path: str = ".", offset: int = 0) -> str:
     """List a folder."""
-    names = await asyncio.to_thread(_names, permit.path)
-    return page_of_lines(names, offset, _MAX_ENTRIES) or ("[No more.]" if names else "[The folder is empty.]")
+    return await listing(permit.path, offset)
 
 
 async def _name_skill(context: Context, action: Action, name: str) -> Action:
@@ -54,6 +57,32 @@ async def read_skill(context: Context, _permit: Permit, name: str) -> str:
     if len(body) > MAX_CHARS:
         body = body[:MAX_CHARS] + "\n[Cut. read_file pages through the whole SKILL.md.]"
     return encodable(f"Skill {skill.name}. Its files are in {skill.folder}\n\n{body}")
+
+
+async def listing(folder: Path, offset: int = 0) -> str:
+    names = await asyncio.to_thread(_names, folder)
+    return page_of_lines(names, offset, _MAX_ENTRIES) or ("[No more.]" if names else "[The folder is empty.]")
+
+
+async def read_document(
+    name: str, path: Path, page: int = 1, pages: int | None = None, column: int = 0
+) -> Attachment | None:
+    """The text of a PDF, or an image. None for a file that can be read as text."""
+
+    def image_or_start() -> Attachment | bytes:
+        with open_regular(path) as file:
+            if documents.image_type(start := file.peek()):
+                return documents.as_image(name, file.read(documents.MAX_IMAGE_BYTES + 1))
+            return start
+
+    found = await asyncio.to_thread(image_or_start)
+    if isinstance(found, Attachment):
+        return found
+    if documents.is_pdf(found):
+        return Attachment(name, await documents.pdf_text(name, path, page, pages, column))
+    if b"\0" in found:
+        raise UserError(f"{name} is binary ({path.stat().st_size:,} bytes), not {documents.READABLE}.")
+    return None
 
 
 @contextmanager
@@ -73,8 +102,6 @@ def open_regular(path: Path) -> Iterator[io.BufferedReader]:
 
 def _read_page(path: Path, line: int, limit: int, column: int) -> str:
     with open_regular(path) as file:
-        if b"\0" in file.peek():
-            raise UserError(f"{path} is binary, not UTF-8 text ({path.stat().st_size:,} bytes).")
         text = _text_from(io.TextIOWrapper(file, "utf-8-sig", "replace"), line, column)
     if not text:
         return "[The file is empty.]" if (line, column) == (1, 0) else "[The file ends before this point.]"

@@ -8,7 +8,7 @@ import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar, get_type_hints
@@ -23,6 +23,8 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.store.db import Database
+from wildgecu_tui.store.messages import Attachment
+from wildgecu_tui.tools.look_alikes import true_name
 
 
 class Context(Protocol):
@@ -52,12 +54,17 @@ class Context(Protocol):
 
 
 class Result(msgspec.Struct):
-    """For a tool with more to give than text. Only `text` goes to the model."""
+    """For a tool with more to give than text. Only `text` and `images` go to the model."""
 
     text: str
     failed: bool = False
     diff: str = ""
     confined: bool = False
+    images: list[Attachment] = []
+
+    @classmethod
+    def of_image(cls, image: Attachment) -> "Result":
+        return cls("This is an image.", images=[image])
 
 
 C = TypeVar("C", contravariant=True)
@@ -95,6 +102,9 @@ def does(
             values = read(arguments)
             action = Action(spec.name, effect, values.get(subject, ""))
             async with _queue(context.permissions, action):
+                if subject and effect in ("read", "write"):
+                    values[subject] = await asyncio.to_thread(true_name, context.workdir, action.subject)
+                    action = replace(action, subject=values[subject])
                 permit = await context.permissions.permit(
                     action, describe and partial(describe, context, **values)
                 )

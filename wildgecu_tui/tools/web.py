@@ -5,11 +5,10 @@ import asyncio
 from wildgecu_tui.access.action import Action, Permit
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.text import clip, one_line, printable
-from wildgecu_tui.tools.child import in_child
+from wildgecu_tui.tools import documents
 from wildgecu_tui.tools.output import MAX_CHARS
 from wildgecu_tui.tools.tool import Context, Result, does
 
-_CONVERT_SECONDS = 60
 _SEARCH_RESULTS = 8
 
 
@@ -20,29 +19,28 @@ async def _locate(context: Context, action: Action, **_: object) -> Action:
 
 
 @does("fetch", "url", _locate, basic=True)
-async def fetch_url(context: Context, permit: Permit, url: str, offset: int = 0) -> Result:
-    """Fetch a web page as Markdown."""
+async def fetch_url(context: Context, permit: Permit, url: str, offset: int = 0, column: int = 0) -> Result:
+    """Fetch a web page, feed, PDF or image."""
     from wildgecu_tui.tools.download import download
+    from wildgecu_tui.tools.page_text import page_text
 
     page = await download(context, url, permit)
-    if "html" in page.media_type:
-        arguments = {"html": page.body, "charset": page.charset, "url": page.url}
-        text: str = await in_child("wildgecu_tui.tools.markdown:to_markdown", arguments, _CONVERT_SECONDS)
-    elif b"\0" in page.body[:8192] or page.media_type == "application/pdf":
-        raise UserError(f"This is {page.media_type or 'binary'}, not text ({len(page.body):,} bytes).")
+    if documents.image_type(page.body):
+        result = Result.of_image(documents.as_image(page.url, page.body))
+    elif documents.is_pdf(page.body):
+        result = Result(await documents.pdf_text(page.url, page.body, max(offset, 1), column=max(column, 0)))
     else:
-        try:
-            text = page.body.decode(page.charset or "utf-8-sig", "replace")
-        except LookupError as error:
-            raise UserError(f"The page is in an unknown encoding, '{page.charset}'.") from error
-    start = max(offset, 0)
+        result = Result(_part(await page_text(page, context.config), max(offset, 0)))
+    result.failed = page.status >= 400
+    if result.failed or page.url != url:
+        result.text = f"[HTTP {page.status} from {page.url}]\n{result.text}"
+    return result
+
+
+def _part(text: str, start: int) -> str:
     end = start + MAX_CHARS
-    failed = page.status >= 400
-    lines = [f"[HTTP {page.status} from {page.url}]"] if failed or page.url != url else []
-    lines.append(printable(text[start:end]) or "[No text.]")
-    if end < len(text):
-        lines.append(f"[Cut at {end:,} of {len(text):,} characters. Go on with offset={end}.]")
-    return Result("\n".join(lines), failed)
+    cut = f"\n[Cut at {end:,} of {len(text):,} characters. Go on with offset={end}.]"
+    return (printable(text[start:end]) or "[No text.]") + (cut if end < len(text) else "")
 
 
 @does("look", "query", basic=True)
