@@ -303,6 +303,21 @@ def test_remember_saves_at_once_and_the_curator_is_told_of_an_undo(home, server,
     assert part(server.curations[0], "deleted") == "- I take no sugar"
 
 
+def test_an_agent_corrects_its_memory_and_each_change_can_be_undone(home, server, chat, cli, db):
+    home.memory_file.write_text(first := "- Lives in Lyon\n- Has a cat\n")
+    moved = call("remember", fact="Lives in Oslo", replaces="lives in Lyon")
+    server.script(moved, call("forget", fact="cat"), call("forget", fact="dog"), "Done.")
+    server.curate = lambda _: tagged(first + "- Lives in Oslo")
+    talk = chat()
+    assert "nothing changed" in talk.say("I moved, and the cat stayed").of("tool_result")[-1]["content"]
+    session(talk)
+    curated(db)
+    assert home.memory_file.read_text() == "- Lives in Oslo\n"
+    for left in ("- Lives in Oslo\n- Has a cat\n", first):
+        assert cli("memory", "undo").exit_code == 0
+        assert home.memory_file.read_text() == left
+
+
 def test_an_undone_fact_stays_out_though_the_curator_writes_it_again(home, server, chat, cli, db):
     server.script(call("remember", fact="I take no sugar"), "Kept.")
     server.curate = lambda _: tagged("- I take no sugar\n- I swim")

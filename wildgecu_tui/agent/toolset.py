@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from wildgecu_tui.agent.delegation import create_agent, delegate_to_agent, spawn_agent
-from wildgecu_tui.agent.memory_tools import remember
+from wildgecu_tui.agent.memory_tools import forget, remember
 from wildgecu_tui.agent.routing import escalate
 from wildgecu_tui.agent.session_tools import search_history, update_todos
 from wildgecu_tui.agent.turn import Offer, Turn
@@ -36,6 +36,7 @@ _BUILT_IN = [
     *(Offer(tool, _agents if tool.effect == "look" else _outside_jobs) for tool in scheduling.TOOLS),
     Offer(update_todos, lambda turn: turn.session is not None),
     Offer(remember, _own_chat),
+    Offer(forget, _own_chat),
     Offer(search_history, _agents),
     Offer(delegate_to_agent, _agents),
     Offer(spawn_agent, _agents),

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.home import facts
 from wildgecu_tui.home.files import read_text, write_text
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.store.db import Database, is_read_only, transaction
@@ -19,7 +20,7 @@ from wildgecu_tui.text import encodable, one_line
 TARGET_CHARS = 4_000
 
 # `original`: the file as it was first seen. `edit`: in the app or by `memory edit`. `hand`: outside them.
-Source = Literal["original", "curation", "remember", "edit", "hand", "undo", "restore"]
+Source = Literal["original", "curation", "remember", "forget", "edit", "hand", "undo", "restore"]
 
 
 class Version(Struct):
@@ -47,11 +48,11 @@ class Difference(NamedTuple):
     def summary(self) -> str:
         """The first line that says something, and how many others there are."""
         lines = self.added or self.removed
-        facts = [line for line in lines if not line.startswith("#")] or lines
-        if not facts:
+        telling = [line for line in lines if not line.startswith("#")] or lines
+        if not telling:
             return "rearranged"
-        more = f" (and {len(facts) - 1} more)" if facts[1:] else ""
-        return ("" if self.added else "dropped: ") + one_line(facts[0].removeprefix("- "), 100) + more
+        more = f" (and {len(telling) - 1} more)" if telling[1:] else ""
+        return ("" if self.added else "dropped: ") + one_line(telling[0].removeprefix("- "), 100) + more
 
 
 class ChangedMeanwhile(UserError):
@@ -82,17 +83,21 @@ def save(db: Database, home: Home, text: str, source: Source, *, base: str) -> V
         return _write(db, home, text, source, _latest(db, home).number)
 
 
-def append(db: Database, home: Home, fact: str) -> tuple[str, str]:
-    """Add the fact as a list item, unless it is one already. Gives the text before and after."""
-    item = "- " + " ".join(fact.split()).removeprefix("- ")
+def append(db: Database, home: Home, fact: str, replaces: str = "") -> tuple[str, str]:
+    """Add the fact, at the end or in place of another, as one version. Gives the text before and after."""
     with transaction(db):
         before = current(db, home)
-        lines = before.rstrip().splitlines()
-        if item.casefold() in (line.strip().casefold() for line in lines):
-            return before, before
-        gap = "\n" if lines and lines[-1].lstrip().startswith(("- ", "* ")) else "\n\n"
-        after = f"{before.rstrip()}{gap if lines else ''}{item}\n"
+        after = facts.replaced(before, replaces, fact) if replaces.strip() else facts.added(before, fact)
         save(db, home, after, "remember", base=before)
+    return before, after
+
+
+def remove(db: Database, home: Home, fact: str) -> tuple[str, str]:
+    """Take the fact out. Gives the text before and after."""
+    with transaction(db):
+        before = current(db, home)
+        after = facts.replaced(before, fact, "")
+        save(db, home, after, "forget", base=before)
     return before, after
 
 
@@ -134,11 +139,11 @@ def diff_of(db: Database, home: Home, number: int) -> str:
 
 
 def struck_out(db: Database, home: Home, since: float) -> list[str]:
-    """The lines that the user has taken out since then, and that are still gone."""
+    """The lines that the user or a tool has taken out since then, and that are still gone."""
     rows = db.execute(
         "SELECT old.text, new.text FROM memory_versions new"
         " JOIN memory_versions old ON old.agent = new.agent AND old.number = new.number - 1"
-        " WHERE new.agent = ? AND new.at >= ? AND new.source NOT IN ('curation', 'remember')",
+        " WHERE new.agent = ? AND new.at >= ? AND new.source != 'curation'",
         (home.name, since),
     )
     gone = dict.fromkeys(line for row in rows for line in Difference.between(*row).removed)

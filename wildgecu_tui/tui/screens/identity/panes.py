@@ -86,6 +86,9 @@ def _row(version: Version, digits: int) -> Content:
     return Content.assemble(
         (f"{version.number:>{digits}} ", "$text-disabled"),
         (f"{span(time.time() - version.at):>3} ", "$text-muted"),
-        (f"{version.source:<9}", "$primary" if version.source in ("curation", "remember") else "$secondary"),
+        (
+            f"{version.source:<9}",
+            "$primary" if version.source in ("curation", "remember", "forget") else "$secondary",
+        ),
         plain(version.summary),
     )
