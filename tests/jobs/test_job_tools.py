@@ -1,3 +1,5 @@
+import pytest
+
 from tests.jobs.support import CONFIG, add_job
 from tests.support.model_server import call
 from wildgecu_tui.home.jobs import load_jobs
@@ -32,6 +34,21 @@ def test_a_bad_schedule_goes_back_to_the_model_and_not_to_the_user(server, chat)
     server.script(call("schedule_job", name="new", schedule="at nine", prompt="Go."), "Sorry.")
     assert not chat(approvals=True).say("At nine.").of("approval")
     assert "five fields" in server.requests[-1].results[0]
+
+
+@pytest.mark.parametrize(
+    ("written", "saved"),
+    [
+        ("30m", "@at 20"),
+        ("in 2 hours", "@at 20"),
+        ("every 90m", "@every 90m"),
+        ("at 2040-01-05T09:00", "@at 2040"),
+    ],
+)
+def test_a_schedule_that_lacks_only_its_sign_is_mended(home, server, chat, written, saved):
+    server.script(call("schedule_job", name="tea", schedule=written, prompt="Go."), "Done.")
+    chat(yes=True).say("Remind me.")
+    assert load_jobs(home, CONFIG)[0].settings.cron.startswith(saved)
 
 
 def test_an_agent_sees_and_removes_only_its_own_jobs(home, server, chat):

@@ -1,5 +1,6 @@
 """Tools with which an agent manages its own jobs."""
 
+import re
 from dataclasses import replace
 
 from wildgecu_tui.access.action import Action, Permit
@@ -12,11 +13,13 @@ from wildgecu_tui.store.job_list import JobRow, job_row, job_rows
 from wildgecu_tui.text import one_line
 from wildgecu_tui.tools.tool import Context, does
 
+_WITHOUT_SIGN = re.compile(r"(?:(in|every|at) +)?((?:\d+ ?[a-z]+ ?)+|(?<=at )\d{4}-.*)", re.IGNORECASE)
+
 
 async def _show_new_job(context: Context, action: Action, name: str, schedule: str, prompt: str) -> Action:
     from wildgecu_tui.home.jobs_edit import check_settings
 
-    settings = job_changes.with_zone(Settings(name, schedule.strip()), context.config)
+    settings = job_changes.with_zone(Settings(name, _mended(schedule)), context.config)
     check_settings(settings, prompt, context.config)
     job_changes.check_free(context.home, context.config, name)
     parsed = parse_schedule(settings.cron, settings.timezone)
@@ -29,7 +32,7 @@ async def _show_new_job(context: Context, action: Action, name: str, schedule: s
 async def schedule_job(context: Context, _permit: Permit, name: str, schedule: str, prompt: str) -> str:
     """Run a prompt on a schedule, in the user's zone: 5-field cron, '@every 90m', or for once
     '@in 30m' or '@at 2027-01-05T09:00'. A run cannot see this chat, so the prompt must stand alone."""
-    settings = job_changes.with_zone(Settings(name, schedule.strip()), context.config)
+    settings = job_changes.with_zone(Settings(name, _mended(schedule)), context.config)
     job = job_changes.create(context.db, context.home, context.config, settings, prompt)
     return f"Scheduled {_describe(job_row(context.db, job))}\nResults arrive in the user's inbox."
 
@@ -52,6 +55,12 @@ async def remove_job(context: Context, _permit: Permit, name: str) -> str:
     job = find_job(context.home, context.config, name)
     job_changes.remove(context.db, job)
     return f"Removed {job.name}."
+
+
+def _mended(schedule: str) -> str:
+    """Small models write `30m` or `every 2h`. The approval shows in words what that was taken for."""
+    found = _WITHOUT_SIGN.fullmatch(schedule := schedule.strip())
+    return f"@{found[1] or 'in'} {found[2]}" if found else schedule
 
 
 def _describe(row: JobRow) -> str:

@@ -2,14 +2,17 @@
 
 import json
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 from wildgecu_tui.backends.base import ModelRequest, ToolSpec
 from wildgecu_tui.store.messages import Call, Message
+from wildgecu_tui.text import one_line
 
+_REMINDER_CHARS = 200
 _HOW = """To use a tool, reply with only:
 <tool_call>{"name": "tool name", "arguments": {"argument": "value"}}</tool_call>
-Its result comes back in <tool_response>. The user cannot see it, so then say what it holds.
+Its result comes back in <tool_response>. Then answer the user in plain words.
 If you need no tool, just answer."""
 
 
@@ -20,7 +23,8 @@ def as_text(request: ModelRequest) -> ModelRequest:
         f"{tool.name}({_arguments(tool.parameters)}): {_summary(tool)}" for tool in request.tools
     )
     system = f"{request.system}\n\n# Tools\n\n{listed}\n\n{_HOW}".lstrip()
-    return replace(request, system=system, messages=_plain([*request.examples, *request.messages]), tools=())
+    messages = _plain([*request.examples, *request.messages], remind=bool(request.examples))
+    return replace(request, system=system, messages=messages, tools=())
 
 
 def _summary(tool: ToolSpec) -> str:
@@ -55,10 +59,14 @@ def _kind(schema: Any) -> str:
     return "any"
 
 
-def _plain(messages: list[Message]) -> list[Message]:
-    """The results of one reply become one message from the user, since roles must alternate."""
+def _plain(messages: list[Message], *, remind: bool = False) -> list[Message]:
+    """The results of one reply become one message from the user, since roles must alternate.
+
+    A small model takes that message for a new subject, so `remind` repeats the prompt after it.
+    """
     plain: list[Message] = []
-    for message in messages:
+    prompt = ""
+    for message, following in zip_longest(messages, messages[1:]):
         if message.kind == "assistant":
             parts = [message.content.strip(), *map(_written, message.calls)]
             plain.append(Message("assistant", "\n".join(filter(None, parts))))
@@ -68,7 +76,10 @@ def _plain(messages: list[Message]) -> list[Message]:
             earlier = f"{plain.pop().content}\n" if plain and plain[-1].kind == "user" else ""
             plain.append(Message("user", f"{earlier}<tool_response>\n{content}\n</tool_response>"))
             plain[-1].attachments = message.attachments
+            if remind and not (following and following.kind == "tool"):
+                plain[-1].content += f"\nI asked: {one_line(prompt, _REMINDER_CHARS)}"
         else:
+            prompt = message.content
             plain.append(message)
     return plain
 
