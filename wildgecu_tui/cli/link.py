@@ -1,7 +1,7 @@
 """Calling the engine from commands that are not async."""
 
 import asyncio
-from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
+from typing import Any, Self, TypeVar, overload
 
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol import launch
@@ -9,9 +9,6 @@ from wildgecu_tui.protocol.client import Client
 from wildgecu_tui.protocol.commands import Command
 from wildgecu_tui.protocol.events import Emit
 from wildgecu_tui.protocol.spawn import client_environment
-
-if TYPE_CHECKING:
-    from wildgecu_tui.protocol.setup import SetupCommand
 
 T = TypeVar("T")
 
@@ -36,16 +33,17 @@ class Link:
         self._runner.close()
 
     @overload
-    def call(self, command: "SetupCommand", *, on_event: Emit | None = None) -> None: ...
+    def call(self, command: Command, *, on_event: Emit | None = None) -> None: ...
     @overload
-    def call(self, command: "SetupCommand", answer: type[T], *, on_event: Emit | None = None) -> T: ...
-    def call(self, command: "SetupCommand", answer: Any = None, *, on_event: Emit | None = None) -> Any:
+    def call(self, command: Command, answer: type[T], *, on_event: Emit | None = None) -> T: ...
+    def call(self, command: Command, answer: Any = None, *, on_event: Emit | None = None) -> Any:
         async def call() -> Any:
             if self._client is None or not self._client.connected:
                 self._client = await launch.connect(self.home)
             return await self._client.call(command, answer, on_event=on_event)
 
-        command.env = client_environment()
+        if hasattr(command, "env"):
+            command.env = client_environment()
         return self._runner.run(call())
 
 

@@ -61,6 +61,10 @@ class Home:
         return self.root / "state.db"
 
     @property
+    def checkpoints(self) -> Path:
+        return self.root / "checkpoints"
+
+    @property
     def socket_file(self) -> Path:
         return self.root / "wildgecu.sock"
 

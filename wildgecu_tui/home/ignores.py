@@ -1,6 +1,7 @@
 """What `.gitignore` and its kin leave out of a search."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,6 +26,18 @@ def ignores_of(folder: Path) -> Ignores:
         with suppress(ValueError, re.error):  # git, too, passes over a pattern that makes no sense
             patterns += GitIgnoreSpec.from_lines([line]).patterns
     return [(with_slash(folder), GitIgnoreSpec(patterns))] if patterns else []
+
+
+def ignores_above(folder: Path, is_closed: Callable[[Path], bool]) -> Ignores:
+    """Those of the folders above, in the same repository. None apply to a folder that they ignore."""
+    ignores: Ignores = []
+    below = folder
+    while not (below / ".git").exists():
+        if below == below.parent or is_closed(below.parent):
+            return []
+        below = below.parent
+        ignores += ignores_of(below)
+    return [] if is_ignored(with_slash(folder), ignores) else ignores
 
 
 def is_ignored(path: str, ignores: Ignores) -> bool:

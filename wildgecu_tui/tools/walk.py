@@ -18,6 +18,7 @@ from wildgecu_tui.home.ignores import (
     IGNORE_FILES,
     VERSION_FOLDERS,
     Ignores,
+    ignores_above,
     ignores_of,
     is_ignored,
     with_slash,
@@ -76,7 +77,7 @@ class _Search:
 
     def _walk(self) -> Iterator[str]:
         start = len(with_slash(self.root))
-        pending = [(str(self.root), self._inherited_ignores())]
+        pending = [(str(self.root), ignores_above(self.root, lambda it: self.guard.zone(it) == "closed"))]
         while pending:
             folder, ignores = pending.pop()
             try:
@@ -128,17 +129,6 @@ class _Search:
 
     def _shown(self, path: str) -> str:
         return path.removeprefix(with_slash(self.workdir))
-
-    def _inherited_ignores(self) -> Ignores:
-        """Those of the folders above, in the same repository. None apply to a folder that they ignore."""
-        ignores: Ignores = []
-        below = self.root
-        while not (below / ".git").exists():
-            if below == below.parent or self.guard.zone(below.parent) == "closed":
-                return []
-            below = below.parent
-            ignores += ignores_of(below)
-        return [] if is_ignored(with_slash(self.root), ignores) else ignores
 
 
 def _glob_matcher(glob: str) -> Callable[[str], object]:

@@ -1,5 +1,6 @@
 """Highlighted code."""
 
+from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 
 from pygments.lexer import Lexer
@@ -49,6 +50,13 @@ def highlight(code: str, language: str) -> Content:
             spans.append(Span(start, end, style))
         start = end
     return Content(code, spans)
+
+
+def language_of(path: str) -> str:
+    """By the file's name. Of the languages that claim it, the one with the shortest name is the usual one."""
+    name, known = path.rpartition("/")[2], get_all_lexers(plugins=False)
+    claims = [it for it in known if it[1] and any(fnmatchcase(name, pattern) for pattern in it[2])]
+    return str(min(claims, key=lambda claim: len(claim[0]))[1][0]) if claims else ""
 
 
 @lru_cache(maxsize=64)

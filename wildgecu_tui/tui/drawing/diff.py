@@ -1,10 +1,13 @@
 """A unified diff, coloured and numbered."""
 
 import re
+from itertools import groupby, pairwise
+from os.path import commonprefix
 
 from textual.content import Content
 
 from wildgecu_tui.text import visible
+from wildgecu_tui.tui.drawing.code import highlight
 from wildgecu_tui.tui.drawing.lines import Block, Line, fold, indent, shade
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
@@ -15,29 +18,67 @@ Row = tuple[str, str, str]  # the line's number, its sign, and its text
 
 
 class DiffBlock(Block):
-    def __init__(self, rows: list[Row], digits: int) -> None:
+    def __init__(self, rows: list[Row], digits: int, language: str | None = None) -> None:
         super().__init__(gap=False)
         self.height = len(rows)
-        self._rows, self._digits = rows, digits
+        self._rows, self._digits, self._language = rows, digits, language
 
     def draw(self, width: int) -> list[Line]:
         lines = []
-        for number, sign, text in self._rows:
+        for (number, sign, _), shown in zip(self._rows, self._texts(), strict=True):
             color = _COLORS.get(sign, "")
             gutter = Content.assemble((f" {number:>{self._digits}} ", "$text-disabled"), (f"{sign} ", color))
-            # Nothing is hidden here: this may be what the user is asked to approve.
-            shown = Content.styled(visible(text).expandtabs(4), color if number else "$text-muted")
             row = indent(fold(shown, width - len(gutter)), Content(" " * len(gutter)), gutter)
             lines += shade(row, width, f"on {color} 12%" if color else "on $surface")
         return lines
 
+    def _texts(self) -> list[Content]:
+        # Nothing is hidden here: this may be what the user is asked to approve.
+        rows = [(number, sign, visible(text).expandtabs(4)) for number, sign, text in self._rows]
+        texts = [
+            Content.styled(text, _COLORS.get(sign, "") if n else "$text-muted") for n, sign, text in rows
+        ]
+        if self._language is None:
+            return texts
+        # Each side of each hunk is highlighted as code of its own, so that a string ends where it should.
+        for is_hunk, hunk in groupby(range(len(rows)), lambda index: bool(rows[index][0])):
+            indexes = list(hunk)
+            for other in "+-" if is_hunk else "":
+                side = [index for index in indexes if rows[index][1] != other]
+                code = highlight("\n".join(rows[index][2] for index in side), self._language)
+                for index, text in zip(side, code.split(allow_blank=True), strict=False):
+                    texts[index] = text
+        _mark_edits(rows, texts)
+        return texts
 
-def diff_blocks(diff: str) -> list[Block]:
+
+def _mark_edits(rows: list[Row], texts: list[Content]) -> None:
+    """Where lines were replaced one for one, mark the part of each that is different."""
+    runs = [(sign, list(run)) for sign, run in groupby(range(len(rows)), lambda index: rows[index][1])]
+    for (first, removed), (second, added) in pairwise(runs):
+        if (first, second) != ("-", "+") or len(removed) != len(added):
+            continue
+        for pair in zip(removed, added, strict=True):
+            lines = [rows[index][2] for index in pair]
+            start = len(commonprefix(lines))  # noqa: RUF071
+            end = len(commonprefix([line[start:][::-1] for line in lines]))  # noqa: RUF071
+            if (lines[0][:start] + lines[0][len(lines[0]) - end :]).strip():
+                for index, line in zip(pair, lines, strict=True):
+                    style = f"on {_COLORS[rows[index][1]]} 22%"
+                    texts[index] = texts[index].stylize(style, start, len(line) - end)
+
+
+def diff_blocks(diff: str, language: str | None = None) -> list[Block]:
+    """Given a language, even an empty one, the code keeps its own colours and edits in a line are marked."""
     rows = _rows(diff)
     digits = max((len(number) for number, _, _ in rows), default=0)
-    return [
-        DiffBlock(rows[start : start + _BLOCK_ROWS], digits) for start in range(0, len(rows), _BLOCK_ROWS)
-    ]
+    starts = range(0, len(rows), _BLOCK_ROWS)
+    return [DiffBlock(rows[start : start + _BLOCK_ROWS], digits, language) for start in starts]
+
+
+def line_counts(added: int, removed: int) -> Content:
+    counts = ((added, f"+{added:,}", "$success"), (removed, f"−{removed:,}", "$error"))
+    return Content(" ").join(Content.styled(text, color) for count, text, color in counts if count)
 
 
 def diff_summary(diff: str) -> Content:
