@@ -4,9 +4,11 @@ import json
 import subprocess
 import sys
 import time
+from datetime import date
 
 from benchmarks.lab import REFERENCES, Row, at_most, cpu_seconds, faster, peer, resident_mib
 from wildgecu_tui.store.db import connect
+from wildgecu_tui.store.recall import recall
 from wildgecu_tui.store.search import search
 
 _IDLE_SECONDS = 30
@@ -107,3 +109,13 @@ def history_search(lab):
         goal="≤ 100 ms",
         met=worst <= 100,
     )
+
+    def recalled(question):
+        started = time.perf_counter()
+        recall(db, question, "main", date.fromtimestamp)
+        return 1000 * (time.perf_counter() - started)
+
+    questions = ["messages", "Which message has a second paragraph in Markdown?", "paragraph number4321"]
+    worst = max(lab.medians(*(lambda question=question: recalled(question) for question in questions)))
+    work = "the slowest of three `search_history` questions there, whose words are in every message"
+    yield Row(work, f"{worst:.0f} ms", goal="≤ 100 ms", met=worst <= 100)

@@ -169,9 +169,9 @@ def test_an_agent_searches_its_own_history_only(chat, server, home):
     server.script(
         call("search_history", query="gate code"), call("search_history", query="gate", agent="other"), "ok"
     )
-    chat().say("look it up")
+    chat().say("look up the gate code")
     found, refused = server.requests[-1].results
-    assert "4711" in found and "9000" not in found
+    assert "4711" in found and "9000" not in found and "look up" not in found
     assert "Only your own" in refused
 
 

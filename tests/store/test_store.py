@@ -159,7 +159,7 @@ def test_a_database_of_the_first_release_opens_whole(empty_home, monkeypatch, wr
             old.execute(
                 "INSERT INTO sessions VALUES ('s1', 'main', 'chat', '', '', 'a/b', '', 0, '[]', '{}', 1, 1)"
             )
-            messages.append(old, "s1", Message("user", "Geckos climb."))
+            old.execute("""INSERT INTO messages VALUES (1, 's1', 'user', 'primary', 'Geckos climb.', '{}')""")
     before = empty_home.db_file.read_bytes()
     monkeypatch.setattr(os, "access", lambda _path, _mode: writable)  # no mode would stop root
     with closing(connect(empty_home)) as db:

@@ -25,6 +25,7 @@ _TOOLS = {
     "get_current_time": "What time it is. You have no other clock.",
     "read_skill": "Load a skill's instructions.",
     "remember": "Save a fact that the user tells you.",
+    "search_history": "Look up what the user told you in an earlier chat.",
     "schedule_job": "Set a reminder or a job: '@in 45m', '@at 2027-01-05T09:00', or cron, as '0 7 * * *'.",
     "list_jobs": "List reminders and jobs.",
     "remove_job": "Cancel a reminder or a job.",

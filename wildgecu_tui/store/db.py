@@ -8,6 +8,7 @@ from pathlib import Path
 
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.home import Home
+from wildgecu_tui.store.words import spaced
 
 Database = sqlite3.Connection
 
@@ -85,14 +86,16 @@ def _open_to_read(home: Home) -> Database:
             db, stored = stored, db
         stored.close()
     if _version(db) < len(_MIGRATIONS):
-        db.executescript(_script_from(_version(db)))
+        _upgrade(db)
     db.execute("PRAGMA query_only = ON")
     return db
 
 
-def _script_from(version: int) -> str:
-    script = "".join(path.read_text(encoding="utf-8") for path in _MIGRATIONS[version:])
-    return f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {len(_MIGRATIONS)}; COMMIT"
+def _upgrade(db: Database) -> None:
+    """In one transaction, so that a kill leaves the old format whole."""
+    script = "".join(path.read_text(encoding="utf-8") for path in _MIGRATIONS[_version(db) :])
+    db.create_function("spaced", 1, spaced, deterministic=True)
+    db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {len(_MIGRATIONS)}; COMMIT")
 
 
 def _version(db: Database) -> int:
@@ -105,8 +108,7 @@ def _migrate(db: Database, home: Home) -> None:
     # Changing the journal mode does not wait for other connections, so first openers take turns.
     with home.lock_file.with_name("state.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        version = _version(db)
-        if version > len(_MIGRATIONS):
+        if _version(db) > len(_MIGRATIONS):
             raise UserError(f"{home.db_file} was written by a newer WildGecu. Upgrade to open it.")
         db.execute("PRAGMA journal_mode = WAL")
-        db.executescript(_script_from(version))
+        _upgrade(db)

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct, field
 
 from wildgecu_tui.store.db import Database, transaction
+from wildgecu_tui.store.words import spaced
 from wildgecu_tui.text import one_line
 
 Role = Literal["primary", "escalation"]
@@ -72,10 +73,11 @@ def append(db: Database, session_id: str, message: Message) -> None:
     """Commit the message, and give it its id. A session takes its title from its first prompt."""
     rest = msgspec.json.encode(msgspec.structs.replace(message, content="", id=0)).decode()
     title = one_line(message.content) if message.kind == "user" else ""
+    indexed = spaced(message.content) if message.kind != "tool" or message.steps else None
     with transaction(db):
         cursor = db.execute(
-            "INSERT INTO messages (session_id, kind, role, content, rest) VALUES (?, ?, ?, ?, ?)",
-            (session_id, message.kind, message.role, message.content, rest),
+            "INSERT INTO messages (session_id, kind, role, content, rest, spaced) VALUES (?, ?, ?, ?, ?, ?)",
+            (session_id, message.kind, message.role, message.content, rest, indexed),
         )
         if message.kind != "notice":  # a late note about memory must not make an old chat the latest
             db.execute(

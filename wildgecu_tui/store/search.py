@@ -1,6 +1,6 @@
-"""Full-text search over what users and agents said."""
+"""Full-text search over what users, agents and their delegates said."""
 
-import re
+from sqlite3 import Row
 
 from msgspec import Struct
 
@@ -8,11 +8,11 @@ from wildgecu_tui.store import sessions
 from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.messages import Kind, Role
 from wildgecu_tui.store.sessions import Session
+from wildgecu_tui.store.words import GAP, phrase, spaced, words
 
-_WORD = re.compile(r"[^\W_]+")
-_MAX_WORDS = 32
 _OWN_IDS = "SELECT id FROM messages WHERE session_id IN (SELECT id FROM sessions WHERE agent = :agent)"
 _MOST_LISTED = 20_000
+_MOST_SCORED = 6_000
 
 
 class Hit(Struct):
@@ -33,34 +33,73 @@ def search(
     snippet_words: int = 16,
     any_word: bool = False,
 ) -> list[Hit]:
-    """Messages with all the words, the last of which may be unfinished. The newest come first.
+    """Messages with all the words, in any form. The last word may be unfinished. The newest come first.
 
     Not ranking them lets a common word stop at `limit`, however long the history is.
     """
-    words = [f'"{word}"' for word in _WORD.findall(text)[:_MAX_WORDS]]
-    if not words:
+    if not (wanted := words(text)):
         return []
+    joined = (" OR " if any_word else " ").join
+    as_typed, by_stem = joined(f'"{word}"' for word in wanted), joined(map(phrase, wanted))
+    unspaced = bool(spaced(text))  # only the stems hold such words, so they complete the last one too
+    queries = {"message_stems": by_stem + "*" * unspaced, "message_text": as_typed + "*"}
+    rows: dict[int, Row] = {}
+    with_agent = _belongs_to(db, agent)
+    for index, query in queries.items():
+        characters = 3 if unspaced and index == "message_stems" else 1  # each counts as a word there
+        found = db.execute(
+            f"WITH own AS ({_OWN_IDS}) SELECT m.session_id, m.id, snippet({index}, 0, '', '', '…', :words),"
+            f" m.kind, json_extract(m.rest, '$.created_at') {_matches(index, 'query', with_agent)}"
+            " LIMIT :limit",
+            {
+                "query": query,
+                "words": min(64, snippet_words * characters),
+                "agent": agent,
+                "role": role,
+                "limit": limit,
+            },
+        )
+        rows |= {row[1]: row for row in found}
+    newest = [rows[message_id] for message_id in sorted(rows, reverse=True)][: limit if limit >= 0 else None]
+    held = {session_id: sessions.get(db, session_id) for session_id in {row[0] for row in newest}}
+    return [Hit(held[r[0]], r[1], " ".join(r[2].replace(GAP, "").split()), r[3], r[4]) for r in newest]
+
+
+def scores(db: Database, keywords: list[str], agent: str, role: Role | None, limit: int) -> dict[int, float]:
+    """The ids of the messages that best fit any of the keywords, each with its BM25 score.
+
+    Scoring is what takes time. So where a keyword is very common, only its newest messages are scored for
+    its sake, besides those that have a rarer keyword, or all of them.
+    """
+    phrases = [phrase(word) for word in keywords]
+    queries = {f"query{n}": query for n, query in enumerate(dict.fromkeys([*phrases, " ".join(phrases)]))}
+    with_agent = _belongs_to(db, agent)
+    candidates = " UNION ALL ".join(
+        f"SELECT * FROM (SELECT m.id {_matches('message_stems', name, with_agent)} LIMIT :each)"
+        for name in queries
+    )
     rows = db.execute(
-        "SELECT m.session_id, m.id, snippet(message_text, 0, '', '', '…', :words), m.kind,"
-        " json_extract(m.rest, '$.created_at')"
-        " FROM message_text CROSS JOIN messages m ON m.id = message_text.rowid"
-        " CROSS JOIN sessions s ON s.id = m.session_id"
-        f" WHERE message_text MATCH :query AND {_belongs_to(db, agent)}"
-        " AND m.role = coalesce(:role, m.role) ORDER BY message_text.rowid DESC LIMIT :limit",
-        {
-            "query": (" OR " if any_word else " ").join(words) + "*",
-            "words": snippet_words,
-            "agent": agent,
-            "role": role,
-            "limit": limit,
-        },
-    ).fetchall()
-    found = {session_id: sessions.get(db, session_id) for session_id in {row[0] for row in rows}}
-    return [Hit(found[row[0]], row[1], " ".join(row[2].split()), row[3], row[4]) for row in rows]
+        f"WITH own AS ({_OWN_IDS}) SELECT rowid, -bm25(message_stems) FROM message_stems"
+        f" WHERE message_stems MATCH :any AND +rowid IN ({candidates})"
+        " ORDER BY 2 DESC, 1 DESC LIMIT :limit",
+        queries
+        | {"any": " OR ".join(phrases), "each": _MOST_SCORED // len(queries)}
+        | {"agent": agent, "role": role, "limit": limit},
+    )
+    return dict(map(tuple, rows))
+
+
+def _matches(index: str, parameter: str, with_agent: str) -> str:
+    """The clauses for the messages that match the query in that parameter, the newest first."""
+    return (
+        f"FROM {index} hit CROSS JOIN messages m ON m.id = hit.rowid"
+        f" CROSS JOIN sessions s ON s.id = m.session_id WHERE {index} MATCH :{parameter} AND {with_agent}"
+        " AND m.role = coalesce(:role, m.role) ORDER BY hit.rowid DESC"
+    )
 
 
 def _belongs_to(db: Database, agent: str | None) -> str:
     """The quicker of two equal conditions: listing a short history beats looking up each of others' hits."""
     if agent is None or db.execute(f"{_OWN_IDS} LIMIT 1 OFFSET {_MOST_LISTED}", {"agent": agent}).fetchone():
         return "s.agent = coalesce(:agent, s.agent)"
-    return f"+message_text.rowid IN ({_OWN_IDS})"  # without the +, the match would run once for each id
+    return "+hit.rowid IN own"  # without the +, the match would run once for each id
