@@ -35,8 +35,12 @@ _KEY_OPTIONS = [
     click.option("--workdir", type=click.Path(), metavar="DIR", help="Default: the agent's workspace."),
     mode_option,
     click.option("--allow", metavar="RULE", multiple=True, help="Such as 'bash(git log*)'. Repeatable."),
+    click.option(
+        "--approvals", type=click.Choice(["deny", "wait"]), help="For a call that asks. Default: deny."
+    ),
     click.option("--escalate/--no-escalate", default=None, help="Let the primary hand over. Default: no."),
     click.option("--memory/--no-memory", default=None, help="Give the run MEMORY.md. Default: yes."),
+    click.option("--deliver", type=click.Choice(["inbox", "chat"]), help="chat: in the agent's chat too."),
     click.option("--notify", type=click.Choice(["always", "failure", "never"]), help="Default: always."),
     click.option("--keep", type=click.IntRange(min=1), metavar="N", help="Result files. Default: all."),
 ]

@@ -48,6 +48,8 @@ class MoreForm(VerticalGroup):
         self._mode = Chips(_MODES, settings.mode)
         self._sandbox_problem = ""
         self._allow = TextBox("\n".join(self._rules), "rules, such as bash(git log*)")
+        self._approvals = Chips({"deny": "Deny", "wait": "Wait for me"}, settings.approvals)
+        self._deliver = Chips({"inbox": "Inbox", "chat": "Inbox and chat"}, settings.deliver)
         self._escalate = Chips({False: "No", True: "Yes"}, settings.escalate)
         self._memory = Chips({True: "Read it", False: "Leave it out"}, settings.memory)
         self._notify = Chips({"always": "Always", "failure": "On failure", "never": "Never"}, settings.notify)
@@ -63,9 +65,11 @@ class MoreForm(VerticalGroup):
             ),
             "workdir": Field("Folder", self._workdir, about="Where its tools work."),
             "mode": Field("Mode", self._mode),
-            "allow": Field("Allow", self._allow, about="A rule a line. What would need approval is refused."),
+            "allow": Field("Allow", self._allow, about="A rule a line. What it covers needs no approval."),
+            "approvals": Field("Approval", self._approvals, about="When a call needs one, and has no rule."),
             "escalate": Field("Escalate", self._escalate, about="May it hand over to the escalation role?"),
             "memory": Field("Memory", self._memory),
+            "deliver": Field("Deliver", self._deliver, about="In chat, you can ask the agent about it."),
             "notify": Field("Notify", self._notify, about="Results reach the inbox either way."),
             "keep": Field("Keep", self._keep, about="How many results; older ones are deleted."),
         }
@@ -89,6 +93,8 @@ class MoreForm(VerticalGroup):
             workdir=self._workdir.answer,
             mode=self._mode.value,
             allow=[self._rules.get(line, line.strip()) for line in lines],
+            approvals=self._approvals.value,
+            deliver=self._deliver.value,
             escalate=self._escalate.value,
             memory=self._memory.value,
             notify=self._notify.value,
