@@ -34,6 +34,7 @@ class Action:
     digest: str = ""  # of what the subject leaves unsaid; a kept rule holds only while that is the same
     needs_consent: bool = False  # hand_over: the user never chose the one who would take over
     unconfined: bool = False  # command: it is to run outside the sandbox
+    background: bool = False  # command: it goes on after its call
     addresses: tuple[str, ...] = ()  # fetch: what the host's name leads to
     public: bool = False  # fetch: all of those are public
     redirected: bool = False  # fetch: a server chose the address, and not the model

@@ -54,6 +54,7 @@ class Policy:
     hosts: list[str] = field(default_factory=list)
     history: Callable[[], list[Message]] = list  # all that led to the call, in the delegating turns too
     waited: Callable[[float], None] = lambda _: None  # hears how many seconds each question stood open
+    record: Callable[[Action], Awaitable[None]] | None = None  # takes a checkpoint before a change
 
     def for_delegate(self, delegate: Home, deny: list[str], mode: PermissionMode | None = None) -> "Policy":
         """The same permissions and records, less what the delegate's own config takes away."""
@@ -69,6 +70,16 @@ class Policy:
 
         `describe` fills in what takes work to find out, once nothing forbids the action outright.
         """
+        permit = await self._judge(action, describe)
+        await self.before(permit.action)
+        return permit
+
+    async def before(self, action: Action) -> None:
+        """The action is about to be carried out. In plan mode no command can change a file."""
+        if self.record and action.effect in ("write", "command", "change") and self.mode() != "plan":
+            await self.record(action)
+
+    async def _judge(self, action: Action, describe: Describer | None) -> Permit:
         named, action = action, await self.screen(action)
         if describe:
             screened, action = action, await describe(action)

@@ -3,7 +3,7 @@
 import logging
 import shutil
 from collections.abc import AsyncGenerator, Callable, Mapping
-from contextlib import aclosing
+from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -20,6 +20,7 @@ from wildgecu_tui.agent.loop import Heard, LoopEnd, run_loop
 from wildgecu_tui.agent.transcript import Transcript
 from wildgecu_tui.backends import prices
 from wildgecu_tui.backends.base import BackendError, LimitReached, ModelRequest, ToolSpec
+from wildgecu_tui.checkpoints.recorder import Record, Recorder
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.effort import Effort
@@ -71,6 +72,7 @@ class Turn:
     kind: Literal["chat", "run"] = "chat"  # delegated work has the kind of the turn that it is for
     delegators: tuple[str, ...] = ()  # the agents that handed this work down, the first one first
     effort: Effort | None = None  # the user's choice for the session, which delegated work does not follow
+    recorder: Recorder | None = None  # delegated work shares it; work outside any session has none
 
     @property
     def home(self) -> Home:
@@ -145,7 +147,10 @@ class Turn:
             for tool in tools
         ]
 
-    def _call_policy(self, result: Message) -> Policy:
+    def _watching(self) -> AbstractAsyncContextManager[Record | None]:
+        return self.recorder.watching() if self.recorder else nullcontext()
+
+    def _call_policy(self, result: Message, record: Record | None) -> Policy:
         """The policy for one call. It knows what the model had read, and takes waits off its time."""
         policy, said = self.permissions, self.transcript.messages
         count = next((index for index in reversed(range(len(said))) if said[index].calls), len(said)) + 1
@@ -154,15 +159,17 @@ class Turn:
             result.seconds -= seconds
             policy.waited(seconds)
 
-        return replace(policy, waited=waited, history=lambda: [*policy.history(), *said[:count]])
+        return replace(
+            policy, waited=waited, record=record, history=lambda: [*policy.history(), *said[:count]]
+        )
 
-    def _request(self) -> ModelRequest:
+    def _request(self, record: Record | None = None) -> ModelRequest:
         return self.caller.request(
             self.system,
             history.for_model(self.transcript.messages),
             tools=self._specs(),
             effort=self.effort if self.session else None,
-            host=TurnHost(replace(self.permissions, history=self._all_said), self._fill),
+            host=TurnHost(replace(self.permissions, history=self._all_said, record=record), self._fill),
         )
 
     def _all_said(self) -> list[Message]:
@@ -172,7 +179,10 @@ class Turn:
         await self._make_room()
         for tries_left in range(_OVERFLOW_TRIES, -1, -1):
             try:
-                async with aclosing(self.caller.stream(self.model, self._request())) as stream:
+                async with (
+                    self._watching() as record,
+                    aclosing(self.caller.stream(self.model, self._request(record))) as stream,
+                ):
                     async for piece in stream:
                         yield piece
                 return
@@ -210,8 +220,9 @@ class Turn:
         try:
             if call.name not in tools:
                 raise UserError(f"There is no tool '{call.name}' here.{self._meant(call.name)}")
-            context = replace(self, result=result, permissions=self._call_policy(result))
-            given = await tools[call.name].run(context, call.arguments)
+            async with self._watching() as record:
+                context = replace(self, result=result, permissions=self._call_policy(result, record))
+                given = await tools[call.name].run(context, call.arguments)
             outcome = Result(given) if isinstance(given, str) else given
         except Exception as error:
             if not isinstance(error, UserError | OSError):

@@ -14,7 +14,19 @@ from wildgecu_tui.store.usage import Usage
 # `blocked`: it finished, but a call was denied. `stuck`: the same call kept failing.
 # `waiting`: a run's turn is paused, and a later one takes it up.
 TurnStatus = Literal["success", "blocked", "interrupted", "max_steps", "stuck", "budget", "error", "waiting"]
-Topic = Literal["info", "warning", "retry", "fallback", "handover", "compaction", "budget", "memory", "stop"]
+Topic = Literal[
+    "info",
+    "warning",
+    "retry",
+    "fallback",
+    "handover",
+    "compaction",
+    "budget",
+    "memory",
+    "stop",
+    "changes",
+    "undo",
+]
 Changeable = Literal["agents", "config", "skills", "memory", "jobs", "runs", "usage", "mode"]
 
 
@@ -113,6 +125,7 @@ class TodoSnapshot(Event, tag="todo_snapshot"):
 class Notice(Event, tag="notice"):
     content: str
     topic: Topic = "info"
+    message_id: int = 0  # with the topic `changes`: asks the command `diff` for that turn
 
 
 class Question(Struct):

@@ -49,7 +49,9 @@ def announce(message: Message, parent: str = "") -> Iterator[Event]:
         case "summary" if not parent:
             yield Notice(COMPACTED, "compaction")
         case "notice":
-            yield Notice(message.content, cast(Topic, message.topic))
+            yield Notice(
+                message.content, cast(Topic, message.topic), message.id * (message.topic == "changes")
+            )
 
 
 def replay(messages: Iterable[Message], parent: str = "") -> Iterator[Event]:

@@ -13,7 +13,7 @@ from wildgecu_tui.protocol.events import (
     ToolResult,
     TurnStarted,
 )
-from wildgecu_tui.tui.drawing.entries import NoticeBlock, PromptBlock, ReasoningBlock
+from wildgecu_tui.tui.drawing.entries import ChangesBlock, NoticeBlock, PromptBlock, ReasoningBlock
 from wildgecu_tui.tui.drawing.lines import Block
 from wildgecu_tui.tui.drawing.prose import Prose
 from wildgecu_tui.tui.drawing.step import StepBlock
@@ -47,6 +47,8 @@ class Timeline:
                 self._begin_step(event)
             case ToolResult() if event.id in self.open_steps:
                 self.open_steps.pop(event.id).finish(event)
+            case Notice(topic="changes"):
+                self._add(ChangesBlock(event.content, event.message_id))
             case Notice():
                 self._add(NoticeBlock(event.content, event.topic))
             case Done(status="command"):

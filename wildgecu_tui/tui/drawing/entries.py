@@ -5,7 +5,7 @@ from collections.abc import Callable
 from textual.content import Content
 
 from wildgecu_tui.text import clip, one_line, plural
-from wildgecu_tui.tui.drawing.lines import Block, Line, indent, plain, shade, spread, wrap
+from wildgecu_tui.tui.drawing.lines import Block, Line, clickable, indent, plain, shade, spread, wrap
 
 _PROMPT_ROWS = 12
 _MOST_CHARS = 100_000
@@ -15,6 +15,7 @@ _MARKS = {
     "retry": ("↻", "$warning"),
     "warning": ("!", "$warning"),
     "budget": ("!", "$warning"),
+    "undo": ("↶", "$secondary"),
     "stop": ("■", "$text-muted"),
     "error": ("✗", "$error"),
 }
@@ -68,6 +69,20 @@ class ReasoningBlock(Folding):
             return [Line(title.rstrip(), on_click=self.toggle)]
         body = wrap(plain(self._text.strip(), "italic $text-muted"), width - 2)
         return [Line(title, on_click=self.toggle), *indent(body, Content("  "))]
+
+
+class ChangesBlock(Block):
+    """The line that ends a turn which changed files. The screen that shows it has the action `diff`."""
+
+    def __init__(self, text: str, message_id: int) -> None:
+        super().__init__()
+        self._text, self._message_id = text, message_id
+
+    def draw(self, width: int) -> list[Line]:
+        counts = plain(self._text).highlight_regex(r"\+[\d,]*\d", style="$success")
+        counts = counts.highlight_regex(r"−[\d,]*\d", style="$error")
+        line = Content.assemble(("± ", "bold $primary"), counts, ("  /diff  /undo", "$text-muted"))
+        return [Line(clickable(line.truncate(width, ellipsis=True), f"screen.diff({self._message_id})"))]
 
 
 class NoticeBlock(Block):

@@ -106,6 +106,11 @@ class ChatScreen(TabScreen):
     def action_command(self, text: str) -> None:
         self.pane.submit(text)
 
+    def action_diff(self, message_id: int) -> None:
+        from wildgecu_tui.tui.chat.changes import show_diff
+
+        show_diff(self.pane.app, self.pane.conversation, "", message_id)
+
     def action_next_mode(self) -> None:
         self.pane.conversation.choose_mode(next_mode(self.pane.mode))
 

@@ -1,0 +1,42 @@
+"""`/diff`, `/undo` and `/redo` in the app."""
+
+from typing import TYPE_CHECKING
+
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.protocol.checkpoints import NOTHING_CHANGED, GetDiff, Redo, Reverted, Undo, is_whole
+from wildgecu_tui.protocol.events import Error, Notice
+from wildgecu_tui.tui.chat.conversation import Conversation
+
+if TYPE_CHECKING:
+    from wildgecu_tui.tui.app import WildGecuApp
+
+
+def show_diff(app: "WildGecuApp", conversation: Conversation, scope: str, message_id: int = 0) -> None:
+    from wildgecu_tui.tui.screens.diff import DiffScreen
+
+    app.push_screen(DiffScreen(GetDiff(_session_id(conversation), is_whole(scope), message_id)))
+
+
+def undo(app: "WildGecuApp", conversation: Conversation, path: str) -> None:
+    app.attempt(_revert(app, conversation, Undo(_session_id(conversation), path)))
+
+
+def redo(app: "WildGecuApp", conversation: Conversation) -> None:
+    app.attempt(_revert(app, conversation, Redo(_session_id(conversation))))
+
+
+async def _revert(app: "WildGecuApp", conversation: Conversation, command: Undo | Redo) -> None:
+    joined = conversation.joined
+    try:
+        reverted = await app.engine.call(command, Reverted)
+    except UserError as error:
+        conversation.tell(Error(str(error), "refused"))
+    else:
+        if not (joined or conversation.joined):  # the engine tells all who follow the session
+            conversation.tell(Notice(reverted.describe(command.DONE), "undo"))
+
+
+def _session_id(conversation: Conversation) -> str:
+    if not conversation.session_id:
+        raise UserError(NOTHING_CHANGED)
+    return conversation.session_id
