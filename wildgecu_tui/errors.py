@@ -1,12 +1,18 @@
 """The errors that users are meant to read."""
 
 # By SQLite's result code, so that commands which never open the database need not import it.
+_DAMAGED = (
+    "state.db is damaged. Run `wildgecu stop`, then restore a backup, "
+    "or move the file away to start with an empty history."
+)
 _DATABASE_TROUBLES = {
     5: "Another process has kept state.db locked for ten seconds. Try again when it has finished.",
     8: "state.db cannot be written. Make the home folder writable.",
     10: "state.db cannot be read or written. Check the disk, and that it has room.",
+    11: _DAMAGED,
     13: "The disk is full, so that was not saved. Free some space, then try again.",
     14: "state.db cannot be opened. Check that the home folder is writable.",
+    26: _DAMAGED,
 }
 
 

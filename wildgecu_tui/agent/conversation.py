@@ -30,7 +30,7 @@ from wildgecu_tui.home.models import primary_ref, resolve
 from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.home.schedule import find_zone
 from wildgecu_tui.protocol.events import Done, Emit, Error, Notice, TurnStatus
-from wildgecu_tui.store import messages, sessions
+from wildgecu_tui.store import messages, sessions, unfinished_replies
 from wildgecu_tui.store.messages import Message, Role
 from wildgecu_tui.store.sessions import Session
 from wildgecu_tui.store.usage import Charge
@@ -78,6 +78,7 @@ class Conversation:
                 messages.context(runtime.db, session.id),
                 emit,
                 lambda message: messages.append(runtime.db, session.id, message),
+                keep=lambda role, text: unfinished_replies.add(runtime.db, session.id, role, text),
             ),
             Policy(
                 home,

@@ -1,11 +1,16 @@
 """The messages that one loop reads and adds to."""
 
+import asyncio
+import sqlite3
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 from wildgecu_tui.protocol.events import Chunk, Emit, Notice, Reasoning
 from wildgecu_tui.protocol.replay import announce
 from wildgecu_tui.store.messages import Message, Role
+
+_KEEP_AFTER_SECONDS = 0.8
 
 
 @dataclass
@@ -15,10 +20,16 @@ class Transcript:
     save: Callable[[Message], None] | None = None  # delegated work is kept in memory only
     parent: str = ""  # the call that delegated this work
     role: Role = "primary"
+    keep: Callable[[Role, str], None] | None = None  # stores a piece of the reply that is streaming
+    _unkept: list[str] = field(default_factory=list, init=False)
+    _keeping: asyncio.Task[None] | None = field(default=None, init=False)
 
     def add(self, message: Message) -> None:
         """Nobody hears of a message before it is stored."""
         message.role = self.role
+        if message.kind == "assistant" and self._keeping:
+            self._keeping.cancel()
+            self._keeping, self._unkept = None, []
         if self.save:
             self.save(message)
         else:
@@ -30,6 +41,17 @@ class Transcript:
     def stream(self, piece: Chunk | Reasoning) -> None:
         if not self.parent:  # a delegate's text is its call's result, and no part of the answer
             self.emit(piece)
+        if self.keep and isinstance(piece, Chunk):
+            self._unkept.append(piece.content)
+            if not self._keeping and piece.content.strip():
+                self._keeping = asyncio.create_task(self._keep_soon(self.keep))
+
+    async def _keep_soon(self, keep: Callable[[Role, str], None]) -> None:
+        await asyncio.sleep(_KEEP_AFTER_SECONDS)
+        self._keeping = None
+        with suppress(sqlite3.Error):  # the next piece tries again, and storing the reply reports it
+            keep(self.role, "".join(self._unkept))
+            self._unkept.clear()
 
     def note(self, notice: Notice) -> None:
         if notice.topic == "retry":  # of no interest once it is over

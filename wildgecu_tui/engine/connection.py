@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import select
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import msgspec
@@ -12,9 +13,10 @@ from msgspec.structs import replace
 from wildgecu_tui.engine import chat
 from wildgecu_tui.engine.engine import Engine, Handlers
 from wildgecu_tui.errors import UserError, explain
-from wildgecu_tui.protocol.commands import Attach, Cancel, Command, GetStatus, Hello, Ping
+from wildgecu_tui.protocol.commands import Attach, Cancel, Command, GetStatus, Hello, Ping, Stop
 from wildgecu_tui.protocol.events import Error, Event
-from wildgecu_tui.protocol.requests import MAX_LINE_BYTES, AnyRequest
+from wildgecu_tui.protocol.requests import MAX_LINE_BYTES, AnyRequest, ListCommands, ResumeSession
+from wildgecu_tui.store.write_lock import writing
 from wildgecu_tui.text import encodable, one_line
 
 log = logging.getLogger(__name__)
@@ -41,8 +43,22 @@ class Connection:
             for task in self._commands.values():
                 task.cancel()
             await asyncio.gather(*self._commands.values(), return_exceptions=True)
-            self._engine.release(self)
             self._writer.close()
+            async with self._turn_to_write():
+                self._engine.release(self)
+
+    @asynccontextmanager
+    async def _turn_to_write(self, asked: object = None) -> AsyncIterator[None]:
+        """While state.db is locked, only what does not write to it is answered."""
+        only_resumes = isinstance(asked, ResumeSession) and not (asked.model or asked.effort)
+        if only_resumes or isinstance(
+            asked, Ping | GetStatus | Hello | Attach | Cancel | Stop | ListCommands
+        ):
+            yield
+            return
+        await self._engine.write_lock.wait()
+        with writing():
+            yield
 
     async def _finish_answers(self) -> None:
         """`echo … | nc -U` closes its side at once, and still reads. Only a hang-up means it has gone."""
@@ -85,7 +101,8 @@ class Connection:
             else:
                 request = msgspec.convert(fields, AnyRequest)
                 self._engine.hold(self)
-                await chat.handle(self._engine, self, request)
+                async with self._turn_to_write(request):
+                    await chat.handle(self._engine, self, request)
         except Exception as error:
             refusal = Error(_message(error), "refused")
             if isinstance(session_id := fields.get("session_id"), str):
@@ -133,7 +150,8 @@ class Connection:
         def emit(event: Event) -> None:
             self.send(replace(event, request_id=command.id))
 
-        return await self._handlers[type(command)](self._engine, command, emit)
+        async with self._turn_to_write(command):
+            return await self._handlers[type(command)](self._engine, command, emit)
 
 
 def _parse(line: bytes) -> dict[str, Any]:

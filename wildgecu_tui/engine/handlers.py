@@ -5,6 +5,7 @@ from pathlib import Path
 
 from wildgecu_tui.agent.conversation import Conversation, TurnOptions
 from wildgecu_tui.engine.engine import Engine, Handlers
+from wildgecu_tui.engine.storage import in_thread
 from wildgecu_tui.engine.warm_up import WarmUp
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.protocol.commands import (
@@ -63,8 +64,8 @@ async def _remove_agent(engine: Engine, command: RemoveAgent, _emit: Emit) -> No
     await asyncio.gather(*(service.stop_agent(home.name) for service in engine.services))
     await engine.runtime.work.stop_agent(home.name)
     await engine.sessions.stop(lambda session: session.agent == home.name)
-    forget_agent(engine.db, home.name)
-    home.delete_folder()
+    await asyncio.to_thread(home.delete_folder)  # it is renamed first, so that no new work can begin
+    await in_thread(home, lambda db: forget_agent(db, home.name))
     engine.runtime.settings.forget(home)
     engine.publish(Changed("agents", home.name))
 
@@ -72,7 +73,7 @@ async def _remove_agent(engine: Engine, command: RemoveAgent, _emit: Emit) -> No
 async def _remove_session(engine: Engine, command: RemoveSession, _emit: Emit) -> None:
     doomed = sessions.get(engine.db, command.session_id)
     await engine.sessions.stop(lambda session: session.id == doomed.id)
-    sessions.delete(engine.db, doomed.id)
+    await in_thread(engine.home, lambda db: sessions.delete(db, doomed.id))
 
 
 async def _delegate(engine: Engine, command: Delegate, emit: Emit) -> str:

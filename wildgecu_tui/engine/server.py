@@ -10,6 +10,7 @@ from wildgecu_tui.engine.engine import Engine
 from wildgecu_tui.engine.registry import HANDLERS
 from wildgecu_tui.protocol.address import socket_address
 from wildgecu_tui.protocol.requests import MAX_LINE_BYTES
+from wildgecu_tui.store.write_lock import writing
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +36,7 @@ async def serve(engine: Engine, listening: Callable[[], object], holds_lock: Cal
         path.chmod(0o600)  # before it listens, so nobody else can get in first
         return await asyncio.start_unix_server(accept, sock=listener, limit=MAX_LINE_BYTES, backlog=512)
 
+    engine.write_lock.install()
     server = await listen()
 
     async def stay_reachable() -> None:
@@ -50,7 +52,8 @@ async def serve(engine: Engine, listening: Callable[[], object], holds_lock: Cal
     checking = asyncio.create_task(stay_reachable())
     listening()
     try:
-        await engine.run()
+        with writing():
+            await engine.run()
     finally:
         server.close()
         if holds_lock():
@@ -58,4 +61,5 @@ async def serve(engine: Engine, listening: Callable[[], object], holds_lock: Cal
         for task in (checking, *connections):
             task.cancel()
         await asyncio.gather(checking, *connections, return_exceptions=True)
+        engine.write_lock.close()
         engine.db.close()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.files import write_text
+from wildgecu_tui.home.files import read_text, write_text
 from wildgecu_tui.text import did_you_mean
 
 MAIN = "main"
@@ -111,6 +111,19 @@ class Home:
     @property
     def workspace(self) -> Path:
         return self.folder / "workspace"
+
+    def engine_pid(self) -> int | None:
+        """Of the engine that holds the home's lock, if one does. It is 0 while that engine starts."""
+        import fcntl
+
+        try:
+            with self.lock_file.open() as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return int(read_text(self.pid_file) or 0)
+        except FileNotFoundError:
+            pass
+        return None
 
     def agents(self) -> list["Home"]:
         """Every agent: main, then the others by name."""

@@ -2,7 +2,8 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,8 +13,23 @@ from wildgecu_tui.store.words import spaced
 
 Database = sqlite3.Connection
 
+LOCK_SECONDS = 10.0  # how long a write waits for another connection
+_BATCH_ROWS = 100
+_BATCH_SECONDS = 0.05
+_PAUSE_SECONDS = 0.03
+_GONE = (
+    "state.db was moved, replaced or deleted while in use, so nothing more can be saved. "
+    "Put it back, or run `wildgecu restart`."
+)
 # Each file moves `user_version` on by one. A released file never changes: add the next one.
 _MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
+
+
+class _OnDisk(sqlite3.Connection):
+    """Knows its file, since SQLite goes on writing to one that has been deleted."""
+
+    file: Path
+    opened: tuple[int, int]  # the inodes of the folder and the file
 
 
 def connect(home: Home) -> Database:
@@ -41,24 +57,67 @@ def transaction(db: Database) -> Iterator[None]:
     if db.in_transaction:
         yield
         return
+    check_in_place(db)
     db.execute("BEGIN IMMEDIATE")
     with db:
         yield
 
 
+def in_batches(db: Database, steps: Iterable[object]) -> None:
+    """Take the steps of a large change in short transactions, with pauses in which others can write.
+
+    It sleeps, so an event loop runs it in a thread.
+    """
+    left = iter(steps)
+    while True:
+        with transaction(db):
+            deadline = time.monotonic() + _BATCH_SECONDS
+            if not any(time.monotonic() > deadline for _ in left):
+                return
+        time.sleep(0 if db.in_transaction else _PAUSE_SECONDS)
+
+
+def deleting(db: Database, table: str, condition: str, *values: object) -> Iterator[None]:
+    """Steps for `in_batches`. The newest rows go first, so that what a kill leaves still makes sense."""
+    rows = f"SELECT rowid FROM {table} WHERE {condition} ORDER BY rowid DESC LIMIT {_BATCH_ROWS}"
+    while db.execute(f"DELETE FROM {table} WHERE rowid IN ({rows})", values).rowcount:
+        yield
+
+
+def check_in_place(db: Database) -> None:
+    """A home that is moved whole takes its database along, and that loses nothing."""
+    if isinstance(db, _OnDisk):
+        folder, file = _inodes(db.file)
+        if folder == db.opened[0] and file != db.opened[1]:
+            raise UserError(_GONE)
+
+
 def forget_agent(db: Database, agent: str) -> None:
     """Delete an agent's history. What it spent stays, nameless, so the global budget still counts it."""
+
+    def bulk() -> Iterator[None]:
+        for (session_id,) in db.execute("SELECT id FROM sessions WHERE agent = ?", (agent,)).fetchall():
+            yield from deleting(db, "messages", "session_id = ?", session_id)
+            yield from deleting(db, "sessions", "id = ?", session_id)
+        for (run_id,) in db.execute("SELECT id FROM runs WHERE agent = ?", (agent,)).fetchall():
+            yield from deleting(db, "runs", "id = ?", run_id)
+
+    in_batches(db, bulk())
     with transaction(db):
         db.execute("UPDATE usage SET agent = '(removed)', job = '' WHERE agent = ?", (agent,))
         db.execute(
             "UPDATE usage SET payers = replace(payers, ?1, ' ') WHERE instr(payers, ?1)", (f" {agent} ",)
         )
-        tables = db.execute(
-            "SELECT t.name FROM sqlite_master t JOIN pragma_table_info(t.name) c"
-            " WHERE t.type = 'table' AND c.name = 'agent'"
-        ).fetchall()
-        for (table,) in tables:
+        for table in tables_with(db, "agent"):
             db.execute(f"DELETE FROM {table} WHERE agent = ?", (agent,))
+
+
+def tables_with(db: Database, column: str) -> list[str]:
+    query = (
+        "SELECT t.name FROM sqlite_master t JOIN pragma_table_info(t.name) c"
+        " WHERE t.type = 'table' AND c.name = ?"
+    )
+    return [table for (table,) in db.execute(query, (column,))]
 
 
 def is_read_only(db: Database) -> bool:
@@ -67,8 +126,17 @@ def is_read_only(db: Database) -> bool:
 
 def _open(home: Home) -> Database:
     if not home.db_file.exists():  # closing a second handle would drop this process's locks
+        if Path(f"{home.db_file}-wal").exists() and home.engine_pid() not in (None, os.getpid()):
+            raise UserError(_GONE)  # a new file would share that engine's log, and be damaged by it
         home.db_file.touch(mode=0o600)
-    return sqlite3.connect(home.db_file, timeout=10, isolation_level=None)
+    db = sqlite3.connect(home.db_file, timeout=LOCK_SECONDS, isolation_level=None, factory=_OnDisk)
+    db.file, db.opened = home.db_file, _inodes(home.db_file)
+    return db
+
+
+def _inodes(file: Path) -> tuple[int, int]:
+    folder, own = (path.stat().st_ino if path.exists() else 0 for path in (file.parent, file))
+    return folder, own
 
 
 def _open_to_read(home: Home) -> Database:

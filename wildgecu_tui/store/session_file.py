@@ -1,7 +1,7 @@
 """The JSON format in which sessions are imported and exported. Its keys and values are fixed."""
 
-import time
 from datetime import datetime
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
@@ -13,7 +13,7 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.files import FileError, read_text
 from wildgecu_tui.home.models import CLAUDE_CLI
 from wildgecu_tui.store import messages, sessions
-from wildgecu_tui.store.db import Database, transaction
+from wildgecu_tui.store.db import Database, in_batches
 from wildgecu_tui.store.messages import Call, Kind, Message
 from wildgecu_tui.store.sessions import Session
 
@@ -67,23 +67,12 @@ def import_session(db: Database, agent: str, path: Path) -> Session:
         raise UserError(f"The session {session.id} is already here. Remove it first, to import it again.")
     sessions.delete(db, session.id)  # what an import that was cut short has left
     sessions.create(db, session)
-    _store(db, session.id, history)
+    in_batches(db, map(partial(messages.append, db, session.id), history))
     # What has no place in our tables, such as the time zones, is kept to be written back as it was.
     stamps = [turn.get("timestamp") for turn in raw["history"] or []]
     kept = {"head": raw | {"history": None}, "timestamps": stamps}
     sessions.update(db, session, agent=agent, imported=kept, updated_at=last_used)
     return session
-
-
-def _store(db: Database, session_id: str, history: list[Message]) -> None:
-    """In short transactions with pauses, since a running engine must be able to write in between."""
-    left = history[::-1]
-    while left:
-        deadline = time.monotonic() + 0.1
-        with transaction(db):
-            while left and time.monotonic() < deadline:
-                messages.append(db, session_id, left.pop())
-        time.sleep(0.03 if left else 0)
 
 
 def export_session(db: Database, session: Session) -> dict[str, Any]:

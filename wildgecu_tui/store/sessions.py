@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import time
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import msgspec
@@ -10,7 +11,7 @@ from msgspec import Struct, field
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.effort import Effort
-from wildgecu_tui.store.db import Database
+from wildgecu_tui.store.db import Database, deleting, in_batches
 from wildgecu_tui.store.messages import Role
 
 SessionKind = Literal["chat", "code", "run"]
@@ -110,16 +111,23 @@ def latest(db: Database, agent: str, work_dir: str | None = None) -> Session | N
 
 
 def delete(db: Database, session_id: str) -> None:
-    db.execute("DELETE FROM sessions WHERE id = ?", (session_id,))
+    in_batches(db, deletion(db, session_id))
+
+
+def deletion(db: Database, session_id: str) -> Iterator[None]:
+    """The steps that delete a session, for `in_batches`."""
+    yield from deleting(db, "messages", "session_id = ?", session_id)
+    yield from deleting(db, "sessions", "id = ?", session_id)
 
 
 def delete_empty(db: Database) -> None:
     """Sessions in which nothing was said. A recent one may be open in an app that is reconnecting."""
-    db.execute(
-        "DELETE FROM sessions WHERE title = '' AND kind != 'run' AND updated_at < ?"
+    empty = db.execute(
+        "SELECT id FROM sessions WHERE kind IN ('chat', 'code') AND title = '' AND updated_at < ?"
         " AND NOT EXISTS (SELECT 1 FROM messages WHERE session_id = sessions.id)",
         (time.time() - 30 * 86400,),
-    )
+    ).fetchall()
+    db.executemany("DELETE FROM sessions WHERE id = ?", empty)  # with none, it needs no lock
 
 
 def _values(session: Session, columns: tuple[str, ...]) -> list[object]:
