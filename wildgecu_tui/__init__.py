@@ -1,7 +1,22 @@
 """WildGecu TUI: a team of persistent AI agents in the terminal."""
 
+from typing import TYPE_CHECKING
+
 from wildgecu_tui import released
 
+__all__ = ["Client", "__version__"]
 __version__ = "0.1.0"
 
 released.install()
+
+if TYPE_CHECKING:
+    from wildgecu_tui.api import Client
+else:
+
+    def __getattr__(name: str) -> object:
+        """Every command imports this package, so the client is loaded only for those who ask for it."""
+        if name != "Client":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from wildgecu_tui.api import Client
+
+        return Client

@@ -1,0 +1,1 @@
+"""`wildgecu acp`: our agents in editors that speak the Agent Client Protocol."""
