@@ -14,7 +14,7 @@ from wildgecu_tui.errors import UserError
 
 # Unless it is told that this module is missing, httpx loads its own command line, with rich and pygments.
 sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-import httpx  # noqa: E402
+import httpx as httpx  # noqa: E402
 
 _PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
 _IN_PLACE_OF_USUAL = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
@@ -43,6 +43,12 @@ class Transport(httpx.AsyncBaseTransport):
     async def aclose(self) -> None:
         while self._pools:
             await self._pools.popitem()[1].aclose()
+
+
+def settings(env: Mapping[str, str]) -> dict[str, str]:
+    """The variables that this module reads."""
+    names = (*_IN_PLACE_OF_USUAL, _BESIDE_USUAL)
+    return {name: value for name, value in env.items() if name in names or name.lower().endswith("_proxy")}
 
 
 def pool(env: Mapping[str, str], proxy: str | None, *, tls: bool = True) -> httpx.AsyncHTTPTransport:

@@ -1,4 +1,4 @@
-"""Through litellm. Few and long, since each process that gets one spends seconds on the import."""
+"""Hosted providers. The tests through litellm are few and long, since its import takes seconds."""
 
 import json
 import socket

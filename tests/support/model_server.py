@@ -34,6 +34,7 @@ class Reply:
     deltas: Iterable | None = None  # raw deltas, in place of text and calls
     finish_reason: str | None = None
     body: dict | None = None  # the whole answer at once, as from a server that ignores `stream`
+    raw: Iterable[bytes] | None = None  # the stream's very bytes, in place of all else
 
     def stream(self):
         if self.deltas is not None:
@@ -206,34 +207,39 @@ class _Handler(BaseHTTPRequestHandler):
         if reply.status != 200 or reply.body:
             self.send_json(reply.status, reply.body or {"error": {"message": reply.text}}, reply.headers)
             return
-        self.send_response(200)
-        self.send_header("content-type", "text/event-stream")
-        self.send_header("transfer-encoding", "chunked")
-        self.end_headers()
+        self.send_stream(reply.raw or self.events(request, reply), reply)
+
+    def events(self, request, reply):
         finish = {
             "delta": {},
             "finish_reason": reply.finish_reason or ("tool_calls" if reply.calls else "stop"),
         }
-        for sent, choice in enumerate(chain(({"delta": delta} for delta in reply.stream()), [finish])):
+        for choice in chain(({"delta": delta} for delta in reply.stream()), [finish]):
+            yield self.frame(request, choices=[{"index": 0, **choice}])
+        if reply.usage:
+            total = reply.usage["prompt_tokens"] + reply.usage["completion_tokens"]
+            yield self.frame(request, choices=[], usage={"total_tokens": total, **reply.usage})
+        yield b"data: [DONE]\n\n"
+
+    def frame(self, request, **fields):
+        chunk = {"id": "reply", "object": "chat.completion.chunk", "created": 0, "model": request["model"]}
+        return f"data: {json.dumps(chunk | fields)}\n\n".encode()
+
+    def send_stream(self, events, reply, content_type="text/event-stream", cut_cleanly=False):
+        self.send_response(200)
+        self.send_header("content-type", content_type)
+        self.send_header("transfer-encoding", "chunked")
+        self.end_headers()
+        for sent, data in enumerate(events):
             if reply.hold and sent == reply.hold_after:
                 reply.hold.wait()
             if sent == reply.cut_after:
+                if cut_cleanly:  # as when a proxy gives up
+                    break
                 self.close_connection = True
                 return
-            self.send_chunk(request, choices=[{"index": 0, **choice}])
-        if reply.usage:
-            total = reply.usage["prompt_tokens"] + reply.usage["completion_tokens"]
-            self.send_chunk(request, choices=[], usage={"total_tokens": total, **reply.usage})
-        self.send_data("[DONE]")
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
         self.wfile.write(b"0\r\n\r\n")
-
-    def send_chunk(self, request, **fields):
-        chunk = {"id": "reply", "object": "chat.completion.chunk", "created": 0, "model": request["model"]}
-        self.send_data(json.dumps(chunk | fields))
-
-    def send_data(self, text):
-        data = f"data: {text}\n\n".encode()
-        self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
 
     def send_json(self, status, body, headers=None):
         data = json.dumps(body).encode()

@@ -30,7 +30,7 @@ from wildgecu_tui.store.usage import Charge, Usage
 log = logging.getLogger(__name__)
 
 # The seconds before each retry. A server that is not there at all is given up on sooner.
-BACKOFF = {"busy": (0.5, 1.0, 2.0, 4.0), "unreachable": (0.5, 1.0)}
+BACKOFF = {"busy": (0.5, 1.0, 2.0, 4.0), "unreachable": (0.5, 1.0), "stalled": ()}
 _MAX_RETRY_AFTER = 60
 _RUNAWAY_CHARS = 32_000  # a reply meets the budgets again each time it grows by this much
 _NEVER_SECRET = ("HOME", "PATH", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "TMPDIR", "TZ")
@@ -170,21 +170,28 @@ class Caller:
     ) -> AsyncGenerator[Heard, None]:
         """Usage is recorded as soon as it is known, and estimated where it never is."""
         spent, row = None, None
-        output, checked, billed = 0, 0, True
+        shown, output, checked, billed = 0, 0, 0, True
+
+        def grown(size: int) -> None:
+            nonlocal output, checked, row
+            output = max(output, size)
+            if spent is None and output - checked > _RUNAWAY_CHARS:
+                checked = output
+                row = self._record(model, Spent(prompt_tokens, output // 4), facts, row)
+                request.check_budget()
+
         try:
-            async with aclosing(registry.stream(model, request)) as stream:
+            async with aclosing(registry.stream(model, replace(request, grown=grown))) as stream:
                 async for piece in stream:
                     if isinstance(piece, Spent):
                         spent, row = piece, self._record(model, piece, facts, row)
                         continue
                     if isinstance(piece, Chunk | Reasoning):
-                        output += len(piece.content)
-                        if spent is None and output - checked > _RUNAWAY_CHARS:
-                            checked = output
-                            row = self._record(model, Spent(prompt_tokens, output // 4), facts, row)
-                            request.check_budget()
+                        shown += len(piece.content)
+                        grown(shown)
                     elif isinstance(piece, Message) and piece.kind == "assistant":
-                        output += sum(len(call.arguments) for call in piece.calls)
+                        shown += sum(len(call.arguments) for call in piece.calls)
+                        output = max(output, shown)
                         piece.agent, piece.model = self.home.name, model.ref
                         if spent and not model.is_cli:
                             piece.context_tokens = spent.input_tokens + spent.output_tokens

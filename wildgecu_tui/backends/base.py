@@ -17,8 +17,9 @@ from wildgecu_tui.text import encodable
 Json = dict[str, Any]
 
 # `unreachable`: no connection, or it broke. `busy`: a rate limit or a 5xx. Only these two are retried.
+# `stalled`: the server took the request and went quiet, so a fallback answers without a retry.
 # `overflow`: the context is too long. `refused`: a wrong key, an unknown model, any other bad request.
-Failure = Literal["unreachable", "busy", "overflow", "refused"]
+Failure = Literal["unreachable", "busy", "stalled", "overflow", "refused"]
 
 
 class BackendError(UserError):
@@ -90,6 +91,8 @@ class ModelRequest:
     check_budget: Callable[[], None] = lambda: None
     effort: str | None = None  # how hard to think, in place of the model's own setting
     examples: Sequence[Message] = ()  # of using the tools, shown only to a model that writes calls as text
+    # Told how many characters of the reply have come, calls included. It may stop the reply by raising.
+    grown: Callable[[int], None] = lambda _size: None
 
 
 class Spent(Struct):

@@ -130,7 +130,7 @@ class _Reader:
         """A value of no set type, read as JSON would be: only a bare number, true or false is not text."""
         if isinstance(node, yaml.SequenceNode):
             return [self.data(child) for child in node.value]
-        if isinstance(node, yaml.MappingNode):
+        if not isinstance(node, yaml.ScalarNode):
             return self.value(node, _type_info(dict[str, Any]), "this")
         if node.tag == _NULL:
             return None

@@ -20,6 +20,7 @@ class Call(Struct, omit_defaults=True):
     name: str
     arguments: str  # JSON as the model wrote it, so possibly broken
     opaque: dict[str, Any] = {}  # a provider's own fields, such as a thought signature
+    cut: bool = False  # the model reached its output limit in the middle of the arguments
 
 
 class Attachment(Struct, omit_defaults=True):

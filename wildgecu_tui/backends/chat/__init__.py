@@ -1,1 +1,1 @@
-"""Models behind an API. OpenAI-compatible URLs and litellm's providers give chunks of the same shape."""
+"""Models behind an API: a module for each wire format over one transport, and litellm for the rest."""

@@ -1,108 +1,133 @@
 """One streamed call to a chat model."""
 
-import re
-from collections.abc import AsyncGenerator, Mapping
+import sys
+from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import aclosing
+from dataclasses import replace
 from typing import Protocol
 
-from wildgecu_tui.backends import loading
-from wildgecu_tui.backends.address import host_name
-from wildgecu_tui.backends.base import Json, ModelRequest, Piece
-from wildgecu_tui.backends.chat import wire
-from wildgecu_tui.backends.chat.failures import Fault, classify
+from msgspec import structs
+
+from wildgecu_tui.backends import loading, prices
+from wildgecu_tui.backends.base import BackendError, Json, ModelRequest, Piece, Spent, ToolsRefused
+from wildgecu_tui.backends.chat import routes, watch, wire
+from wildgecu_tui.backends.chat.attempt import Attempt
+from wildgecu_tui.backends.chat.failures import Fault, classify, no_key, refuses_tools
 from wildgecu_tui.backends.chat.keys import find_key, forget_token
-from wildgecu_tui.backends.chat.reply import Reply
+from wildgecu_tui.backends.chat.reply import PartialReply
+from wildgecu_tui.home.env import variables
 from wildgecu_tui.home.models import Model
 from wildgecu_tui.protocol.events import Notice
+from wildgecu_tui.store.messages import Message
 
-_COMPATIBLE, _HOSTED = "chat.compatible", "chat.hosted"
 _CUT_SHORT = {"length": "its length limit", "content_filter": "the provider's content filter"}
-_NO_TOOLS = re.compile(
-    r"(not|n't) support (tool|function)|support tool use|enable-auto-tool-choice|tools param requires"
-    r"|(tools?|tool use|tool calling|function calling)\W+(is|are) (not |un)(supported|enabled)",
-    re.IGNORECASE,
-)
-_NO_IMAGES = re.compile(r"image|multi-?modal|\bvision", re.IGNORECASE)
 
 
 class _Route(Protocol):
-    """`compatible` or `hosted`. Both raise `Fault`."""
+    """A module that `routes` names. What fails in it is a `Fault`."""
+
+    def Reply(self) -> PartialReply: ...
+
+    def request_body(self, model: Model, request: ModelRequest) -> Json: ...
 
     def chunks(
         self, model: Model, key: str, env: Mapping[str, str], body: Json
     ) -> AsyncGenerator[Json, None]: ...
 
-    async def list_models(self, model: Model, key: str) -> list[str]: ...
+    async def list_models(self, model: Model, key: str, env: Mapping[str, str]) -> list[str]: ...
 
 
 async def stream(model: Model, request: ModelRequest) -> AsyncGenerator[Piece, None]:
-    key, route = await find_key(model, request.env, request.home), await _route(model)
-    body, reply, fault = wire.request_body(model, request), Reply(), None
+    env = variables(request.home, request.env)
+    key = await find_key(model, request.env, request.home)
+    if not key and routes.needs_key(model) and routes.route(model, env) != routes.HOSTED:
+        raise no_key(model)
+    attempt = Attempt(await _with_window(model, request), replace(request, env=env))
     while True:
-        begun = False
+        route = await _route(attempt.model, env)
+        messages, prefix = wire.prepare(attempt.model, request, attempt.refused)
+        body = route.request_body(attempt.model, replace(attempt.request, messages=messages))
+        body = wire.merged(wire.merged(body, model.info.extra_body or {}), attempt.changes)
+        reply, failure = route.Reply(), None
         try:
-            async with aclosing(route.chunks(model, key, request.env, body)) as chunks:
-                async for chunk in chunks:
-                    begun = True
-                    for piece in reply.add(chunk):
-                        yield piece
-        except Fault as error:
-            if not begun and (warning := _do_without(body, error)) is not None:
-                if warning:
-                    yield Notice(f"{model.id} {warning}", "warning")
+            events = route.chunks(attempt.model, key, env, body)
+            async with aclosing(watch.read(model, events, reply, request.grown)) as pieces:
+                async for piece in pieces:
+                    yield piece
+            if reply.finish_reason in ("", "error"):
+                raise Fault("the reply broke off")
+        except Fault as fault:
+            failure = classify(model, fault, [key])
+            if not reply.size and request.tools and refuses_tools(fault):
+                raise ToolsRefused(str(failure)) from None
+            if not reply.size and attempt.mend(fault, body):
                 continue
-            fault = error
+        except BackendError as error:
+            failure = error
         break
 
-    # OpenRouter reports what it charges, and litellm adds in the fee for a search.
-    priced = request.grounded or "openrouter" in f"{model.provider} {host_name(model)}"
-    if spent := reply.spent(with_cost=priced):
+    if spent := await _spent(model, request, reply):
         yield spent
-    if fault or reply.finish_reason in ("", "error"):
+    if failure:
         forget_token(model)
-        failure = classify(model, fault or Fault("the reply broke off"), [key])
-        failure.received = reply.size if begun else None
+        failure.received = reply.size if reply.size or spent else None
         raise failure
     for piece in reply.sources():
         yield piece
-    yield reply.message(wire.origin(model), request.messages)
-    if cause := _CUT_SHORT.get(reply.finish_reason):
-        yield Notice(f"The reply of {model.id} was cut short by {cause}.", "warning")
+    message = reply.message(wire.origin(model), request.messages)
+    message.opaque |= attempt.refused | ({wire.PREFIX: prefix} if prefix and wire.is_signed(message) else {})
+    yield message
+    for warning in _warnings(attempt, reply, message):
+        yield Notice(warning, "warning")
 
 
 async def list_models(model: Model, env: Mapping[str, str]) -> list[str]:
-    key, route = await find_key(model, env), await _route(model)
+    key = await find_key(model, env)
+    if not key and routes.needs_key(model):  # litellm knows which models such a provider has
+        model = structs.replace(model, access=structs.replace(model.access, api="litellm"))
+    route = await _route(model, env)
     try:
-        return sorted(set(await route.list_models(model, key)))
+        return sorted(set(await route.list_models(model, key, env)))
     except Fault as fault:
         raise classify(model, fault, [key]) from None
 
 
 async def warm_up(model: Model) -> None:
-    await _route(model)
+    await _route(model, {})
 
 
 async def close() -> None:
-    for name in {_COMPATIBLE, _HOSTED} & loading.loaded.keys():
-        await loading.loaded[name].close()
+    for name in (routes.HOSTED, "transport"):
+        if close := getattr(sys.modules.get(f"{__package__}.{name}"), "close", None):
+            await close()
 
 
-async def _route(model: Model) -> _Route:
-    route: _Route = await loading.load(_COMPATIBLE if model.url else _HOSTED)
+async def _route(model: Model, env: Mapping[str, str]) -> _Route:
+    route: _Route = await loading.load(f"chat.{routes.route(model, env)}")
     return route
 
 
-def _do_without(body: Json, fault: Fault) -> str | None:
-    """Take out what the server says it cannot do. Gives the warning to show, or None if nothing helps."""
-    if fault.status in (None, 401, 403, 429):
-        return None
-    if "stream_options" in fault.whole and body.pop("stream_options", None):
-        return ""
-    if "max_completion_tokens" in fault.whole and "max_tokens" in body:
-        body["max_completion_tokens"] = body.pop("max_tokens")
-        return ""
-    if _NO_TOOLS.search(fault.whole) and body.pop("tools", None):
-        return "cannot use tools, so it answers without them."
-    if _NO_IMAGES.search(fault.said) and wire.drop_images(body):
-        return "refused the attached images, so it answers without them."
-    return None
+async def _with_window(model: Model, request: ModelRequest) -> Model:
+    """Ollama is told how large a window to serve."""
+    if model.provider != "ollama":
+        return model
+    window = (await prices.facts(model, request.home, request.env)).context_window
+    return structs.replace(model, info=structs.replace(model.info, context_window=window))
+
+
+async def _spent(model: Model, request: ModelRequest, reply: PartialReply) -> Spent | None:
+    # OpenRouter reports what it charges, and litellm adds in the fee for a search.
+    spent = reply.spent(with_cost=request.grounded or routes.is_at("openrouter", model))
+    if spent and (fee := reply.fee(model)):
+        tokens = (await prices.facts(model, request.home, request.env)).cost(spent)
+        spent.cost_usd = None if tokens is None else tokens + fee
+    return spent
+
+
+def _warnings(attempt: Attempt, reply: PartialReply, message: Message) -> Iterator[str]:
+    name = attempt.model.id
+    yield from (f"{name} {warning}" for warning in attempt.warnings.values())
+    if cause := _CUT_SHORT.get(reply.finish_reason):
+        cut = "".join(f", in the middle of a call to {call.name}" for call in message.calls if call.cut)
+        advice = " Raise its max_output_tokens, or ask for less at once." if cut else ""
+        yield f"The reply of {name} was cut short by {cause}{cut}.{advice}"

@@ -1,134 +1,224 @@
-"""OpenAI-compatible servers, through the openai SDK. Import it with `loading.load`."""
+"""OpenAI's chat completions, which most servers speak, each in its own way."""
 
-import asyncio
-import json
-from collections.abc import AsyncGenerator, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any
+from __future__ import annotations
 
-import openai
+from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
+from contextlib import aclosing
+from typing import TYPE_CHECKING, Any
 
-from wildgecu_tui import __version__
-from wildgecu_tui.backends.address import is_loopback
-from wildgecu_tui.backends.base import Json
-from wildgecu_tui.backends.chat.failures import Fault
-from wildgecu_tui.backends.chat.keys import find_headers
-from wildgecu_tui.backends.chat.wire import ask_for_caching
+from wildgecu_tui.backends.base import Json, ModelRequest, Spent, ToolSpec, prompt_text
+from wildgecu_tui.backends.chat import transport, wire
+from wildgecu_tui.backends.chat.failures import Fault, fault_in, said_in
+from wildgecu_tui.backends.chat.reply import OpenCall, PartialReply, count, is_json
+from wildgecu_tui.backends.chat.routes import base_url, is_at
 from wildgecu_tui.home.models import Model
+from wildgecu_tui.protocol.events import Chunk, Reasoning
+from wildgecu_tui.store.messages import Call, Message
+
+if TYPE_CHECKING:
+    from wildgecu_tui.backends.chat import sdk
+
+# Where Google's compatible server, and litellm, put a thought signature.
+_SIGNATURES = ("extra_content", "provider_specific_fields")
+_THINKING = ("thinking_blocks", "reasoning_details")  # litellm's, and OpenRouter's
+_SENT_BACK = (*_SIGNATURES, *_THINKING, "reasoning_content")
 
 
-class _Client(openai.AsyncOpenAI):
-    """Serves every server: each request brings its own URL and key."""
+def request_body(model: Model, request: ModelRequest) -> Json:
+    # DeepSeek refuses a conversation with tools in which any reply comes back without this field.
+    echo = "deepseek" in wire.origin(model) and not is_at("groq", model) and not is_at("openrouter", model)
+    system: list[sdk.ChatMessage] = [{"role": "system", "content": request.system}] if request.system else []
+    body: sdk.ChatRequest = {
+        "model": model.name,
+        "messages": system + [_message(message, echo) for message in request.messages],
+        "stream": True,
+        "stream_options": {"include_usage": True},
+    }
+    if request.tools:
+        body["tools"] = function_tools(request.tools)
+    if limit := wire.max_output(model, request):
+        body["max_tokens"] = limit
+    if model.info.temperature is not None:
+        body["temperature"] = model.info.temperature
+    search: Json = {"tools": [{"googleSearch": {}}]} if request.grounded else {}
+    return {**body, **search, **_effort(model, wire.effort(model, request))}
 
-    @property
-    def default_headers(self) -> dict[str, Any]:
-        """Not the SDK's, which take in OPENAI_ORG_ID, OPENAI_CUSTOM_HEADERS and more from the environment."""
-        return {"Content-Type": "application/json", "User-Agent": f"wildgecu-tui/{__version__}"}
 
-
-_clients: dict[tuple[asyncio.AbstractEventLoop, bool], _Client] = {}
+def function_tools(tools: Sequence[ToolSpec]) -> list[sdk.ChatTool]:
+    return [
+        {
+            "type": "function",
+            "function": {"name": tool.name, "description": tool.description, "parameters": tool.parameters},
+        }
+        for tool in tools
+    ]
 
 
 async def chunks(model: Model, key: str, env: Mapping[str, str], body: Json) -> AsyncGenerator[Json, None]:
-    if model.name.startswith("anthropic/") and "openrouter" in f"{model.provider} {model.url}":
+    if model.name.startswith("anthropic/") and is_at("openrouter", model):
         ask_for_caching(body)
-    client = await _client(model)
-    with _faults():
-        # Plain data in and out: `chat.completions.create` spends most of its time building typed objects.
-        stream = await client.post(
-            f"{model.url}/chat/completions",
-            body=body,
-            options=_options(model, key),
-            cast_to=object,
-            stream=True,
-            stream_cls=openai.AsyncStream[Any],
-        )
-        async with stream:
-            kind = stream.response.headers.get("content-type", "")
-            if kind.startswith("text/html"):
-                raise Fault("it answers with a web page, not with a chat completion", 404)
-            if kind.startswith("application/json"):
-                yield _as_chunk(json.loads(await stream.response.aread()))
-                return
-            async for chunk in stream:
-                yield chunk
+    url, finished = f"{base_url(model, env)}/chat/completions", False
+    async with aclosing(transport.events(url, transport.bearer(model, key), env, body)) as events:
+        async for event in events:
+            match event:
+                case _ if event is transport.DONE:
+                    if not finished:  # some servers say in no other way that the reply is whole
+                        yield {"choices": [{"delta": {}, "finish_reason": "stop"}]}
+                case {"choices": [{"message": dict() as message} as choice, *_]} if "delta" not in choice:
+                    yield {**event, "choices": [_as_delta(message, choice)]}
+                case {"choices": [{"finish_reason": reason}, *_]} if reason:
+                    finished = True
+                    yield event
+                case {"detail": _} | {"message": str()} if "choices" not in event:
+                    raise Fault(said_in(event), 400)
+                case _:
+                    yield event
 
 
-async def list_models(model: Model, key: str) -> list[str]:
-    client = await _client(model)
-    with _faults():
-        options = _options(model, key) | {"timeout": 15}
-        answer = await client.get(f"{model.url}/models", options=options, cast_to=object)
-    listed = answer.get("data") or [] if isinstance(answer, dict) else answer
-    if not isinstance(listed, list):
-        raise Fault("it does not list models as an OpenAI-compatible server would", 404)
-    return [str(item["id"]) for item in listed if isinstance(item, dict) and "id" in item]
+async def list_models(model: Model, key: str, env: Mapping[str, str] = {}) -> list[str]:
+    answer = await transport.get(f"{base_url(model, env)}/models", transport.bearer(model, key), env)
+    return transport.names(answer.get("data") or [] if isinstance(answer, dict) else answer, "id")
 
 
-async def close() -> None:
-    loop = asyncio.get_running_loop()
-    for key in [key for key in _clients if key[0] is loop]:
-        await _clients.pop(key).close()
+def ask_for_caching(body: Json) -> None:
+    """Mark the system prompt and the latest message: the next call then reads all up to there from cache."""
+    messages = body["messages"]
+    for message in [m for m in messages[:-1] if m["role"] == "system"] + messages[-1:]:
+        if isinstance(message["content"], str):
+            message["content"] = [{"type": "text", "text": message["content"]}]
+        message["content"][-1]["cache_control"] = {"type": "ephemeral"}
 
 
-async def _client(model: Model) -> _Client:
-    key = (asyncio.get_running_loop(), is_loopback(model))
-    if key not in _clients:
-        _clients.setdefault(key, await asyncio.to_thread(_new_client, direct=key[1]))
-    return _clients[key]
+class Reply(PartialReply):
+    def __init__(self) -> None:
+        super().__init__()
+        self._usage: Json = {}
+        self._echo_reasoning = False
+
+    def add(self, chunk: Json) -> Iterator[Chunk | Reasoning]:
+        self._usage = chunk.get("usage") or (chunk.get("x_groq") or {}).get("usage") or self._usage
+        for grounding in chunk.get("vertex_ai_grounding_metadata") or ():
+            self._add_sources(grounding)
+        if not chunk.get("choices"):
+            return
+        choice = chunk["choices"][0]
+        if fault := fault_in(choice):
+            raise fault
+        self.finish_reason = str(choice.get("finish_reason") or self.finish_reason)
+        delta = choice.get("delta") or {}
+        text = delta.get("content") or delta.get("refusal")
+        thought = delta.get("reasoning_content") or delta.get("reasoning")
+        if isinstance(text, list):  # Mistral's reasoning models
+            thought = "".join(inner.get("text", "") for part in text for inner in part.get("thinking", ()))
+            text = "".join(part.get("text", "") for part in text)
+        if thought:
+            self._echo_reasoning = "reasoning_content" in delta
+        yield from self._think(thought)
+        yield from self._say(text)
+        for part in delta.get("tool_calls") or ():
+            self._add_to_call(part)
+        self._keep_signed(delta)
+
+    def message(self, origin: str, history: list[Message]) -> Message:
+        message = super().message(origin, history)
+        if message.calls and self._echo_reasoning and not message.opaque:
+            message.opaque = {"reasoning_content": message.reasoning}  # Kimi refuses a call without it
+        return message
+
+    def _counts(self) -> Spent:
+        usage = self._usage
+        read, details = count(usage, "prompt_tokens"), usage.get("prompt_tokens_details")
+        # Google's and xAI's servers count thinking only in the total.
+        written = max(count(usage, "completion_tokens"), count(usage, "total_tokens") - read)
+        cached = count(details, "cached_tokens") or count(usage, "prompt_cache_hit_tokens")
+        caching = count(details, "cache_write_tokens") or count(usage, "cache_creation_input_tokens")
+        return Spent(read, written, cached, caching, usage.get("cost"))
+
+    def _add_to_call(self, part: Json) -> None:
+        function = part.get("function") or {}
+        index, call_id, name = part.get("index"), part.get("id") or "", function.get("name") or ""
+        call = next((call for call in reversed(self._calls) if index in (call.index, None)), None)
+        if call is None or (name and _is_another(call, call_id, function.get("arguments"))):
+            call = self._open_call(call_id, name, index)
+        call.id = call.id or call_id
+        if name != call.name:  # some servers repeat it with each piece
+            call.name += name
+        self._add_arguments(call, function.get("arguments"))
+        call.opaque |= {key: part[key] for key in _SIGNATURES if part.get(key)}
+
+    def _keep_signed(self, delta: Json) -> None:
+        for key in _THINKING:
+            for block in delta.get(key) or ():
+                _merge(self._opaque.setdefault(key, []), block)
+        if signatures := (delta.get("provider_specific_fields") or {}).get("thought_signatures"):
+            fields = self._opaque.setdefault("provider_specific_fields", {"thought_signatures": []})
+            fields["thought_signatures"] += signatures
+        if delta.get("extra_content"):
+            self._opaque["extra_content"] = delta["extra_content"]
 
 
-def _new_client(*, direct: bool) -> _Client:
-    """A `direct` client ignores HTTP_PROXY: what is meant for this machine must stay on it."""
-    return _Client(
-        api_key="unused",
-        admin_api_key="",
-        base_url="http://unused.invalid",
-        max_retries=0,
-        timeout=openai.Timeout(600, connect=10),  # a local model reads a long prompt for minutes
-        http_client=openai.DefaultAsyncHttpxClient(trust_env=not direct),
-    )
+def _message(message: Message, echo: bool) -> sdk.ChatMessage:
+    if message.kind == "tool":
+        return {"role": "tool", "tool_call_id": message.call_id, "content": message.content}
+    if message.kind == "assistant":
+        bare = message.calls and not message.content.strip()
+        reply: sdk.ChatReply = {"role": "assistant", "content": None if bare else message.content}
+        if message.calls:
+            reply["tool_calls"] = [_call(call) for call in message.calls]
+        reply.update(_sent_back(message.opaque | ({"reasoning_content": message.reasoning} if echo else {})))
+        return reply
+    parts: list[sdk.ChatPart] = [
+        {"type": "image_url", "image_url": {"url": image.url}} for image in wire.images(message)
+    ]
+    text = prompt_text(message)
+    return {"role": "user", "content": [*parts, {"type": "text", "text": text}] if parts else text}
 
 
-def _options(model: Model, key: str) -> Any:
-    given = {name.title(): value for name, value in find_headers(model).items()}
-    return {"headers": {"Authorization": f"Bearer {key}" if key else openai.Omit(), **given}}
+def _call(call: Call) -> sdk.ChatCall:
+    sent: sdk.ChatCall = {
+        "id": call.id,
+        "type": "function",
+        "function": {"name": call.name, "arguments": call.arguments},
+    }
+    sent.update(_sent_back(call.opaque))
+    return sent
 
 
-@contextmanager
-def _faults() -> Iterator[None]:
-    try:
-        yield
-    except openai.APIStatusError as error:
-        raise Fault(_said(error.body), error.status_code, error.response.headers, str(error.body)) from None
-    except openai.APIConnectionError as error:
-        raise Fault(_deepest(error)) from None
-    except openai.APIError as error:  # an error in the middle of a stream
-        status = int(error.code) if error.code and error.code.isdigit() else 500
-        raise Fault(_said(error.body), status, body=str(error.body)) from None
-    except ValueError:
-        raise Fault("it sent something that is not JSON", 502) from None
+def _sent_back(opaque: Json) -> Any:
+    """Other providers' additions to the format, which OpenAI's types do not know."""
+    return {key: opaque[key] for key in _SENT_BACK if key in opaque}
 
 
-def _as_chunk(answer: Any) -> Json:
+def _effort(model: Model, effort: str | None) -> Json:
+    if not effort:
+        return {}
+    if is_at("openrouter", model):
+        return {"reasoning": {"effort": effort}}
+    if is_at("deepseek", model) and effort == "none":
+        return {"thinking": {"type": "disabled"}}
+    return {"reasoning_effort": effort}
+
+
+def _as_delta(message: Json, choice: Json) -> Json:
     """The whole reply of a server that ignores `stream`."""
-    match answer:
-        case {"choices": [{"message": dict() as message} as choice, *_]}:
-            calls = [call | {"index": index} for index, call in enumerate(message.get("tool_calls") or ())]
-            end = choice.get("finish_reason") or "stop"
-            return {**answer, "choices": [{"delta": message | {"tool_calls": calls}, "finish_reason": end}]}
-    raise Fault(_said(answer), 400)
+    calls = [call | {"index": index} for index, call in enumerate(message.get("tool_calls") or ())]
+    return {"delta": message | {"tool_calls": calls}, "finish_reason": choice.get("finish_reason") or "stop"}
 
 
-def _said(body: Any) -> str:
-    body = body[0] if isinstance(body, list) and body else body
-    while isinstance(body, dict) and (
-        inner := body.get("message") or body.get("error") or body.get("detail")
-    ):
-        body = inner
-    return "" if not body or str(body).lstrip().startswith("<") else str(body)  # a proxy's page says nothing
+def _is_another(call: OpenCall, call_id: str, arguments: object) -> bool:
+    """Whether a named piece starts a new call. Some servers put all calls at index 0, some with no ids."""
+    if call_id and call.id and call_id != call.id:
+        return True
+    return is_json(str(call.arguments)) and (bool(arguments) or not call_id)
 
 
-def _deepest(error: BaseException) -> str:
-    inner = error.__cause__ or error.__context__
-    return (inner and _deepest(inner)) or str(error)
+def _merge(blocks: list[Json], piece: Json) -> None:
+    """A block of thinking comes as pieces of text, and its signature closes it."""
+    last = blocks[-1] if blocks else {}
+    same = all(last.get(key) == piece.get(key) for key in ("type", "index"))
+    if not same or last.get("signature") or "data" in piece:
+        blocks.append(dict(piece))
+        return
+    for key, value in piece.items():
+        if value:
+            last[key] = (last.get(key) or "") + value if key in ("thinking", "text", "summary") else value

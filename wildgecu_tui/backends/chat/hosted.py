@@ -7,17 +7,18 @@ import os
 import re
 from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import aclosing, contextmanager
+from contextvars import ContextVar
 
-import httpx
-
+from wildgecu_tui import network
 from wildgecu_tui.backends.address import address
-from wildgecu_tui.backends.base import BackendError, Json
-from wildgecu_tui.backends.chat.failures import Fault
+from wildgecu_tui.backends.base import BackendError, Json, ModelRequest
+from wildgecu_tui.backends.chat import compatible, wire
+from wildgecu_tui.backends.chat.failures import Fault, causes
 from wildgecu_tui.backends.chat.keys import find_headers
-from wildgecu_tui.backends.chat.wire import ask_for_caching
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.env import needed
 from wildgecu_tui.home.models import Model
+from wildgecu_tui.network import httpx
 from wildgecu_tui.text import did_you_mean
 
 # Left alone, the import downloads two files and loads any .env that it finds.
@@ -28,6 +29,7 @@ os.environ.update(
 )
 
 import litellm
+from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
 
 litellm.suppress_debug_info = True
 litellm.drop_params = True
@@ -37,19 +39,53 @@ logging.getLogger("LiteLLM").disabled = True  # its lines can quote a request's 
 
 _MESSAGE = re.compile(r'"message":\s*("(?:[^"\\]|\\.)*")')
 _PREFIXES = re.compile(r"^(litellm\.\w+: |\w+(Error|Exception):? (- )?)+")
+_BEDROCK_OUTPUT = 32_000  # it reserves the limit against the account's quota, so more is not better
+_NO_TIMEOUT = 86_400  # the stream is timed by its reader
+
+Reply = compatible.Reply
+_env: ContextVar[Mapping[str, str]] = ContextVar("env", default=os.environ)
+
+
+class _Transport(httpx.AsyncBaseTransport):
+    """litellm shares its clients among all calls, and each call has network settings of its own."""
+
+    def __init__(self, *_: object, **__: object) -> None:
+        self._by_settings: dict[frozenset[tuple[str, str]], network.Transport] = {}
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        settings = network.settings(_env.get())
+        transport = self._by_settings.setdefault(frozenset(settings.items()), network.Transport(settings))
+        return await transport.handle_async_request(request)
+
+    async def aclose(self) -> None:
+        while self._by_settings:
+            await self._by_settings.popitem()[1].aclose()
+
+
+AsyncHTTPHandler.create_async_transport = _Transport  # it has no setting for this
+
+
+def request_body(model: Model, request: ModelRequest) -> Json:
+    body = compatible.request_body(model, request)
+    if model.provider == "bedrock" and "max_tokens" not in body:  # its own default is 4,096
+        listed = litellm.model_cost.get(model.name.rpartition("/")[2], {}).get("max_output_tokens")
+        if limit := listed or ("claude" in model.name and _BEDROCK_OUTPUT):
+            body["max_tokens"] = min(limit, _BEDROCK_OUTPUT)
+    return wire.plain(body)
 
 
 async def chunks(model: Model, key: str, env: Mapping[str, str], body: Json) -> AsyncGenerator[Json, None]:
+    _env.set(env)
     if litellm.aclient_session is None:
         hooks = {"request": [_keep_openai_headers_home]}
-        litellm.aclient_session = await asyncio.to_thread(httpx.AsyncClient, event_hooks=hooks)
+        litellm.aclient_session = httpx.AsyncClient(transport=_Transport(), event_hooks=hooks)
     with _faults():
         settings = await asyncio.to_thread(_settings, model, key, env)
         if "claude" in model.name and (
             model.provider != "bedrock" or litellm.utils.supports_prompt_caching(model.name, "bedrock")
         ):
-            ask_for_caching(body)
-        stream = await litellm.acompletion(**body | settings, max_retries=0, timeout=600)
+            compatible.ask_for_caching(body)
+        stream = await litellm.acompletion(**body | settings, max_retries=0, timeout=_NO_TIMEOUT)
         async with aclosing(stream):
             async for chunk in stream:
                 yield chunk.model_dump(exclude_none=True)
@@ -58,7 +94,7 @@ async def chunks(model: Model, key: str, env: Mapping[str, str], body: Json) -> 
             raise Fault("the reply broke off")
 
 
-async def list_models(model: Model, key: str) -> list[str]:
+async def list_models(model: Model, key: str, env: Mapping[str, str] = {}) -> list[str]:
     """The chat models that the provider lists for this key, or else those that litellm knows it to have."""
     _check_provider(model)
     asking = {"custom_llm_provider": model.provider, "api_key": key, "api_base": address(model) or None}
@@ -92,6 +128,8 @@ def _settings(model: Model, key: str, env: Mapping[str, str]) -> Json:
     if not key and model.provider in litellm.openai_compatible_providers:
         # With no key at all, litellm would send this provider the OPENAI_API_KEY.
         settings["api_key"] = litellm.get_llm_provider(settings["model"])[2] or "none"
+    if model.provider == "ollama":  # litellm's own `ollama` has no tools
+        settings |= {"model": f"ollama_chat/{model.name}", "api_base": model.url.removesuffix("/v1")}
     if model.provider == "bedrock":
         settings |= {
             "aws_region_name": needed(access.aws_region) or env.get("AWS_REGION"),
@@ -127,13 +165,11 @@ def _faults() -> Iterator[None]:
 
 def _status(error: BaseException) -> int | None:
     """litellm can call a refused connection a status 500, and a missing setting a lost connection."""
-    causes: list[BaseException] = [error]
-    while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
-        causes.append(cause)
-    if any(isinstance(cause, httpx.TransportError | litellm.Timeout) for cause in causes):
+    chain = causes(error)
+    if any(isinstance(cause, httpx.TransportError | litellm.Timeout) for cause in chain):
         return None
     if isinstance(error, litellm.APIConnectionError):
-        return 400 if type(causes[-1]) in (ValueError, ImportError, ModuleNotFoundError) else None
+        return 400 if type(chain[-1]) in (ValueError, ImportError, ModuleNotFoundError) else None
     return getattr(error, "status_code", 400)
 
 

@@ -27,7 +27,9 @@ async def find_key(model: Model, env: Mapping[str, str], home: Home | None = Non
     elif access.api_key or address(model) not in ("", DEFAULT_URLS.get(model.provider)):
         key = needed(access.api_key)
     else:
-        key = (variables(home, env) if home else env).get(f"{model.provider.upper()}_API_KEY", "")
+        known = variables(home, env) if home else env
+        key = known.get(f"{model.provider.upper()}_API_KEY", "")
+        key = key or known.get("GOOGLE_API_KEY", "") if model.provider == "gemini" else key
     return _header_value(model, "key", key)
 
 

@@ -1,16 +1,41 @@
-"""From our messages to a chat completion request."""
+"""What every format's request is made from: the messages, as one model may be sent them."""
 
 import hashlib
+import json
 import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from wildgecu_tui.backends.address import host_name
 from wildgecu_tui.backends.base import Json, ModelRequest, prompt_text
 from wildgecu_tui.home.models import Model
-from wildgecu_tui.store.messages import Call, Message
+from wildgecu_tui.store.messages import Attachment, Call, Message
 from wildgecu_tui.text import encodable
 
 PLAIN_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
+# What an effort means to the models that take a number of tokens to think in.
+THINKING_TOKENS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 24576, "max": 24576}
+
+# Keys of a reply's `opaque`. These hold signed reasoning, as Anthropic, OpenRouter and OpenAI give it.
+_SIGNED = ("thinking_blocks", "reasoning_details", "reasoning_items")
+LAYOUT = "layout"  # the order of its reasoning, text and calls
+PREFIX = "prefix"  # a digest of all that was sent before it
+UNSIGNED = "unsigned"  # set if the server refused the signed reasoning before it
+LEFT_OUT = "left_out"  # digests of the images before it that the server refused
+
+
+class Prepared(NamedTuple):
+    messages: list[Message]
+    prefix: str  # for the reply to them
+
+
+class Image(NamedTuple):
+    url: str
+    media_type: str
+    base64: str
 
 
 def origin(model: Model) -> str:
@@ -20,90 +45,139 @@ def origin(model: Model) -> str:
 
 def portable_id(seed: str) -> str:
     """Nine letters and digits: all that Mistral takes, and so a call id that every provider takes."""
-    return hashlib.sha256(seed.encode(errors="replace")).hexdigest()[:9]
+    return digest(seed)[:9]
 
 
-def request_body(model: Model, request: ModelRequest) -> Json:
-    system = [{"role": "system", "content": encodable(request.system)}] if request.system else []
-    body: Json = {
-        "model": model.name,
-        "messages": system + _messages(request.messages, origin(model)),
-        "stream": True,
-        "stream_options": {"include_usage": True},
-    }
-    if request.grounded:
-        body["tools"] = [{"googleSearch": {}}]
-    elif request.tools:
-        body["tools"] = [
-            {
-                "type": "function",
-                "function": {"name": t.name, "description": t.description, "parameters": t.parameters},
-            }
-            for t in request.tools
-        ]
-    if request.max_tokens:
-        body["max_tokens"] = request.max_tokens
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+def prepare(model: Model, request: ModelRequest, refused: Json | None = None) -> Prepared:
+    """The messages without what this model would refuse. `refused` is what it just did, keyed as a reply."""
+    messages = _without_refused(_portable(request.messages, origin(model)), refused or {})
+    # Claude's thinking is bound to all that came before it, and is refused once any of that has changed.
+    bound = "claude" in model.name or model.provider == "anthropic"
+    if not bound:
+        return Prepared(messages, "")
+    prefix = digest(repr((request.system, [(t.name, t.description, t.parameters) for t in request.tools])))
+    for index, message in enumerate(messages):
+        if message.opaque.get(PREFIX, prefix) != prefix:
+            message = messages[index] = _unsigned(message)
+        calls = [(call.id, call.name, call.arguments) for call in message.calls]
+        sent = (prompt_text(message), images(message), calls, message.failed, is_signed(message))
+        prefix = digest(repr((prefix, *sent)))
+    return Prepared(messages, prefix)
+
+
+def is_signed(message: Message) -> bool:
+    return any(key in message.opaque for key in _SIGNED)
+
+
+def images(message: Message) -> list[Image]:
+    found = []
+    for url in (item.image_url for item in message.attachments if item.image_url):
+        head, _, data = url.partition(",")
+        found.append(Image(url, head.removeprefix("data:").partition(";")[0], data))
+    return found
+
+
+def arguments(call: Call) -> Json:
+    """For the formats that take a call's arguments as an object."""
+    try:
+        parsed = json.loads(call.arguments, parse_constant=str)
+    except (ValueError, RecursionError):
+        return {}
+    return parsed if isinstance(parsed, dict) else {}
+
+
+def in_order(message: Message, key: str) -> Iterator[tuple[str | Call | Json, Json]]:
+    """A reply's text, calls and the reasoning under `key`, as they came, each with its note in the layout."""
+    thoughts, calls, text = list(message.opaque.get(key, ())), list(message.calls), message.content
+    layout = message.opaque.get(LAYOUT, [])
+    lengths = [slot["length"] for slot in layout if slot["type"] == "text"]
+    if not layout or sum(lengths) != len(text) or sum(s["type"] == "call" for s in layout) != len(calls):
+        # It has been edited since, or was stored before layouts were.
+        layout = [{"type": "thought"}] * len(thoughts) + [{"type": "text", "length": len(text)}]
+        layout += [{"type": "call"}] * len(calls)
+    for slot in layout:
+        if slot["type"] == "call":
+            yield calls.pop(0), slot
+        elif slot["type"] == "text":
+            part, text = text[: slot["length"]], text[slot["length"] :]
+            if part.strip():
+                yield part, slot
+        elif slot["type"] == "thought" and thoughts:
+            yield thoughts.pop(0), slot
+
+
+def effort(model: Model, request: ModelRequest) -> Any:
+    return request.effort or model.info.effort
+
+
+def max_output(model: Model, request: ModelRequest) -> int | None:
+    return min(filter(None, (request.max_tokens, model.info.max_output_tokens)), default=None)
+
+
+def plain(fields: Json) -> Json:
+    """A copy without lone surrogates and NaN, which can be neither sent nor stored."""
+    copy: Json = json.loads(encodable(json.dumps(fields, ensure_ascii=False)), parse_constant=str)
+    return copy
+
+
+def merged(body: Json, changes: Json) -> Json:
+    """Mappings are merged at every depth, and a null takes a field out."""
+    body = dict(body)
+    for key, value in changes.items():
+        if value is None:
+            body.pop(key, None)
+        elif isinstance(value, dict) and isinstance(body.get(key), dict):
+            body[key] = merged(body[key], value)
+        else:
+            body[key] = value
     return body
 
 
-def ask_for_caching(body: Json) -> None:
-    """Mark the system prompt and the latest message: the next call then reads all up to there from cache."""
-    messages = body["messages"]
-    for message in [m for m in messages[:-1] if m["role"] == "system"] + messages[-1:]:
-        if isinstance(message["content"], str):
-            message["content"] = [{"type": "text", "text": message["content"]}]
-        message["content"][-1]["cache_control"] = {"type": "ephemeral"}
-
-
-def drop_images(body: Json) -> bool:
-    """Keep only the text of each message. False if there was no image."""
-    dropped = False
-    for message in body["messages"]:
-        parts = message["content"]
-        if isinstance(parts, list) and any(part["type"] == "image_url" for part in parts):
-            message["content"] = "\n\n".join(part.get("text", "[An image was left out.]") for part in parts)
-            dropped = True
-    return dropped
-
-
-def _messages(messages: list[Message], receiver: str) -> list[Json]:
-    sent: list[Json] = []
+def _portable(messages: list[Message], receiver: str) -> list[Message]:
+    """With ids and names that any provider takes, and without the opaque fields of other models."""
+    sent: list[Message] = []
     used: set[str] = set()
     open_calls: dict[str, list[str]] = {}  # by our id, which older histories may repeat
     for message in messages:
         if message.kind == "tool":
-            call_id = (open_calls.get(message.call_id) or [message.call_id]).pop(0)
-            sent.append({"role": "tool", "tool_call_id": call_id, "content": encodable(message.content)})
+            message = replace(message, call_id=(open_calls.get(message.call_id) or [message.call_id]).pop(0))
         elif message.kind == "assistant":
-            own = message.origin == receiver
-            reply: Json = {"role": "assistant", "content": encodable(message.content)}
+            own, calls = message.origin == receiver, []
             for call in message.calls:
                 call_id = call.id
                 if not own or call_id in used or not PLAIN_ID.fullmatch(call_id):
                     call_id = portable_id(f"{len(used)} {call_id}")
                 used.add(call_id)
                 open_calls.setdefault(call.id, []).append(call_id)
-                reply.setdefault("tool_calls", []).append(_call(call, call_id) | (call.opaque if own else {}))
-            if message.calls and not message.content.strip():
-                reply["content"] = None
-            sent.append(reply | (message.opaque if own else {}))
-        else:
-            sent.append({"role": "user", "content": _prompt(message)})
+                name = _NOT_IN_NAMES.sub("_", call.name)[:64] or "unknown"
+                calls.append(Call(call_id, name, call.arguments.strip() or "{}", call.opaque if own else {}))
+            message = replace(message, calls=calls)
+            message = message if own else replace(message, opaque={}, reasoning="")
+        sent.append(message)
     return sent
 
 
-def _call(call: Call, call_id: str) -> Json:
-    name = _NOT_IN_NAMES.sub("_", call.name)[:64] or "unknown"
-    function = {"name": name, "arguments": encodable(call.arguments).strip() or "{}"}
-    return {"id": call_id, "type": "function", "function": function}
+def _without_refused(messages: list[Message], refused: Json) -> list[Message]:
+    """A reply notes what its server refused before it, so that no later call tries that again."""
+    unsigned, left_out, kept = refused.get(UNSIGNED), set(refused.get(LEFT_OUT, ())), []
+    for message in reversed(messages):
+        notes = message.opaque
+        if left_out:
+            files = [_named(a) if digest(a.image_url) in left_out else a for a in message.attachments]
+            message = replace(message, attachments=files)
+        kept.append(_unsigned(message) if unsigned else message)
+        unsigned = unsigned or notes.get(UNSIGNED)
+        left_out.update(notes.get(LEFT_OUT, ()))
+    return kept[::-1]
 
 
-def _prompt(message: Message) -> str | list[Json]:
-    text = prompt_text(message)
-    images = [item.image_url for item in message.attachments if item.image_url]
-    if not images:
-        return text
-    return [
-        *({"type": "image_url", "image_url": {"url": url}} for url in images),
-        {"type": "text", "text": text},
-    ]
+def _named(image: Attachment) -> Attachment:
+    return Attachment(image.name, "This image was left out, since the model refused it.")
+
+
+def _unsigned(message: Message) -> Message:
+    return replace(message, opaque={k: value for k, value in message.opaque.items() if k not in _SIGNED})
