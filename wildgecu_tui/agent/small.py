@@ -75,7 +75,8 @@ def _examples(tools: Sequence[ToolSpec], colleague: str) -> Iterator[Message]:
     offered = {tool.name for tool in tools}
     for exchange in Template(instructions("examples")).substitute(colleague=colleague).split("\n\n"):
         prompt, *steps, answer = exchange.splitlines()
-        calls = [Call("example", *step.split(" ", 1)) for step in steps[::2]]
+        written = (step.partition(" ") for step in steps[::2])
+        calls = [Call("example", name, arguments) for name, _, arguments in written]
         if all(call.name in offered for call in calls):
             yield Message("user", prompt)
             for call, result in zip(calls, steps[1::2], strict=True):

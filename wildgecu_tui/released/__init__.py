@@ -24,6 +24,13 @@ MOVED: dict[str, dict[str, str]] = {
     },
     "agent.routing": {"ask_to_hand_over": "released.access"},
     "agent.runtime": {"Runtime.stop_delegated": "released.access:stop_delegated"},
+    "backends.chat.compatible": {"close": "backends.chat.transport"},
+    "backends.chat.reply": {"Reply": "backends.chat.compatible"},
+    "backends.chat.wire": {
+        "ask_for_caching": "backends.chat.compatible",
+        "drop_images": "released.chat",
+        "request_body": "released.chat",
+    },
     "tools.guard": {"*": "access.guard"},
     "tools.jobs": {"*": "released.access", "TOOLS": "tools.scheduling"},
     "tools.permissions": {"*": "access.policy", "Permissions": "access.policy:Policy"},

@@ -50,10 +50,11 @@ class OpenCall:
 
 
 class PartialReply(ABC):
+    size = 0  # the characters that have come, of any kind
+
     def __init__(self) -> None:
         # Empty until the reply is whole. Then `length` or `content_filter` if it was cut, or any other word.
         self.finish_reason = ""
-        self.size = 0  # the characters that have come, of any kind
         self._text, self._reasoning = StreamedText(), StreamedText()
         self._calls: list[OpenCall] = []
         self._opaque: Json = {}

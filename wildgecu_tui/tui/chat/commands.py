@@ -90,7 +90,7 @@ def _effort(pane: "ChatPane", args: str) -> None:
     if args:
         use(args)
         return
-    choices = [
+    choices: list[Choice[str]] = [
         Choice("default", "default", "as the config or the provider says"),
         *(Choice(it, it) for it in EFFORTS),
     ]
