@@ -139,6 +139,7 @@ class Config(Struct):
     tools: ToolLimits = field(default_factory=ToolLimits)
     theme: str = ""
     max_wait_hours: float = 168  # for the answer to a run's question
+    webhook_listen: str = "127.0.0.1:8377"
 
 
 class AgentConfig(Struct):

@@ -2,29 +2,33 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Literal, TypeVar
 
 from msgspec import Struct, field, structs
 
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home import front_matter
+from wildgecu_tui.home import front_matter, triggers
 from wildgecu_tui.home.config import Config, Positive
+from wildgecu_tui.home.file_pattern import parse_pattern
 from wildgecu_tui.home.files import FileError, read_text
 from wildgecu_tui.home.home import MAIN, Home, check_file_name
 from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.home.rules import check_rule
-from wildgecu_tui.home.schedule import Schedule, anchored, find_zone, parse_duration, parse_schedule
+from wildgecu_tui.home.schedule import MANUAL, Schedule, anchored, find_zone, parse_duration, parse_schedule
+from wildgecu_tui.home.schedule_words import in_words
+from wildgecu_tui.home.triggers import JobKey as JobKey
 from wildgecu_tui.home.yaml_read import decode
 from wildgecu_tui.text import did_you_mean, encodable, one_line
 
 T = TypeVar("T")
-JobKey = tuple[str, str]  # the agent and the name
 
 # Values as people write them in a crontab or a shell. YAML would refuse most, and drop the `!` silently.
 _NEEDS_QUOTES = re.compile(
-    r"^([ \t]*(?:cron[ \t]*:[ \t]+(?=[*@?])|if[ \t]*:[ \t]+(?=[!\[])))([^\r\n]*)", re.MULTILINE
+    r"^([ \t]*(?:(?:cron|watch)[ \t]*:[ \t]+(?=[*@?{])|(?:if|if_changed|check)[ \t]*:[ \t]+(?=[!\[])))([^\r\n]*)",
+    re.MULTILINE,
 )
 _COMMENT = re.compile(r"[ \t]#")
 
@@ -55,6 +59,31 @@ class Settings(Struct, frozen=True):
     deliver: Literal["inbox", "chat"] = "inbox"  # a report for the chat is in the inbox too
     check: str = ""
     max_usd: float | None = None
+    watch: str = ""
+    webhook: str = ""
+    after: str = ""
+    if_changed: str = ""
+
+    @property
+    def on_events(self) -> bool:
+        """Whether something other than the clock and the user sets the job off."""
+        return bool(self.watch or self.webhook or self.after)
+
+    def triggers_in_words(self, schedule: Schedule) -> str:
+        """Such as "Weekdays at 09:00, or after fetch"."""
+        first, *others = (one_line(words, 200) for words in self._triggers(schedule))
+        words = ", or ".join([first, *(other[0].lower() + other[1:] for other in others)])
+        return f"{words}, if changed" if self.if_changed else words
+
+    def _triggers(self, schedule: Schedule) -> Iterator[str]:
+        if not (schedule.manual and self.on_events):
+            yield in_words(schedule)
+        if self.watch:
+            yield f"On files {self.watch}"
+        if self.webhook:
+            yield "On a webhook"
+        if self.after:
+            yield f"After {self.after}"
 
 
 class Job(Struct, frozen=True):
@@ -98,7 +127,43 @@ def job_files(home: Home) -> list[Path]:
 
 def load_jobs(home: Home, config: Config) -> list[Job]:
     """The agent's jobs by name, the broken ones too."""
+    return Chains(home, lambda agent: read_jobs(agent, config)).checked(home)
+
+
+def read_jobs(home: Home, config: Config) -> list[Job]:
+    """Each as its own file has it, whatever its `after` leads to."""
     return without_duplicates([read_job(home, config, path) for path in job_files(home)])
+
+
+class Chains:
+    """Follows `after` from job to job. An agent's jobs are read once, and only if a chain leads to them."""
+
+    def __init__(self, home: Home, read: Callable[[Home], list[Job]]) -> None:
+        self._agent, self._jobs = cache(home.agent), cache(read)
+
+    def to(self, key: JobKey, after: str) -> list[JobKey]:
+        """The jobs that lead to one with this `after`, the first one first."""
+        return triggers.chain_to(key, after, self._find)
+
+    def checked(self, home: Home) -> list[Job]:
+        """The agent's jobs. One that follows an unknown job, or itself, is broken."""
+        return [self._check(job) if job.settings.after and not job.error else job for job in self._jobs(home)]
+
+    def _check(self, job: Job) -> Job:
+        try:
+            self.to(job.key, job.settings.after)
+        except UserError as error:
+            problem = FileError(job.path, str(error), _line_of("after", job.text))
+            return structs.replace(job, schedule=None, error=encodable(str(problem)))
+        return job
+
+    def _find(self, key: JobKey) -> tuple[JobKey, str]:
+        jobs = self._jobs(agent := self._agent(key[0]))
+        for job in jobs:
+            if job.name.lower() == key[1].lower():
+                return job.key, job.settings.after
+        hint = did_you_mean(key[1], [job.name for job in jobs])
+        raise UserError(f"{agent.name} has no job named '{key[1]}' to run after.{hint}")
 
 
 def find_job(home: Home, config: Config, name: str) -> Job:
@@ -142,7 +207,7 @@ def parse_job(home: Home, config: Config, path: Path, text: str, modified: float
             document.header, Settings, path, first_line=document.header_line, warn=warnings.append
         )
         settings = structs.replace(settings, name=settings.name.strip() or encodable(path.stem))
-        settings, schedule = _checked(settings, document, config, path, modified)
+        settings, schedule = _checked(settings, document, home, config, path, modified)
         problem = ""
     except FileError as error:
         schedule, problem = None, encodable(str(error))
@@ -175,8 +240,18 @@ def _quoted(match: re.Match[str]) -> str:
     return "{}'{}'{}".format(match[1], value.replace("'", "''"), match[2][len(value) :])
 
 
+def _line_of(key: str, text: str, first_line: int = 1) -> int | None:
+    found = re.search(rf"^[ \t]*{key}[ \t]*:", text, re.MULTILINE)
+    return first_line + text.count("\n", 0, found.start()) if found else None
+
+
 def _checked(
-    settings: Settings, document: front_matter.Document, config: Config, path: Path, modified: float
+    settings: Settings,
+    document: front_matter.Document,
+    home: Home,
+    config: Config,
+    path: Path,
+    modified: float,
 ) -> tuple[Settings, Schedule]:
     """An `@in` that was written by hand counts from when the file was saved."""
 
@@ -184,14 +259,18 @@ def _checked(
         try:
             return parse(*values)
         except UserError as error:
-            found = re.search(rf"^[ \t]*{key}[ \t]*:", document.header, re.MULTILINE)
-            line = document.header_line + document.header.count("\n", 0, found.start()) if found else None
-            raise FileError(path, str(error), line) from error
+            raise FileError(path, str(error), _line_of(key, document.header, document.header_line)) from error
 
-    if not settings.cron:
-        raise FileError(
-            path, "'cron' is missing. Add a line such as cron: \"0 9 * * *\".", document.header_line
-        )
+    if not (settings.cron or settings.on_events):
+        problem = "'cron' is missing. Add a line such as cron: \"0 9 * * *\", or watch, webhook or after."
+        raise FileError(path, problem, document.header_line)
+    if settings.watch:
+        check("watch", parse_pattern, settings.watch, home, settings.workdir)
+    if settings.webhook:
+        check("webhook", triggers.secret_variable, settings.webhook)
+    if settings.after:
+        check("after", triggers.parse_after, settings.after, home.name)
+    check("if_changed", triggers.watched_url, settings.if_changed)
     check("name", check_file_name, settings.name, "job")
     check("timeout", parse_duration, settings.timeout)
     for rule in settings.allow:
@@ -200,7 +279,7 @@ def _checked(
         check("timezone", find_zone, settings.timezone)
     zone = settings.timezone or config.timezone
     cron = check("cron", anchored, settings.cron, zone, modified)
-    schedule = check("cron", parse_schedule, cron, zone)
+    schedule = check("cron", parse_schedule, cron or MANUAL, zone)
     if not document.body.strip():
         raise FileError(path, "the prompt is missing. Write it below the second line of dashes.")
     return structs.replace(settings, cron=cron), schedule

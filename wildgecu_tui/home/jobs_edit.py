@@ -9,11 +9,13 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
-from wildgecu_tui.home.home import check_file_name
-from wildgecu_tui.home.jobs import Settings, split
+from wildgecu_tui.home.file_pattern import parse_pattern
+from wildgecu_tui.home.home import Home, check_file_name
+from wildgecu_tui.home.jobs import Chains, Settings, read_jobs, split
 from wildgecu_tui.home.models import resolve
 from wildgecu_tui.home.rules import check_rule
-from wildgecu_tui.home.schedule import find_zone, parse_duration, parse_schedule
+from wildgecu_tui.home.schedule import MANUAL, find_zone, parse_duration, parse_schedule
+from wildgecu_tui.home.triggers import secret_variable, watched_url
 from wildgecu_tui.home.yaml_edit import edited
 from wildgecu_tui.home.yaml_read import decode
 
@@ -25,9 +27,13 @@ def check_settings(settings: Settings, prompt: str, config: Config, before: Sett
     check_file_name(settings.name, "job")
     if settings.timezone:
         find_zone(settings.timezone)
-    schedule = parse_schedule(settings.cron, settings.timezone or config.timezone)
-    if (before is None or before.cron != settings.cron) and schedule.after(time.time()) is None:
+    cron = settings.cron or (MANUAL if settings.on_events else "")
+    schedule = parse_schedule(cron, settings.timezone or config.timezone)
+    if (before is None or before.cron != settings.cron) and schedule.at and schedule.at <= time.time():
         raise UserError(f"'{settings.cron}' is in the past. Choose a later time.")
+    if settings.webhook:
+        secret_variable(settings.webhook)
+    watched_url(settings.if_changed)
     parse_duration(settings.timeout)
     for rule in settings.allow:
         check_rule(rule)
@@ -35,6 +41,13 @@ def check_settings(settings: Settings, prompt: str, config: Config, before: Sett
         resolve(config, settings.model)
     if not prompt.strip():
         raise UserError("The prompt is empty. Say what the agent should do.")
+
+
+def check_triggers(home: Home, config: Config, settings: Settings) -> None:
+    """Refuse a `watch` or an `after` that would be broken among this agent's files."""
+    if settings.watch:
+        parse_pattern(settings.watch, home, settings.workdir)
+    Chains(home, lambda agent: read_jobs(agent, config)).to((home.name, settings.name), settings.after)
 
 
 def job_text(text: str, path: Path, settings: Settings, prompt: str) -> str:

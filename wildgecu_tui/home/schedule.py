@@ -17,6 +17,7 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.text import did_you_mean, one_line
 
+MANUAL = "@manual"
 _SHORTHANDS = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -46,15 +47,21 @@ _MAX_LENGTH = 1000
 
 @dataclass(frozen=True)
 class Schedule:
-    """Exactly one of `cron`, `every` and `at` is set."""
+    """One of `cron`, `every` and `at` is set, or none for a job that the clock never sets off."""
 
     zone: ZoneInfo
     cron: str = ""  # five fields, with shorthands and `?` spelled out
     every: float = 0  # seconds
     at: float | None = None
 
+    @property
+    def manual(self) -> bool:
+        return not self.cron and not self.every and self.at is None
+
     def after(self, moment: float, since: float | None = None) -> float | None:
         """The first time later than `moment`, if any. `@every` counts from `since`, or else from `moment`."""
+        if self.manual:
+            return None
         if self.cron:
             return self._next_cron(moment)
         if self.at is not None:
@@ -144,6 +151,8 @@ def _parse(text: str, zone: str) -> Schedule:
             return Schedule(place, every=seconds)
         case "@at":
             return Schedule(place, at=parse_moment(rest, place))
+        case "@manual" if not rest:
+            return Schedule(place)
         case shorthand if shorthand in _SHORTHANDS and not rest:
             return Schedule(place, cron=_SHORTHANDS[shorthand])
     schedule = Schedule(place, cron=_five_fields(text))
@@ -212,7 +221,7 @@ def user_time(config: Config, moment: float | None = None) -> datetime:
 def _five_fields(text: str) -> str:
     fields = text.upper().replace("?", "*").split()
     if len(fields) != 5 or text.startswith("@"):
-        hint = did_you_mean(text, _SHORTHANDS) if len(fields) == 1 else ""
+        hint = did_you_mean(text, [*_SHORTHANDS, MANUAL]) if len(fields) == 1 else ""
         problem = f"'{one_line(text)}' is not a schedule.{hint}" if text else "The schedule is empty."
         raise UserError(f"{problem} {_FORMS}")
     fields[4] = _UP_TO_SUNDAY.sub(r"\1-7", fields[4])

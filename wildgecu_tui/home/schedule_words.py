@@ -15,6 +15,8 @@ _MOST_LISTED = 4
 
 def in_words(schedule: Schedule) -> str:
     """Such as "Weekdays at 09:00". What has no short form gets cronsim's longer one."""
+    if schedule.manual:
+        return "By hand"
     if schedule.at is not None:
         once = schedule.local(schedule.at)
         return f"Once, on {once.day} {once:%b %Y} at {once:%H:%M}"

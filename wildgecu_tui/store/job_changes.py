@@ -7,12 +7,13 @@ resumed would see no difference, and catch up on the pause.
 from msgspec import structs
 
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.home import env, triggers
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.files import FileError, read_text, write_text
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.jobs import Job, Settings, agent_flag, find_job, load_jobs, parse_job, read_job
-from wildgecu_tui.home.schedule import anchored, parse_schedule, user_zone
-from wildgecu_tui.store import inbox, job_progress
+from wildgecu_tui.home.schedule import MANUAL, anchored, parse_schedule, user_zone
+from wildgecu_tui.store import inbox, job_events, job_progress
 from wildgecu_tui.store.db import Database, transaction
 from wildgecu_tui.store.runs import Run
 
@@ -26,43 +27,64 @@ def check_free(home: Home, config: Config, name: str, own: Job | None = None) ->
 
 def create(db: Database, home: Home, config: Config, settings: Settings, prompt: str) -> Job:
     """A new job. One that names no zone is given the user's."""
-    from wildgecu_tui.home.jobs_edit import check_settings, job_text
+    from wildgecu_tui.home.jobs_edit import check_settings, check_triggers, job_text
 
     settings = _anchored(with_zone(settings, config), config)
     check_settings(settings, prompt, config)
+    check_triggers(home, config, settings)
     check_free(home, config, settings.name)
     path = home.crons / f"{settings.name}.md"
     text = job_text("", path, settings, prompt)
     _check_sound(parse_job(home, config, path, text))
     home.create()
-    write_text(path, text)
+    _provide_secret(home, settings)
+    job_events.drop_queued(db, (home.name, settings.name))
     job_progress.forget(db, home.name, settings.name)
+    write_text(path, text)
     return _noted(db, read_job(home, config, path))
 
 
 def with_zone(settings: Settings, config: Config) -> Settings:
-    zone = parse_schedule(settings.cron, settings.timezone or user_zone(config)).zone
+    zone = parse_schedule(settings.cron or MANUAL, settings.timezone or user_zone(config)).zone
     return structs.replace(settings, timezone=zone.key)
 
 
 def save(db: Database, job: Job, config: Config, settings: Settings, prompt: str) -> Job:
     """Make the job's file say this, whatever it says now. With a new name, its history follows it."""
-    from wildgecu_tui.home.jobs_edit import check_settings
+    from wildgecu_tui.home.jobs_edit import check_settings, check_triggers
 
     settings = _anchored(settings, config)
     check_settings(settings, prompt, config, job.settings)
+    check_triggers(job.home, config, settings)
+    if settings.webhook != job.settings.webhook:
+        _provide_secret(job.home, settings)
     if settings.name == job.name:
         return _rewrite(db, job, config, settings, prompt)
     check_free(job.home, config, settings.name, job)
+    following = followers(job.home, config, job.name)
     _rewrite(db, job, config, settings, prompt)
     path = job.path.rename(job.path.with_name(f"{settings.name}.md"))
     with transaction(db):
-        for table in ("job_progress", "runs"):
+        for table in ("job_progress", "job_triggers", "job_events", "runs"):
             db.execute(
                 f"UPDATE OR REPLACE {table} SET job = ? WHERE agent = ? AND job = ?",
                 (settings.name, *job.key),
             )
+    for other in following:
+        after = triggers.job_label((job.home.name, settings.name), other.home.name)
+        _rewrite(db, other, config, structs.replace(other.settings, after=after), other.prompt)
     return _noted(db, read_job(job.home, config, path))
+
+
+def followers(home: Home, config: Config, name: str) -> list[Job]:
+    """The jobs, of any agent, that run after this one."""
+
+    def follows(job: Job) -> bool:
+        agent, earlier = triggers.parse_after(job.settings.after, job.home.name)
+        return (agent.lower(), earlier.lower()) == (home.name.lower(), name.lower())
+
+    jobs = (job for agent in home.agents() for job in load_jobs(agent, config))
+    return [job for job in jobs if job.settings.after and not job.error and follows(job)]
 
 
 def set_suspended(db: Database, job: Job, config: Config, suspended: bool) -> Job:
@@ -90,7 +112,14 @@ def remove(db: Database, job: Job) -> None:
         job.path.unlink(missing_ok=True)
     except OSError as error:
         raise FileError(job.path, f"cannot be removed ({error.strerror}).") from error
+    job_events.drop_queued(db, job.key)
     job_progress.forget(db, *job.key)
+
+
+def _provide_secret(home: Home, settings: Settings) -> None:
+    """A webhook whose variable is not set gets a random secret, in `.env`."""
+    if settings.webhook and (name := triggers.secret_variable(settings.webhook)) not in env.variables(home):
+        env.save_secret(home, name, triggers.new_secret())
 
 
 def _anchored(settings: Settings, config: Config) -> Settings:

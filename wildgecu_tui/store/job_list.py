@@ -3,21 +3,22 @@
 import time
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.jobs import Job, load_jobs
-from wildgecu_tui.home.schedule_words import in_words, iso
-from wildgecu_tui.store import job_progress
+from wildgecu_tui.home.schedule_words import iso
+from wildgecu_tui.store import job_events, job_progress, job_triggers
 from wildgecu_tui.store.db import Database
-from wildgecu_tui.store.runs import RunStatus
+from wildgecu_tui.store.runs import OPEN, RunStatus
 from wildgecu_tui.text import span
 
 JobStatus = Literal["active", "suspended", "done", "error"]
 _RECENT_RUNS = 8
+_FINISHED_SHOWN, _FINISHED_SECONDS = 3, 86400
 
 
 class JobRow(Struct):
@@ -28,15 +29,27 @@ class JobRow(Struct):
     recent: list[RunStatus]  # of the last eight runs, oldest first
     failures: int  # in a row; from two on, the job is backing off
     since: float
+    queued: int = 0  # events that wait for a run
+    problems: list[str] = []  # why the engine cannot serve a trigger at present
 
     @property
     def when(self) -> str:
         """Such as "Weekdays at 09:00"."""
-        return in_words(self.job.schedule) if self.job.schedule else self.job.settings.cron
+        settings = self.job.settings
+        return settings.triggers_in_words(self.job.schedule) if self.job.schedule else settings.cron
+
+    @property
+    def fires_by_itself(self) -> bool:
+        """Whether it needs a scheduler."""
+        return self.next_run is not None or (self.status == "active" and self.job.settings.on_events)
 
     @property
     def next_in_words(self) -> str:
         """Such as "in 14h", "paused" or "done"."""
+        if self.status == "active" and self.queued:
+            return f"{self.queued} due"
+        if self.status == "active" and self.next_run is None:
+            return "stalled" if self.problems else "any time" if self.fires_by_itself else "-"
         if self.next_run is None:
             return "paused" if self.status == "suspended" else self.status
         wait = self.next_run - time.time()
@@ -60,7 +73,10 @@ class JobRow(Struct):
             "last_run": iso(self.last_run, zone),
             "last_status": self.recent[-1] if self.recent else None,
             "failures": self.failures,
-            "error": self.job.error or None,
+            "error": self.job.error or " ".join(self.problems) or None,
+            "when": self.when,
+            **{key: getattr(self.job.settings, key) or None for key in get_args(job_triggers.TriggerKind)},
+            "queued": self.queued,
         }
 
 
@@ -76,7 +92,8 @@ def job_row(db: Database, job: Job) -> JobRow:
         next_run = progress.due(job.schedule)
         if next_run is not None and next_run <= now:
             next_run = job.schedule.after(now, progress.since) or next_run
-        status = "done" if next_run is None else status
+        if next_run is None and not job.schedule.manual and not job.settings.on_events:
+            status = "done"
     last = db.execute(
         "SELECT status, started_at FROM runs WHERE agent = ? AND job = ? AND source != 'draft'"
         " ORDER BY id DESC LIMIT ?",
@@ -84,7 +101,23 @@ def job_row(db: Database, job: Job) -> JobRow:
     ).fetchall()
     recent = [row["status"] for row in reversed(last)]
     last_run = last[0]["started_at"] if last else None
-    return JobRow(job, status, next_run, last_run, recent, progress.failures, progress.since)
+    row = JobRow(job, status, next_run, last_run, recent, progress.failures, progress.since)
+    if job.settings.on_events:
+        row.queued = job_events.queued(db).get(job.key, 0)
+        row.problems = [each.problem for each in job_triggers.of_job(db, job.key).values() if each.problem]
+    return row
+
+
+def without_long_finished(rows: list[JobRow]) -> list[JobRow]:
+    """Of the one-off jobs that are done, lists show only the last few, and those for a day."""
+
+    def ended(row: JobRow) -> float:
+        return row.last_run or (row.job.schedule and row.job.schedule.at) or 0
+
+    latest = sorted((row for row in rows if row.status == "done"), key=ended)[-_FINISHED_SHOWN:]
+    shown = {row.job.path for row in latest if time.time() - ended(row) < _FINISHED_SECONDS}
+    shown |= {row.job.path for row in rows if row.status != "done" or set(row.recent) & set(OPEN)}
+    return [row for row in rows if row.job.path in shown]
 
 
 def _status(job: Job) -> JobStatus:

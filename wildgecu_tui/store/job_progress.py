@@ -7,8 +7,9 @@ from datetime import UTC
 from msgspec import Struct, structs
 
 from wildgecu_tui.home.jobs import Job
-from wildgecu_tui.home.schedule import Schedule, parse_schedule
+from wildgecu_tui.home.schedule import MANUAL, Schedule, parse_schedule
 from wildgecu_tui.home.schedule_words import day_and_time, iso
+from wildgecu_tui.store import job_triggers
 from wildgecu_tui.store.db import Database, transaction
 from wildgecu_tui.store.runs import Run
 
@@ -49,6 +50,7 @@ def note(db: Database, job: Job) -> Progress:
         progress = _brought_up_to(job, stored)
         if progress != stored and job.schedule:
             _store(db, progress)
+        job_triggers.note(db, job)
     return progress
 
 
@@ -97,6 +99,7 @@ def count_outcome(db: Database, run: Run) -> None:
 
 def forget(db: Database, agent: str, job: str) -> None:
     db.execute("DELETE FROM job_progress WHERE agent = ? AND job = ?", (agent, job))
+    job_triggers.forget(db, (agent, job))
 
 
 def forget_others(db: Database, agent: str, jobs: Container[str]) -> None:
@@ -135,6 +138,8 @@ def _schedule_text(job: Job) -> str:
     schedule = job.schedule
     if schedule is None or job.settings.suspended:
         return ""
+    if schedule.manual:
+        return MANUAL
     if schedule.cron:
         return f"TZ={schedule.zone.key} {schedule.cron}"
     return f"@every {schedule.every:f}s" if schedule.every else f"@at {iso(schedule.at, UTC)}"
