@@ -33,8 +33,8 @@ def claude(request, providers, tmp_path):
     env = {
         "HOME": str(folder),
         "PATH": os.defpath,
-        "ANTHROPIC_API_KEY": "dummy",
         "ANTHROPIC_BASE_URL": providers.url,
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     }
-    return SimpleNamespace(bin=real if request.param == "real" else fake_claude.install(folder), env=env)
+    program = real if request.param == "real" else fake_claude.install(folder)
+    return SimpleNamespace(bin=program, env=env, entry={"bin": program, "api_key": "dummy"})

@@ -54,7 +54,7 @@ def user(tmp_path):
 def turn(claude, user):
     async def turn(*messages, entry=None, **settings):
         tools = [tool.spec for tool in TOOLS if tool.spec.basic]
-        model = model_of(provider="claude-cli", bin=claude.bin, **entry or {})
+        model = model_of(provider="claude-cli", **claude.entry | (entry or {}))
         return await ask(
             model,
             *messages,
@@ -68,6 +68,14 @@ def turn(claude, user):
         )
 
     return turn
+
+
+@fake_only
+@pytest.mark.parametrize("named", ["", "key-of-the-entry"])
+async def test_it_gets_only_a_key_that_its_entry_names(claude, turn, providers, named):
+    providers.script("Hello.")
+    await turn(entry={"api_key": named}, env=claude.env | {"ANTHROPIC_API_KEY": "key-of-the-shell"})
+    assert providers.requests[0].headers["x-api-key"] == named
 
 
 def results(pieces):

@@ -14,7 +14,7 @@ from wildgecu_tui.backends.claude.tools import LENT_PREFIX
 @pytest.fixture
 def session(claude, configure, chat):
     def join(**config):
-        configure(agents=[{"name": "claude", "provider": "claude-cli", "bin": claude.bin}], **config)
+        configure(agents=[{"name": "claude", "provider": "claude-cli", **claude.entry}], **config)
         return chat(env=claude.env, approvals=True)
 
     return join
@@ -108,7 +108,7 @@ def test_a_token_of_no_turn_lends_nothing(engine, wire):
 def test_its_commands_end_with_a_stopped_turn_or_a_killed_engine(
     claude, home, configure, providers, wildgecu, wire, ending
 ):
-    configure(agents=[{"name": "claude", "provider": "claude-cli", "bin": claude.bin}], agent="claude")
+    configure(agents=[{"name": "claude", "provider": "claude-cli", **claude.entry}], agent="claude")
     providers.respond = lambda request: call("Bash", command="sh -c 'echo $$ > pid; exec tail -f pid'")
     wildgecu("start")
     chat, pid_file = wire().join(env=claude.env, yes=True), home.workspace / "pid"
@@ -125,7 +125,7 @@ def test_a_killed_engine_leaves_no_copy_of_the_system_prompt(
 ):
     (temporary := tmp_path / "temporary files").mkdir()
     monkeypatch.setenv("TMPDIR", str(temporary))
-    configure(agents=[{"name": "claude", "provider": "claude-cli", "bin": claude.bin}], agent="claude")
+    configure(agents=[{"name": "claude", "provider": "claude-cli", **claude.entry}], agent="claude")
     providers.script(Reply("Never sent", hold=providers.gate()))
     cli("start")
     wire().join(env=claude.env).tell("Wait")

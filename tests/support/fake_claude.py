@@ -87,7 +87,8 @@ class Fake:
         tools = [{"name": name} for name in self.tools]
         body = {"model": self.flags.get("--model", "claude"), "system": system.read_text(), "tools": tools}
         connection = HTTPConnection(os.environ["ANTHROPIC_BASE_URL"].removeprefix("http://"))
-        connection.request("POST", "/v1/messages", json.dumps({**body, "messages": self.messages}))
+        key = {"x-api-key": os.environ.get("ANTHROPIC_API_KEY", "")}
+        connection.request("POST", "/v1/messages", json.dumps({**body, "messages": self.messages}), key)
         response = connection.getresponse()
         if response.status == 401:
             emit("system", subtype="api_retry", error="authentication_failed", error_status=401)
@@ -103,10 +104,10 @@ class Fake:
                 blocks.append(event["content_block"])
             elif event["type"] == "content_block_delta":
                 key, text = list(event["delta"].items())[1]
-                blocks[-1] |= (
-                    {"input": json.loads(text)} if key == "partial_json" else {key: blocks[-1][key] + text}
-                )
+                blocks[-1][key] = blocks[-1].get(key, "") + text
             elif event["type"] == "content_block_stop":
+                if "partial_json" in blocks[-1]:
+                    blocks[-1]["input"] = json.loads(blocks[-1].pop("partial_json"))
                 emit("assistant", message={"content": blocks[-1:]})
             emit("stream_event", event=event)
         return blocks

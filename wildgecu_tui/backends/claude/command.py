@@ -31,6 +31,10 @@ _ENVIRONMENT = {
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # the process ends with the turn
     "MCP_TOOL_TIMEOUT": str(7 * 24 * 3600 * 1000),  # a lent tool may wait for the user
 }
+_NOT_INHERITED = (
+    "CLAUDECODE",  # left by a shell that it started, this makes it take itself for a nested copy
+    "ANTHROPIC_API_KEY",  # it would bill this key in place of its login, so the entry has to name one
+)
 
 
 def find_binary(model: Model, env: Mapping[str, str]) -> str | None:
@@ -40,8 +44,7 @@ def find_binary(model: Model, env: Mapping[str, str]) -> str | None:
 
 def environment(model: Model, env: Mapping[str, str]) -> dict[str, str]:
     own = {"ANTHROPIC_BASE_URL": model.access.base_url, "ANTHROPIC_API_KEY": model.access.api_key}
-    # With CLAUDECODE, left by a shell that it started, it takes itself for a nested copy.
-    inherited = {name: value for name, value in env.items() if name != "CLAUDECODE"}
+    inherited = {name: value for name, value in env.items() if name not in _NOT_INHERITED}
     return inherited | _ENVIRONMENT | {name: needed(value) for name, value in own.items() if value}
 
 
