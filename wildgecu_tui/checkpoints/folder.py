@@ -111,4 +111,5 @@ class Folder:
         if not skipped:
             stored.add_change(self._db, Change(checkpoint.id, path, before, after, doubt))
         elif len(checkpoint.uncovered) < _MOST_UNCOVERED:
-            checkpoint.uncovered[spelled(path)] = skipped
+            name = spelled(path) + "/" * (before.is_folder or after.is_folder)
+            checkpoint.uncovered[name] = skipped + ", and deleted" * (after == ABSENT)

@@ -24,6 +24,7 @@ class Folders:
         self.in_use: set[int] = set()  # the checkpoints of running turns
         self.too_large: dict[str, str] = {}  # by session: why its folder is not walked again
         self.grown = asyncio.Event()  # a turn has added to a store since the bounds were checked
+        self.reverting = asyncio.Lock()  # two undos at once would both choose the same turn
         self._home = home
         self._folders: WeakValueDictionary[bytes, Folder] = WeakValueDictionary()
 
@@ -67,7 +68,7 @@ class Folders:
         folders = [self.get(path) for path in stored.folders(self.db)]
         needed = {folder.git.folder for folder in self._folders.values()}
         # They are renamed before anything else runs, since a turn could begin in one of them.
-        unneeded = [it.rename(it.with_suffix(".removed")) for it in stores if it not in needed]
+        unneeded = [it.rename(it.with_suffix(f".{os.urandom(4).hex()}")) for it in stores if it not in needed]
         for store in unneeded:
             await asyncio.to_thread(shutil.rmtree, store, ignore_errors=True)
         for folder in folders:

@@ -10,7 +10,7 @@ import io
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from wildgecu_tui.access.environment import system_program
@@ -54,9 +54,14 @@ class Git:
         for _ in blobs:
             size = output.readline().split()[-1]
             if not size.isdigit():
-                raise UserError(f"The checkpoint is damaged: {self.folder} has lost a file.")
+                raise self._damaged()
             contents.append(output.read(int(size) + 1)[:-1])
         return contents
+
+    async def check(self, blobs: Collection[str]) -> None:
+        """Raises unless all are there, so that no undo stops halfway for lack of one."""
+        if blobs and b"missing" in await self._run("cat-file", "--batch-check", given=_lines(blobs)):
+            raise self._damaged()
 
     async def count_lines(self, pairs: Sequence[Pair]) -> list[tuple[int, int] | None]:
         """For each pair, the lines added and removed, or None where it is not text."""
@@ -91,8 +96,10 @@ class Git:
 
     async def keep_only(self, blobs: Iterable[str]) -> None:
         """Put these in one pack, and delete all else."""
+        held = await self._run("cat-file", "--batch-all-objects", "--batch-check=%(objectname)")
+        present = set(held.decode().split()).intersection(blobs)  # the user may have deleted the store once
         packing = ("pack-objects", "--quiet", "--window=0", "objects/pack/pack")
-        kept = (await self._run(*packing, given=_lines(blobs))).decode().strip()
+        kept = (await self._run(*packing, given=_lines(present))).decode().strip()
 
         def delete_the_rest() -> None:
             for file in self._objects.glob("pack/*"):
@@ -112,10 +119,18 @@ class Git:
 
         if not any(before != after for before, after in pairs):
             return b""
-        trees = await self._run("mktree", "--batch", given=_lines([*tree(0), *tree(1)]))
+        try:
+            trees = await self._run("mktree", "--batch", given=_lines([*tree(0), *tree(1)]))
+        except UserError as error:
+            raise self._damaged() from error
         return await self._run("diff-tree", "--histogram", form, *trees.decode().split())
 
+    def _damaged(self) -> UserError:
+        return UserError(f"The checkpoint is damaged: {self.folder} has lost a file.")
+
     async def _run(self, *arguments: str, given: bytes = b"") -> bytes:
+        if not self.folder.is_dir():
+            raise self._damaged()
         env = {"GIT_DIR": str(self.folder), "GIT_CONFIG_NOSYSTEM": "1", "GIT_DEFAULT_HASH": "sha1"}
         with tempfile.TemporaryFile() as errors:
             async with piped([find_git(), *arguments], env=env, folder=self.folder, errors=errors) as git:

@@ -1,9 +1,11 @@
 """A session's checkpoints: which turn a diff, an undo or a redo is about."""
 
+import math
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
+from wildgecu_tui.access.spawn import uninterrupted
 from wildgecu_tui.checkpoints.diff import by_path, diff_of, worth_naming
 from wildgecu_tui.checkpoints.folder import Folder
 from wildgecu_tui.checkpoints.folders import Folders
@@ -19,8 +21,9 @@ _NAME_IT = "Name a file, or . for all, to undo it all the same."
 
 
 class History:
-    def __init__(self, folders: Folders, agent: Home, session_id: str) -> None:
-        self._folders, self._db, self._agent, self._session_id = folders, folders.db, agent, session_id
+    def __init__(self, folders: Folders, agent: Home, session_id: str, until: float = 0) -> None:
+        self.session_id = session_id
+        self._folders, self._db, self._agent, self._until = folders, folders.db, agent, until or math.inf
 
     async def diff(self, asked: GetDiff) -> Diff:
         turns = await self._turns()
@@ -30,16 +33,15 @@ class History:
         checkpoints = [checkpoint for turn in chosen for checkpoint in turns[turn]]
         diff = await diff_of(self._folders, checkpoints, undone_too=not asked.whole)
         diff.turns, diff.message_id = list(turns), 0 if asked.whole else chosen[0]
-        diff.can_redo = stored.last_undo(self._db, self._session_id) > 0
+        diff.can_redo = any(change.undone for change in self._changes(turns))
         return diff
 
     async def undo(self, asked: Undo) -> Reverted:
         if not (turns := await self._turns()):
             raise UserError(f"There is nothing to undo. {NOTHING_CHANGED}")
         every = [checkpoint for checkpoints in turns.values() for checkpoint in checkpoints]
-        changes = stored.changes(self._db, self._session_id)
-        number = stored.last_undo(self._db, self._session_id) + 1
-        pending = [change for change in changes if not change.undone]
+        number = stored.last_undo(self._db, self.session_id) + 1
+        pending = [change for change in self._changes(turns) if not change.undone]
         if asked.path:
             pending = _under(pending, asked.path, every[-1].folder)
         chosen = [turns[_turn_at(turns, asked.message_id)]] if asked.message_id else [*turns.values()][::-1]
@@ -54,8 +56,8 @@ class History:
         raise UserError("There is nothing left to undo.")
 
     async def redo(self) -> Reverted:
-        checkpoints = stored.of_session(self._db, self._session_id)
-        changes = stored.changes(self._db, self._session_id)
+        turns = await self._turns()
+        checkpoints, changes = [it for turn in turns.values() for it in turn], self._changes(turns)
         for number in sorted({change.undone for change in changes} - {0}, reverse=True):
             own = [change for change in changes if change.undone == number]
             ids = {change.checkpoint_id for change in own}
@@ -67,15 +69,20 @@ class History:
     async def _turns(self) -> dict[int, list[Checkpoint]]:
         """By the prompt's id. A turn that was paused and taken up again has several checkpoints."""
         for checkpoint in stored.left_open(self._db):
-            if checkpoint.session_id == self._session_id:  # what its last call changed is not recorded yet
+            if checkpoint.session_id == self.session_id:  # what its last call changed is not recorded yet
                 async with (folder := self._folders.get(checkpoint.folder)).lock:
                     await self._look(folder)
         turns: dict[int, list[Checkpoint]] = {}
-        checkpoints = stored.of_session(self._db, self._session_id)
+        every = stored.of_session(self._db, self.session_id)
+        checkpoints = [checkpoint for checkpoint in every if checkpoint.created_at <= self._until]
         for checkpoint in checkpoints:
             if checkpoint.folder == checkpoints[-1].folder:  # a linked workspace can lead elsewhere by now
                 turns.setdefault(checkpoint.message_id, []).append(checkpoint)
         return turns
+
+    def _changes(self, turns: dict[int, list[Checkpoint]]) -> list[Change]:
+        ids = {checkpoint.id for checkpoints in turns.values() for checkpoint in checkpoints}
+        return [change for change in stored.changes(self._db, self.session_id) if change.checkpoint_id in ids]
 
     async def _revert(
         self,
@@ -124,7 +131,7 @@ class History:
 
     async def _look(self, folder: Folder, ours: frozenset[bytes] = frozenset()) -> None:
         with suppress(UserError, OSError):  # what was recorded before can still be undone
-            await folder.look(self._agent, ours)
+            await uninterrupted(folder.look(self._agent, ours))
 
 
 def _turn_at(turns: Iterable[int], message_id: int) -> int:

@@ -37,6 +37,7 @@ MAX_FILE_BYTES = 10 * 2**20
 _BATCH_BYTES = 8 * 2**20
 # A file's times can be this coarse, so one that is newer could change again and look the same.
 _SETTLED_NS = 2 * 10**9
+IGNORED = "ignored"
 _GUARDED = "WildGecu's home"
 
 
@@ -163,7 +164,8 @@ class Survey:
                 rules = hash((rules, _stamp(found[name])))
         if ".git" in found:
             rules = hash((rules, self._stamp_at(path + b".git/info/exclude")))
-        stamp, known = hash((rules, stamps)), self._old.get(path)
+        names = zlib.crc32(os.fsencode("/".join(found)))  # Python's own hash of text differs in each process
+        stamp, known = hash((rules, names, stamps)), self._old.get(path)
         if known and known.stamp == stamp:
             return known
         old = _ENTRIES.decode(known.entries) if known else {}
@@ -190,7 +192,7 @@ class Survey:
         if name in VERSION_FOLDERS:  # even `git status` writes there, but only a move of HEAD is news
             return Entry(self._stamp_at(path + b"/logs/HEAD"), mode, skipped="commits and branches")
         if is_ignored(os.fsdecode(self._root + path) + "/" * is_folder, self._ignores_in(folder)):
-            return Entry(stamp, mode, skipped="ignored")
+            return Entry(stamp, mode, skipped=IGNORED)
         if is_folder:
             readable = os.access(self._root + path, os.R_OK | os.X_OK)
             return Entry(stamp, mode, skipped="" if readable else "unreadable")
@@ -224,7 +226,7 @@ class Survey:
             if skipped := after.skipped or before.skipped:
                 both_stamped = before.stamp and after.stamp and before.stamp != after.stamp
                 if skipped != _GUARDED and (both_stamped or before.mode != after.mode):
-                    yield Difference(path + name, skipped=skipped)
+                    yield Difference(path + name, before.version, after.version, skipped)
             elif (before.mode, before.blob) != (after.mode, after.blob):
                 yield Difference(path + name, before.version, after.version)
 

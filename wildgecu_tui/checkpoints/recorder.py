@@ -13,15 +13,13 @@ from wildgecu_tui.access.spawn import uninterrupted
 from wildgecu_tui.checkpoints.diff import diff_of
 from wildgecu_tui.checkpoints.folder import Folder, Watch
 from wildgecu_tui.checkpoints.folders import Folders
-from wildgecu_tui.checkpoints.listing import TooLarge
+from wildgecu_tui.checkpoints.listing import IGNORED, TooLarge
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.protocol.checkpoints import spelled
+from wildgecu_tui.protocol.checkpoints import not_covered, spelled
 from wildgecu_tui.protocol.events import Notice
 from wildgecu_tui.store import checkpoints as stored
-from wildgecu_tui.store import messages
 from wildgecu_tui.store.checkpoints import Checkpoint
-from wildgecu_tui.text import one_line
 
 Record = Callable[[Action], Awaitable[None]]
 
@@ -88,8 +86,9 @@ class Recorder:
         stored.save(self._db, checkpoint)
 
     def _begin(self, folder: Folder) -> Checkpoint:
-        prompt = messages.last(self._db, self._session_id, "user") or messages.Message("user")
-        checkpoint = Checkpoint(self._session_id, folder.path, prompt.id, one_line(prompt.content, 50))
+        checkpoint = Checkpoint(
+            self._session_id, folder.path, *stored.last_prompt(self._db, self._session_id)
+        )
         stored.create(self._db, checkpoint)
         self._folders.in_use.add(checkpoint.id)
         self._checkpoint = checkpoint
@@ -128,6 +127,11 @@ class Recorder:
             if diff.files:
                 rest = f", and {len(diff.uncovered):,} not covered" if diff.uncovered else ""
                 self._note(Notice(f"Changed {diff.summary}{rest}", "changes"))
+            elif all(why == IGNORED and path.endswith("/") for path, why in diff.uncovered.items()):
+                checkpoint.uncovered = {}  # such as the caches of a turn that only ran the tests
+                stored.save(self._db, checkpoint)
+            else:
+                self._note(Notice(f"This turn cannot be undone. {not_covered(diff.uncovered)}"))
         self._folders.in_use.discard(checkpoint.id)
         self._folders.grown.set()
 

@@ -4,13 +4,14 @@ import asyncio
 import os
 import stat
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from wildgecu_tui.checkpoints.diff import joined
 from wildgecu_tui.checkpoints.git import Git, blob_name
 from wildgecu_tui.checkpoints.listing import MAX_FILE_BYTES, read_content
-from wildgecu_tui.errors import UserError, explain
+from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.files import FileError, write_bytes
 from wildgecu_tui.store.checkpoints import ABSENT, Change, Version
 
@@ -49,6 +50,7 @@ class Restoration:
 
     async def carry_out(self) -> None:
         todo = [path for path, version in self.wanted.items() if version != self._found[path]]
+        await self.git.check({self.wanted[path].blob for path in todo} - {"", *self._contents})
         await asyncio.to_thread(self._clear, todo)
         for batch in self._batches(todo):
             blobs = list({self.wanted[path].blob for path in batch} - {"", *self._contents})
@@ -95,21 +97,23 @@ class Restoration:
 
     def _clear(self, paths: list[bytes]) -> None:
         """Remove what is to go, or to become another kind of thing, from the inside out."""
-        for path in reversed(paths):
+        for path in paths:
+            with self._trying(path):
+                if self._at(path) != (found := self._found[path]):
+                    self._leave(path, CONFLICT)
+                elif found.is_folder:  # nothing can be taken out of one that is read-only
+                    os.chmod(self._full(path), stat.S_IMODE(found.mode) | stat.S_IRWXU)  # noqa: PTH101
+        for path in [path for path in reversed(paths) if path in self.wanted]:
             found, wanted = self._found[path], self.wanted[path]
             stays = stat.S_IFMT(found.mode) == stat.S_IFMT(wanted.mode) and not stat.S_ISLNK(found.mode)
-            try:
-                if self._at(path) != found:
-                    self._leave(path, CONFLICT)
-                elif found != ABSENT and not stays:
+            if found != ABSENT and not stays:
+                with self._trying(path):
                     (os.rmdir if found.is_folder else os.unlink)(self._full(path))
-            except OSError as error:
-                self._leave(path, f"{error.strerror}.")
 
     def _write(self, paths: list[bytes], contents: dict[str, bytes]) -> None:
         for path in paths:
             version, file = self.wanted.get(path, ABSENT), Path(os.fsdecode(self._full(path)))
-            try:
+            with self._trying(path):
                 if version != ABSENT and self._is_behind_link(path):
                     raise UserError("Its folder is a link now.")
                 if version.is_folder:
@@ -119,14 +123,23 @@ class Restoration:
                     file.symlink_to(os.fsdecode(contents[version.blob]))
                 elif version != ABSENT:
                     write_bytes(file, contents[version.blob], mode=stat.S_IMODE(version.mode))
-            except (UserError, OSError) as error:
-                self._leave(path, f"It {error.problem}" if isinstance(error, FileError) else explain(error))
 
     def _set_folder_modes(self, paths: list[bytes]) -> None:
         """These come last, since a folder that is read-only takes no files."""
         for path in reversed(paths):
             if (version := self.wanted.get(path, ABSENT)).is_folder:
-                os.chmod(self._full(path), stat.S_IMODE(version.mode))  # noqa: PTH101
+                with self._trying(path):
+                    os.chmod(self._full(path), stat.S_IMODE(version.mode))  # noqa: PTH101
+
+    @contextmanager
+    def _trying(self, path: bytes) -> Iterator[None]:
+        """One path that cannot be changed does not hold up the others."""
+        try:
+            yield
+        except FileError as error:
+            self._leave(path, f"It {error.problem}")
+        except (UserError, OSError) as error:
+            self._leave(path, f"{error.strerror}." if isinstance(error, OSError) else str(error))
 
     def _batches(self, paths: Sequence[bytes]) -> Iterator[list[bytes]]:
         batch, size = [], 0
@@ -144,7 +157,7 @@ class Restoration:
     def _at(self, path: bytes) -> Version:
         try:
             status = os.lstat(self._full(path))
-        except (FileNotFoundError, NotADirectoryError):
+        except OSError:  # such as where a folder above has become a file, or a loop of links
             return ABSENT
         if self._is_behind_link(path):
             return ABSENT

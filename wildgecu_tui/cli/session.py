@@ -81,6 +81,46 @@ def export(given: Given, session_id: str, as_json: bool) -> None:
         show(as_markdown(db, found).rstrip("\n"))
 
 
+@session.command()
+@click.argument("session_id", metavar="ID")
+@click.option("--last", is_flag=True, help="Only the last turn that changed files.")
+@json_option
+@pass_given
+def diff(given: Given, session_id: str, last: bool, as_json: bool) -> None:
+    """Print what a session changed in its working folder, as a patch."""
+    from wildgecu_tui.cli import changes
+    from wildgecu_tui.protocol.checkpoints import GetDiff
+
+    changes.show_diff(given, GetDiff(sessions.get(given.db, session_id).id, not last), as_json=as_json)
+
+
+@session.command()
+@click.argument("session_id", metavar="ID")
+@click.argument("file", default="")
+@click.option("--all", "whole", is_flag=True, help="The changes of all its turns.")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@pass_given
+def undo(given: Given, session_id: str, file: str, whole: bool, yes: bool) -> None:
+    """Take back the last turn's changes, to all files or to FILE."""
+    from wildgecu_tui.cli import changes
+    from wildgecu_tui.protocol.checkpoints import Undo
+
+    command = Undo(sessions.get(given.db, session_id).id, encodable(file), whole)
+    changes.undo(given, command, yes=yes)
+
+
+@session.command()
+@click.argument("session_id", metavar="ID")
+@ignored_yes
+@pass_given
+def redo(given: Given, session_id: str) -> None:
+    """Reverse the last undo of a session or a run."""
+    from wildgecu_tui.cli import changes
+    from wildgecu_tui.protocol.checkpoints import Redo
+
+    changes.redo(given, Redo(sessions.get(given.db, session_id).id))
+
+
 @session.command("import")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @pass_given

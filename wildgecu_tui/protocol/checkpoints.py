@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.protocol.commands import Command
+from wildgecu_tui.store.runs import Run
 from wildgecu_tui.text import plural, visible
 
 NOTHING_CHANGED = "This session has changed no files."
@@ -18,6 +19,21 @@ class GetDiff(Command, tag="diff"):
     session_id: str
     whole: bool = False  # of all turns, less what was undone
     message_id: int = 0  # of the last such turn that began at or before this message
+    until: float = 0  # leaves out the turns after this time, such as those of a chat that continues a run
+
+    @classmethod
+    def of_run(cls, run: Run) -> "GetDiff":
+        """A run that waited, or was taken up again, has several turns."""
+        if not run.session_id:
+            raise UserError(f"Run {run.id} never reached a model, so it changed no files.")
+        return cls(run.session_id, whole=True, until=0 if run.is_open else run.finished_at or 0)
+
+    def undo(self, path: str = "") -> "Undo":
+        """Takes back what this diff shows."""
+        return Undo(self.session_id, path, self.whole, self.message_id, until=self.until)
+
+    def redo(self) -> "Redo":
+        return Redo(self.session_id, self.until)
 
 
 class Undo(Command, tag="undo"):
@@ -30,6 +46,7 @@ class Undo(Command, tag="undo"):
     whole: bool = False  # all turns
     message_id: int = 0  # that turn, as in `GetDiff`
     dry_run: bool = False
+    until: float = 0
 
 
 class Redo(Command, tag="redo"):
@@ -38,6 +55,7 @@ class Redo(Command, tag="redo"):
     DONE: ClassVar[str] = "Redid"
 
     session_id: str
+    until: float = 0
 
 
 class ClearCheckpoints(Command, tag="checkpoints-clear"):
@@ -62,6 +80,7 @@ class FileDiff(Struct, omit_defaults=True):
         name = shown_name(self.path)
         lines = [f"# {name}: {note}" for note in (*self.notes, self.doubt, "Undone." * self.undone) if note]
         if self.hunks:
+            name += "\t" * (" " in name)  # as git does, so that `patch` knows where the name ends
             lines.append("--- /dev/null" if self.status == "added" else f"--- a/{name}")
             lines.append("+++ /dev/null" if self.status == "deleted" else f"+++ b/{name}")
             for line in self.hunks.removesuffix("\n").split("\n"):
@@ -83,6 +102,11 @@ class Diff(Struct):
         """Such as "2 files +14 −3"."""
         counts = {"+": sum(it.added for it in self.files), "−": sum(it.removed for it in self.files)}
         return " ".join([plural(len(self.files), "file"), *(f"{s}{n:,}" for s, n in counts.items() if n)])
+
+    def patch(self) -> list[str]:
+        """The lines of a unified diff. What is no hunk is a comment, which `patch` passes over."""
+        lines = [line for file in self.files for line in file.patch()]
+        return [*lines, f"# {not_covered(self.uncovered)}"] if self.uncovered else lines
 
 
 class Reverted(Struct):

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct, field
 
 from wildgecu_tui.store.db import Database, transaction
+from wildgecu_tui.text import one_line
 
 
 class Version(NamedTuple):
@@ -64,6 +65,16 @@ def create(db: Database, checkpoint: Checkpoint) -> None:
         msgspec.structs.astuple(checkpoint)[:5],
     )
     checkpoint.id = cursor.lastrowid or 0
+
+
+def last_prompt(db: Database, session_id: str) -> tuple[int, str]:
+    """The id and the start of the message that began the session's last turn."""
+    row = db.execute(
+        "SELECT id, content FROM messages WHERE session_id = ? AND kind = 'user'"
+        " AND json_extract(rest, '$.steers') IS NULL ORDER BY id DESC LIMIT 1",
+        (session_id,),
+    ).fetchone()
+    return (row[0], one_line(row[1].strip().partition("\n")[0], 50)) if row else (0, "")
 
 
 def save(db: Database, checkpoint: Checkpoint) -> None:

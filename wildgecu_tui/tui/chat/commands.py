@@ -14,7 +14,7 @@ from wildgecu_tui.protocol.events import Error, Notice
 from wildgecu_tui.store import messages, sessions
 from wildgecu_tui.text import one_line
 from wildgecu_tui.tui import registry
-from wildgecu_tui.tui.chat import agent_command
+from wildgecu_tui.tui.chat import agent_command, changes
 from wildgecu_tui.tui.drawing.lines import short_path
 from wildgecu_tui.tui.screens.dialogs import Choice, Pick
 from wildgecu_tui.tui.screens.model_picker import ModelPicker
@@ -149,6 +149,9 @@ _COMMANDS: dict[str, Callable[["ChatPane", str], object]] = {
     "effort": _effort,
     "mode": _mode,
     "agent": lambda pane, args: pane.app.attempt(_agent(pane, args)),
+    "diff": lambda pane, args: changes.show_diff(pane.app, pane.conversation, args),
+    "undo": lambda pane, args: changes.undo(pane.app, pane.conversation, args),
+    "redo": lambda pane, _: changes.redo(pane.app, pane.conversation),
     "copy": _copy,
     "export": _export,
     "sessions": lambda pane, _: pane.app.action_do("history"),

@@ -106,20 +106,20 @@ class DiffScreen(Dialog[None]):
         self._view.scroll_relative(y=direction * max(1, self._view.size.height - 2), animate=False)
 
     def action_switch(self) -> None:
-        self._show(GetDiff(self._asked.session_id, not self._asked.whole, self._asked.message_id))
+        self._show(replace(self._asked, whole=not self._asked.whole))
 
     def action_turn(self, by: int) -> None:
-        self._show(GetDiff(self._asked.session_id, message_id=self._neighbour(by)))
+        self._show(replace(self._asked, message_id=self._neighbour(by)))
 
     def action_undo_file(self) -> None:
         if file := self._files.current:
-            self._revert(Undo(self._asked.session_id, file.path, self._asked.whole, self._diff.message_id))
+            self._revert(replace(self._asked.undo(file.path), message_id=self._diff.message_id))
 
     def action_undo_all(self) -> None:
-        self._revert(Undo(self._asked.session_id, "", self._asked.whole, self._diff.message_id))
+        self._revert(replace(self._asked.undo(), message_id=self._diff.message_id))
 
     def action_redo(self) -> None:
-        self._revert(Redo(self._asked.session_id))
+        self._revert(self._asked.redo())
 
     def _neighbour(self, by: object) -> int:
         turns, shown = self._diff.turns, self._diff.message_id

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 
+from wildgecu_tui.protocol.checkpoints import GetDiff
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.protocol.jobs import RunJob
 from wildgecu_tui.protocol.spawn import client_environment
@@ -50,6 +51,19 @@ async def allow_and_run(app: "WildGecuApp", run: Run) -> Run | None:
     app.announce(Changed("jobs", run.agent))
     app.notify(f"Allowed. Running {run.job} again.", timeout=2)
     return await run_now(app, run.agent, run.job)
+
+
+def show_diff(app: "WildGecuApp", run: Run) -> None:
+    from wildgecu_tui.tui.screens.diff import DiffScreen
+
+    with app.reporting():
+        app.push_screen(DiffScreen(GetDiff.of_run(run), f"Changes of {one_line(run.name)}"))
+
+
+async def undo(app: "WildGecuApp", run: Run) -> None:
+    from wildgecu_tui.tui.screens.diff import take_back
+
+    await take_back(app, GetDiff.of_run(run).undo())
 
 
 def mark_read(app: "WildGecuApp", run: Run) -> None:

@@ -1,0 +1,50 @@
+"""`diff`, `undo` and `redo`, of a session and of a run."""
+
+import click
+from msgspec.structs import replace
+
+from wildgecu_tui.cli.base import Given, need_terminal
+from wildgecu_tui.cli.link import Link
+from wildgecu_tui.cli.output import say, show, show_json
+from wildgecu_tui.protocol.checkpoints import Diff, GetDiff, Redo, Reverted, Undo
+
+_COLOURS = {"+": "green", "-": "red", "@": "cyan", "#": "yellow"}
+
+
+def show_diff(given: Given, asked: GetDiff, *, as_json: bool) -> None:
+    with Link(given.root) as link:
+        diff = link.call(asked, Diff)
+    if as_json:
+        show_json(diff)
+        return
+    if lines := diff.patch():
+        click.echo("\n".join(click.style(line, fg=_COLOURS.get(line[:1])) for line in lines))
+    say(f"{diff.summary} in {diff.folder}" if diff.files else "There are no changes to show.")
+
+
+def undo(given: Given, command: Undo, *, yes: bool) -> None:
+    with Link(given.root) as link:
+        if not yes:
+            need_terminal("--yes")
+            from wildgecu_tui.cli.prompts import confirm
+
+            plan = link.call(replace(command, dry_run=True), Reverted)
+            if plan.files and not confirm(plan.describe("This undoes") + " Go on?"):
+                raise click.exceptions.Exit(1)
+            command = replace(command, message_id=plan.message_id)
+        reverted = link.call(command, Reverted)
+    _report(reverted, command, f"`wildgecu session redo {command.session_id}` reverses it.")
+
+
+def redo(given: Given, command: Redo) -> None:
+    with Link(given.root) as link:
+        _report(link.call(command, Reverted), command)
+
+
+def _report(reverted: Reverted, command: Undo | Redo, hint: str = "") -> None:
+    """A script can tell by the exit code that a file stayed as it was."""
+    show(reverted.describe(command.DONE))
+    if hint and reverted.files:
+        say(hint)
+    if reverted.left:
+        raise click.exceptions.Exit(1)
