@@ -1,21 +1,22 @@
-"""`inbox`: what the agents' jobs did while you were away."""
+"""`inbox`: what the agents did while you were away, and what they wait for."""
+
+from typing import Literal
 
 import click
 
 from wildgecu_tui.cli.base import Given, Group, json_option, pass_given
-from wildgecu_tui.cli.output import local_time, say, show, show_json, show_table, warn
+from wildgecu_tui.cli.output import local_time, say, show_json, show_table
+from wildgecu_tui.cli.runs import read_run, run_argument
 from wildgecu_tui.store import inbox as stored
 from wildgecu_tui.store import job_changes, runs
-from wildgecu_tui.text import dollars, one_line, plural, span, visible
-
-run_argument = click.argument("run_id", metavar="ID", type=int)
+from wildgecu_tui.text import one_line, plural, visible
 
 
 @click.group(cls=Group, invoke_without_command=True)
 @json_option
 @click.pass_context
 def inbox(context: click.Context, as_json: bool) -> None:
-    """List the unread runs of all agents, failures first."""
+    """List the unread runs of all agents: first those that wait for an answer, then failures."""
     if context.invoked_subcommand is None:
         context.invoke(ls, as_json=as_json)
 
@@ -33,7 +34,7 @@ def ls(given: Given, as_json: bool) -> None:
         (
             item.run.id,
             item.run.agent,
-            item.run.job,
+            item.run.name,
             local_time(item.run.started_at),
             item.status,
             one_line(item.run.summary),
@@ -42,6 +43,8 @@ def ls(given: Given, as_json: bool) -> None:
     )
     empty = "Nothing is unread. `wildgecu cron runs --all` lists earlier runs."
     show_table(("id", "agent", "job", "started", "status", "output"), rows, empty=empty)
+    if items and (first := items[0].run).status == "waiting":
+        say(f"`wildgecu inbox answer {first.id}` shows what it asks, and takes your answer.")
 
 
 @inbox.command("show")
@@ -49,25 +52,23 @@ def ls(given: Given, as_json: bool) -> None:
 @json_option
 @pass_given
 def show_run(given: Given, run_id: int, as_json: bool) -> None:
-    """Print a run's result, and mark it read."""
-    db = given.db
-    run = runs.get(db, run_id)
-    if as_json:
-        show_json(run.as_json())
-    else:
-        spent = f", {span(run.seconds)}, cost {dollars(run.cost_usd)}" if run.session_id else ""
-        say(f"{run.agent}/{run.job}: {run.status}, {local_time(run.started_at)}{spent}")
-        if run.status == "success" and run.reason:
-            say(run.reason)
-        show(run.report)
-        if run.delivery_error:
-            warn(f"Its notification was not delivered. {run.delivery_error}")
-        if run.denied:
-            say(f"`wildgecu inbox allow {run.id}` adds these rules to the job, and runs it again:")
-            say("\n".join(f"  {visible(rule)}" for rule in run.denied))
-        if run.session_id:
-            say(f"`wildgecu chat --session {run.session_id}` continues it.")
-    stored.mark_read(db, run)
+    """Print a run's result, or what it waits for, and mark it read."""
+    read_run(given.db, runs.get(given.db, run_id), as_json=as_json)
+
+
+@inbox.command()
+@run_argument
+@click.argument("decision", type=click.Choice(["once", "always", "no"], case_sensitive=False), required=False)
+@click.option("--text", metavar="T", default="", help="The answer to a question, or the reason for a no.")
+@json_option
+@pass_given
+def answer(
+    given: Given, run_id: int, decision: Literal["once", "always", "no"] | None, text: str, as_json: bool
+) -> None:
+    """Answer a run that waits, and let it go on. Given only the ID, it shows the question and asks."""
+    from wildgecu_tui.cli.task import calls
+
+    calls.answer(given, runs.get(given.db, run_id), decision, text, as_json=as_json)
 
 
 @inbox.command()

@@ -25,6 +25,7 @@ COMMANDS = {
     "init": "setup.init",
     "agent": "agent",
     "cron": "cron.commands",
+    "task": "task.commands",
     "inbox": "inbox",
     "session": "session",
     "memory": "memory",

@@ -5,7 +5,7 @@ import msgspec
 from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.protocol.commands import Command
 from wildgecu_tui.protocol.events import Approval
-from wildgecu_tui.protocol.requests import Decision
+from wildgecu_tui.protocol.requests import AnswerApproval, Decision
 from wildgecu_tui.store.runs import Run
 
 
@@ -50,6 +50,12 @@ class AnswerRun(Command, tag="inbox-answer"):
     rule: str = ""  # one of the approval's wider rules
     question_id: str = ""  # the `id` of the approval that was shown; if another is open now, this is refused
     env: dict[str, str] | None = None
+
+
+def as_run_answer(run_id: int, answer: AnswerApproval, env: dict[str, str] | None = None) -> AnswerRun:
+    """An answer that was given as in a chat, for a run that waits."""
+    text = "\n".join(answer.answers.values()) or answer.reason
+    return AnswerRun(run_id, answer.decision, text, answer.rule, answer.id, env)
 
 
 def question_of(run: Run) -> Approval | None:

@@ -25,7 +25,7 @@ class Item(Struct):
     def status(self) -> str:
         """Such as "error ×3"."""
         times = f" ×{self.count}" if self.count > 1 else ""
-        return f"{self.run.status}{times}{', not delivered' if self.run.delivery_error else ''}"
+        return f"{self.run.state}{times}{', not delivered' if self.run.delivery_error else ''}"
 
 
 def unread(db: Database, agent: str | None = None, limit: int = -1) -> list[Item]:

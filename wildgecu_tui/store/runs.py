@@ -86,6 +86,11 @@ class Run(Struct):
         return self.delegators[-1] if self.delegators else "you" if self.is_task else self.source
 
     @property
+    def state(self) -> str:
+        """The status, with how its check went."""
+        return self.status + {None: "", True: ", checked", False: ", check failed"}[self.checked]
+
+    @property
     def wants(self) -> str:
         """What a waiting run asks, in a line."""
         questions = (question["text"] for question in self.question.get("questions", ()))
@@ -140,9 +145,11 @@ _IS_OPEN = f"status IN {OPEN}"
 # Usage rows without a job are the turns of a run that the user continued in chat.
 _COST = "iif(count(*) = count(u.cost_usd), total(u.cost_usd), NULL)"
 _SELECT = (
-    f"SELECT *, (SELECT {_COST} FROM usage u WHERE u.session_id = runs.session_id AND u.session_id != ''"
+    f"SELECT {{}}, (SELECT {_COST} FROM usage u WHERE u.session_id = runs.session_id AND u.session_id != ''"
     " AND u.job != '') AS cost_usd FROM runs"
 )
+_SHORTENED = {"output": "substr(output, 1, 400)", "question": "json_remove(question, '$.diff')"}
+_BRIEF = ", ".join(f"{_SHORTENED.get(name, name)} AS {name}" for name in ("id", *_COLUMNS))
 
 
 def claim(db: Database, run: Run) -> bool:
@@ -239,8 +246,9 @@ def costs(db: Database) -> dict[tuple[str, str], Cost]:
     return {(agent, job): Cost(total, count) for agent, job, total, count in rows}
 
 
-def select(db: Database, clause: str, *values: object) -> list[Run]:
-    return [_run(row) for row in db.execute(f"{_SELECT} {clause}", values)]
+def select(db: Database, clause: str, *values: object, brief: bool = False) -> list[Run]:
+    """`brief` ones are for lists: they have only the start of their output, and no diff."""
+    return [_run(row) for row in db.execute(f"{_SELECT.format(_BRIEF if brief else '*')} {clause}", values)]
 
 
 def _run(row: sqlite3.Row) -> Run:

@@ -21,6 +21,7 @@ T = TypeVar("T")
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _SETTLE_SECONDS = 0.05  # an earlier answer may be closing this one too
 _OTHER = "Something else"
+_DECLINE = "Decline to answer"
 _LASTING: dict[str, Decision | Literal["back"]] = {
     "This session": "session",
     "Always": "always",
@@ -60,7 +61,12 @@ async def _ask(approval: Approval) -> AnswerApproval | None:
 
 async def _prompt(approval: Approval) -> AnswerApproval:
     if approval.questions:
-        answers = {question.text: await _answer(question) for question in approval.questions}
+        click.secho(f"\n{approval.agent} has a question", bold=True, err=True)
+        answers = {}
+        for question in approval.questions:
+            answers[question.text] = (await _answer(question)).strip()
+            if not answers[question.text]:
+                return AnswerApproval(approval.session_id, approval.id, "no")
         return AnswerApproval(approval.session_id, approval.id, "once", answers)
     click.secho(f"\n{approval.agent} wants to {visible(approval.wish)}", bold=True, err=True)
     for text in filter(None, (approval.subject, approval.reason)):
@@ -97,10 +103,13 @@ async def _select(question: str, choices: dict[str, T]) -> T:
 
 
 async def _answer(question: Question) -> str:
+    """An empty answer declines."""
     text, options = printable(question.text), [printable(option) for option in question.options]
     if options and question.multiple:
         return ", ".join(await questionary.checkbox(text, options, **look()).unsafe_ask_async())
-    picked = (
-        await questionary.select(text, [*options, _OTHER], **look()).unsafe_ask_async() if options else _OTHER
+    choices = {option: option for option in options} | {_OTHER: None, _DECLINE: ""}
+    if options and (picked := await _select(text, choices)) is not None:
+        return picked
+    return str(
+        await questionary.text(text, instruction="(Enter alone declines)", **look()).unsafe_ask_async()
     )
-    return str(await questionary.text(text, **look()).unsafe_ask_async() if picked == _OTHER else picked)

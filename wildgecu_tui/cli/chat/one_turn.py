@@ -44,8 +44,7 @@ class OneTurn:
     effort: Effort | None = None
 
     def take(self, prompt: str) -> None:
-        piped = prompt == "-"
-        text = _read_stdin() if piped else encodable(prompt)
+        piped, text = prompt == "-", read_prompt(prompt)
         if not text.strip():
             raise click.UsageError("The prompt is empty. Give -p some text.")
         ending = asyncio.run(self._talk(text, piped))
@@ -127,7 +126,10 @@ async def _follow(session: SessionClient, turn: OwnTurn, printer: Printer) -> Do
     return await turn.result()
 
 
-def _read_stdin() -> str:
+def read_prompt(argument: str) -> str:
+    """The argument itself or, if that is -, all of stdin."""
+    if argument != "-":
+        return encodable(argument)
     data = sys.stdin.buffer.read(MAX_PROMPT_BYTES + 1)
     if len(data) > MAX_PROMPT_BYTES:
         raise UserError("That prompt is over the limit of 2 MiB. Put it in a file, and name the file.")

@@ -10,6 +10,7 @@ from wildgecu_tui.cli.base import Given, Group, all_option, ignored_yes, json_op
 from wildgecu_tui.cli.cron.edit import add, edit
 from wildgecu_tui.cli.cron.shared import complete_job, job_argument, warn_if_no_scheduler
 from wildgecu_tui.cli.output import complain, local_time, say, show, show_json, show_table, warn
+from wildgecu_tui.cli.runs import NOT_FOUND
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.jobs import NoSuchJob, agent_flag, find_job, load_jobs
 from wildgecu_tui.home.schedule import parse_duration, parse_moment, parse_schedule, user_zone
@@ -18,8 +19,6 @@ from wildgecu_tui.store import job_changes, runs
 from wildgecu_tui.store.job_list import JobRow, job_row, job_rows
 from wildgecu_tui.store.runs import GLYPHS
 from wildgecu_tui.text import dollars, one_line, plural, span
-
-_NO_SUCH_JOB = 126
 
 
 class _Cron(Group):
@@ -145,7 +144,7 @@ def test(given: Given, name: str, timeout: str, as_json: bool) -> None:
         job = find_job(given.home, given.lenient_config, name)
     except NoSuchJob as error:
         complain(str(error))
-        sys.exit(_NO_SUCH_JOB)
+        sys.exit(NOT_FOUND)
     run_now(given, job, timeout=timeout, as_json=as_json)
 
 
@@ -171,7 +170,7 @@ def list_runs(given: Given, name: str | None, limit: int | None, everyone: bool,
             f"{run.agent}/{run.job}" if everyone else run.job,
             local_time(run.started_at),
             run.source,
-            run.status + (", not delivered" if run.delivery_error else ""),
+            run.state + (", not delivered" if run.delivery_error else ""),
             span(run.seconds) if run.session_id else "-",
             dollars(run.cost_usd) if run.session_id else "-",
             one_line(run.summary),

@@ -6,6 +6,7 @@ from typing import NoReturn
 
 from wildgecu_tui.cli.base import Given
 from wildgecu_tui.cli.output import complain, say, show_json, warn
+from wildgecu_tui.cli.runs import NO_ENGINE, exit_after, question_text, say_how_to_answer
 from wildgecu_tui.cli.stream import Printer
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.jobs import Job
@@ -14,9 +15,6 @@ from wildgecu_tui.protocol.jobs import RunJob
 from wildgecu_tui.protocol.spawn import client_environment
 from wildgecu_tui.store.runs import Run
 from wildgecu_tui.text import dollars, span
-
-_TIMED_OUT = 124
-_NO_ENGINE = 125
 
 
 def run_now(given: Given, job: Job, *, timeout: str = "", as_json: bool = False) -> NoReturn:
@@ -34,18 +32,21 @@ def run_now(given: Given, job: Job, *, timeout: str = "", as_json: bool = False)
         run = asyncio.run(_stream(given, command, Printer(reply=not as_json)))
     except launch.NoEngine as error:
         complain(str(error))
-        sys.exit(_NO_ENGINE)
+        sys.exit(NO_ENGINE)
     if as_json:
         show_json(run.as_json())
     if run.failed:
         complain(f"Run {run.id}: {run.status}. {run.reason}")
+    elif run.question:
+        say(f"Run {run.id}: {run.status}. {question_text(run)}")
+        say_how_to_answer(run)
     elif run.session_id:
-        say(f"Run {run.id}: {run.status}, in {span(run.seconds)}. Cost: {dollars(run.cost_usd)}.")
+        say(f"Run {run.id}: {run.state}, in {span(run.seconds)}. Cost: {dollars(run.cost_usd)}.")
     else:
         say(f"Run {run.id}: {run.status}. {run.reason}")
     if run.denied:
         say(f"`wildgecu inbox allow {run.id}` allows what was denied for this job, and runs it again.")
-    sys.exit(_TIMED_OUT if run.status == "timeout" else int(run.failed))
+    exit_after(run)
 
 
 async def _stream(given: Given, command: RunJob, printer: Printer) -> Run:

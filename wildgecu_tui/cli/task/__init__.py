@@ -1,0 +1,1 @@
+"""`task`, and answering a run that waits."""
