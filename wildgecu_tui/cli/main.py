@@ -43,6 +43,7 @@ COMMANDS = {
     "completion": "completion",
     "doctor": "doctor",
     "mcp": "mcp",
+    "acp": "acp.command",
 }
 
 
