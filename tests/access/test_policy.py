@@ -1,5 +1,6 @@
 """Modes, kept rules and the order of calls, through the socket."""
 
+import asyncio
 import subprocess
 
 import pytest
@@ -187,6 +188,28 @@ def test_many_delegations_of_one_reply_all_succeed_within_the_bound(home, chat, 
     )
     chat().say("go")
     assert server.requests[-1].results == ["Helped."] * 30 and 1 < max(running) <= AT_ONCE
+
+
+def test_a_hundred_searches_of_one_reply_all_succeed_within_the_bound(chat, results, monkeypatch):
+    running, counts = set(), []
+
+    async def search(*_):
+        running.add(task := asyncio.current_task())
+        await asyncio.sleep(0.02)
+        counts.append(len(running))
+        running.remove(task)
+        return "found"
+
+    monkeypatch.setattr("wildgecu_tui.tools.search.in_child", search)
+    assert results(chat(), *(call("grep", pattern=f"p{n}") for n in range(100))) == ["found"] * 100
+    assert 1 < max(counts) <= AT_ONCE
+
+
+def test_a_yes_to_a_diff_too_large_to_show_is_a_no(home, code, asked, project):
+    huge = call("write_file", path="a", content="a line of text\n" * 70_000)
+    asked(session := code(approvals=True), huge, "always")
+    assert "too large to show" in session.turn.of("tool_result")[0]["content"]
+    assert not (project / "a").exists() and not load_agent_config(home).permissions.allow
 
 
 def test_always_for_a_command_holds_only_in_that_folder(home, chat, code, asked, results, project):

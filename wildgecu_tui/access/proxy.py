@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import hmac
-import ipaddress
 import re
 import socket
 import time
@@ -13,8 +12,8 @@ from urllib.parse import SplitResult, urlsplit
 
 import h11
 
-from wildgecu_tui import network
 from wildgecu_tui.access import upstream
+from wildgecu_tui.access.addresses import is_public
 from wildgecu_tui.errors import UserError, explain
 
 _HOST = re.compile(r"[a-z0-9_.-]{1,253}|[0-9a-f:.]{2,45}")
@@ -97,6 +96,8 @@ class Proxy:
         reader: asyncio.StreamReader,
         writer: asyncio.StreamWriter,
     ) -> None:
+        from wildgecu_tui import network  # it loads httpx, which most commands never need
+
         tunnel = request.method == b"CONNECT"
         url = urlsplit(f"{'https://' if tunnel else ''}{request.target.decode()}")
         host, port = (url.hostname or "").rstrip("."), url.port or (443 if tunnel else 80)
@@ -131,7 +132,7 @@ class Proxy:
                 raise
             return []  # behind an office's proxy, only that proxy may know the name
         addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
-        named = [each for each in addresses if host in (each, "localhost") or _is_public(each)]
+        named = [each for each in addresses if host in (each, "localhost") or is_public(each)]
         if not named:
             reason = (
                 f"The sandbox refused a connection to {host}, which is at the private address {addresses[0]}."
@@ -194,14 +195,6 @@ async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> N
             writer.close()
     except OSError:
         writer.close()
-
-
-def _is_public(address: str) -> bool:
-    number = ipaddress.ip_address(address)
-    if isinstance(number, ipaddress.IPv6Address):
-        translated = number in ipaddress.IPv6Network("64:ff9b::/96")
-        number = ipaddress.IPv4Address(number.packed[-4:]) if translated else number.ipv4_mapped or number
-    return number.is_global
 
 
 def _reply(status: str, text: str) -> bytes:

@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
-from wildgecu_tui import network
-
 _PORTS = {"http": 80, "https": 443}
 
 
@@ -22,6 +20,8 @@ class Connection:
 async def connect(
     host: str, port: int, addresses: list[str], through: str | None, env: Mapping[str, str], *, tunnel: bool
 ) -> Connection:
+    from wildgecu_tui import network
+
     if not through:
         for address in addresses[:-1]:
             try:

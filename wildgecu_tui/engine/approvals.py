@@ -6,6 +6,9 @@ from collections.abc import Callable
 from wildgecu_tui.protocol.events import Approval, ApprovalClosed, Emit
 from wildgecu_tui.protocol.requests import AnswerApproval
 from wildgecu_tui.store.sessions import new_id
+from wildgecu_tui.text import is_clipped
+
+_TOO_LARGE = "This change is too large to show whole, so it cannot be allowed. Make it in smaller edits."
 
 
 class Approvals:
@@ -37,6 +40,8 @@ class Approvals:
         if given.id not in self._open or self._open[given.id][1].done():
             return
         asked, answer = self._open[given.id]
+        if is_clipped(asked.diff):  # whichever client answers, nobody has seen all of it
+            given = AnswerApproval(given.session_id, given.id, "no", reason=given.reason or _TOO_LARGE)
         answer.set_result(given)
         if kept := asked.kept_by(given):
             for twin, other in self._open.values():

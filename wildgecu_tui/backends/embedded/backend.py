@@ -7,11 +7,12 @@ import re
 import sys
 import tempfile
 from collections.abc import AsyncGenerator, Mapping
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from wildgecu_tui.access.spawn import piped
 from wildgecu_tui.backends import prices
 from wildgecu_tui.backends.base import BackendError, ModelRequest, Piece
 from wildgecu_tui.backends.chat import backend as chat
@@ -43,18 +44,12 @@ class _Server:
             self.life.cancel()
 
     async def _live(self, path: Path, window: int) -> None:
+        program = (sys.executable, "-P", "-m", f"{__package__}.server")
+        # Threads that spin while they wait make a reply many times slower on a busy machine.
+        env = {"OMP_WAIT_POLICY": "PASSIVE", **os.environ}
         with tempfile.TemporaryFile() as log:
-            process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", f"{__package__}.server"),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=log,
-                # Threads that spin while they wait make a reply many times slower on a busy machine.
-                env={"OMP_WAIT_POLICY": "PASSIVE", **os.environ},
-                start_new_session=True,
-            )
-            assert process.stdin and process.stdout
-            try:
+            async with piped(program, env=env, errors=log) as process:
+                assert process.stdin and process.stdout
                 # Not as arguments, which every user of the machine can read.
                 settings = {"path": str(path), "key": self.key, "window": window}
                 process.stdin.write(json.dumps(settings).encode() + b"\n")
@@ -62,11 +57,6 @@ class _Server:
                     if line.startswith(b"http://"):
                         self.url = f"{line.decode().strip()}/v1"
                         self.settled.set()
-            finally:
-                process.stdin.close()
-                with suppress(ProcessLookupError):
-                    process.kill()
-                await process.wait()
             log.seek(0)
             self.failure = _cause(log.read(20_000).decode(errors="replace"))
 
