@@ -55,6 +55,7 @@ class Policy:
     history: Callable[[], list[Message]] = list  # all that led to the call, in the delegating turns too
     waited: Callable[[float], None] = lambda _: None  # hears how many seconds each question stood open
     record: Callable[[Action], Awaitable[None]] | None = None  # takes a checkpoint before a change
+    call: str = ""  # the id of the tool call that is being judged
 
     def for_delegate(self, delegate: Home, deny: list[str], mode: PermissionMode | None = None) -> "Policy":
         """The same permissions and records, less what the delegate's own config takes away."""
@@ -135,7 +136,7 @@ class Policy:
         return path, zone
 
     async def ask(self, approval: Approval) -> AnswerApproval | None:
-        started = time.monotonic()
+        started, approval.call = time.monotonic(), self.call
         try:
             return await self.approver(approval) if self.approver else None
         finally:

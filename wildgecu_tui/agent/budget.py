@@ -8,7 +8,8 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Budget
 from wildgecu_tui.store import usage
 from wildgecu_tui.store.db import Database
-from wildgecu_tui.store.usage import Charge, Limit, Usage
+from wildgecu_tui.store.usage import Cap, Charge, Limit, Usage
+from wildgecu_tui.text import dollars
 
 Budgets = dict[str | None, Budget]  # by agent; None is all agents together
 WARN_AT = 0.8
@@ -45,9 +46,9 @@ class Meter:
         finally:
             del self._in_flight[call]
 
-    def check(self, budgets: Budgets, own_call: object = None) -> float | None:
+    def check(self, budgets: Budgets, own_call: object = None, caps: tuple[Cap, ...] = ()) -> float | None:
         """Raise if no new call may start. Gives the USD that are left, if any limit is in USD."""
-        left = []
+        left = [self._left_under(cap, own_call) for cap in caps]
         for limit in self._limits(budgets):
             running = self._running(limit, own_call)
             if limit.used + running >= limit.allowed:
@@ -63,6 +64,16 @@ class Meter:
             if limit.share >= WARN_AT and occasion not in self._warned:
                 self._warned.add(occasion)
                 yield f"{limit.share:.0%} of {_name(limit)} is spent: {limit.progress}."
+
+    def _left_under(self, cap: Cap, own_call: object) -> float:
+        spent = usage.spent_under(self._db, cap)
+        calls = (held for call, held in self._in_flight.items() if call is not own_call)
+        running = sum(estimate.cost_usd or 0 for charge, estimate in calls if cap in charge.caps)
+        if spent + running >= cap.usd:
+            raise BudgetError(
+                f"Stopped by the max_usd of run {cap.run_id}: {dollars(spent)} of {dollars(cap.usd)} spent."
+            )
+        return cap.usd - spent - running
 
     def _limits(self, budgets: Budgets) -> Iterator[Limit]:
         for agent, budget in budgets.items():

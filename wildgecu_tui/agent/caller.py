@@ -140,12 +140,12 @@ class Caller:
     async def _attempt(self, model: Model, request: ModelRequest) -> AsyncGenerator[Heard, None]:
         facts = await prices.facts(model, self.home, self.env)
         request, budgets, meter = small.fitted(request, facts), self._budgets(), self.runtime.meter
-        if not facts.known and _limits_usd(budgets):
+        if not facts.known and (self.charge.caps or _limits_usd(budgets)):
             raise BudgetError(
                 f"The price of {model.id} is not known, so a USD budget cannot hold it. "
                 "Give it an input_price and an output_price under model_info in wildgecu.yaml."
             )
-        left = meter.check(budgets)
+        left = meter.check(budgets, caps=self.charge.caps)
         if self.debug or self.runtime.debug:
             sent = {"system": request.system, "messages": request.messages, "tools": request.tools}
             log.info("Request to %s: %s", model.id, msgspec.json.encode(sent).decode())
@@ -154,7 +154,7 @@ class Caller:
         estimate = Usage(expected.input_tokens, expected.output_tokens, facts.cost(expected))
 
         def check_budget() -> None:
-            meter.check(self._budgets(), call)
+            meter.check(self._budgets(), call, self.charge.caps)
 
         limited = replace(request, max_cost_usd=left, check_budget=check_budget)
         with meter.reserve(self.charge, estimate) as call:

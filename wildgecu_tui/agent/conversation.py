@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from wildgecu_tui.access.policy import Approver, Denied, Policy
-from wildgecu_tui.agent import compaction, routing, toolset
+from wildgecu_tui.agent import compaction, history, routing, toolset
+from wildgecu_tui.agent.bookmark import Bookmark, Postponed
 from wildgecu_tui.agent.budget import BudgetError
 from wildgecu_tui.agent.caller import Caller, Tally
 from wildgecu_tui.agent.delegation import as_guest, work
@@ -23,20 +24,21 @@ from wildgecu_tui.agent.runtime import Runtime
 from wildgecu_tui.agent.transcript import Transcript
 from wildgecu_tui.agent.turn import Handover, Turn
 from wildgecu_tui.errors import UserError, explain
-from wildgecu_tui.home.config import chosen_mode
+from wildgecu_tui.home.config import Config, chosen_mode
 from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import primary_ref, resolve
 from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.home.schedule import find_zone
-from wildgecu_tui.protocol.events import Done, Emit, Error, Notice, TurnStatus
-from wildgecu_tui.store import messages, sessions, unfinished_replies
-from wildgecu_tui.store.messages import Message, Role
+from wildgecu_tui.protocol.events import Done, Emit, Error, Notice, TurnStarted, TurnStatus
+from wildgecu_tui.store import mail, messages, sessions, unfinished_replies
+from wildgecu_tui.store.messages import APP_NAME, Message, Role
 from wildgecu_tui.store.sessions import Session
-from wildgecu_tui.store.usage import Charge
+from wildgecu_tui.store.usage import Cap, Charge
 
 log = logging.getLogger(__name__)
 E = TypeVar("E", Done, Error)
+_GO_ON = "You were interrupted by a restart. Go on with the task, or give its result if it is done."
 
 
 @dataclass
@@ -57,6 +59,14 @@ class TurnOptions:
     wait_for_network: Callable[[], Awaitable[bool]] | None = None  # see `Tally`
     mode: PermissionMode | None = None  # over the agent's own; a change reaches the running turn
     effort: Effort | None = None  # for this turn, over the session's
+    incoming: Callable[[], list[Message]] = list  # see `Transcript`
+    # The rest is for runs.
+    run_id: int = 0
+    situations: tuple[str, ...] = ()  # the prompts that say what kind of run it is; default: a job's
+    delegators: tuple[str, ...] = ()  # it has the permissions of the first, less what each other denies
+    caps: tuple[Cap, ...] = ()
+    bookmark: Bookmark | None = None  # lets it pause at a call that asks, and go on there
+    why_escalate: str = ""
 
 
 class Conversation:
@@ -68,7 +78,10 @@ class Conversation:
         self._session, self._options = session, options
         config = runtime.settings.config(options.environ)
         own = runtime.settings.agent_config(home, options.environ)
-        charge = Charge((home.name,), session_id=session.id, turn=sessions.new_id(), job=options.job)
+        payers = (*options.delegators, home.name)
+        charge = Charge(
+            payers, session_id=session.id, turn=sessions.new_id(), job=options.job, caps=options.caps
+        )
         tally = Tally(wait_for_network=options.wait_for_network)
         self._turn = Turn(
             Caller(runtime, home, config, charge, options.environ, options.debug, tally=tally),
@@ -77,25 +90,16 @@ class Conversation:
             Transcript(
                 messages.context(runtime.db, session.id),
                 emit,
-                lambda message: messages.append(runtime.db, session.id, message),
+                lambda message: mail.store(runtime.db, session.id, message),
+                incoming=options.incoming,
+                bookmark=options.bookmark,
                 keep=lambda role, text: unfinished_replies.add(runtime.db, session.id, role, text),
             ),
-            Policy(
-                home,
-                Path(session.work_dir) if session.work_dir else home.workspace,
-                allow=[*config.permissions.allow, *own.permissions.allow, *options.allow],
-                deny=[*config.permissions.deny, *own.permissions.deny],
-                yes=options.yes,
-                approver=options.approver,
-                granted=options.granted,
-                mode=lambda: chosen_mode(config, own, options.mode),
-                writable=[*config.permissions.writable, *own.permissions.writable],
-                readable=[*config.permissions.readable, *own.permissions.readable],
-                hosts=[*config.permissions.hosts, *own.permissions.hosts],
-            ),
+            _policy(runtime, config, [home.agent(name) for name in payers], session, options),
             toolset.offers(),
             session,
             kind="run" if options.job else "chat",
+            delegators=options.delegators,
             effort=options.effort or session.effort or None,
         )
 
@@ -110,6 +114,11 @@ class Conversation:
     def permissions(self) -> Policy:
         return self._turn.permissions
 
+    @property
+    def can_be_steered(self) -> bool:
+        """A backend with its own loop reads nothing more until it is done."""
+        return not self._turn.model.is_cli
+
     def warnings(self) -> list[str]:
         """What is wrong with the config, short of stopping the turn."""
         problems = self._turn.caller.runtime.settings.problems(self._turn.home)
@@ -121,25 +130,36 @@ class Conversation:
             problems += project_notes(self.permissions).problems
         return [*problems, *toolset.unknown_in_rules(self.permissions.deny)]
 
-    async def take(self, prompt: Message) -> Done | Error:
-        """Raises only while the prompt is not yet stored. Cancelling it gives an interrupted `Done`."""
+    async def take(self, prompt: Message | None) -> Done | Error:
+        """Raises only while the prompt is not yet stored. Cancelling it gives an interrupted `Done`.
+
+        With no prompt, the agent goes on from what is stored and from what has been sent to it.
+        """
         target = None
         with suppress(NoTarget):
             target = self.target()
         transcript = self._turn.transcript
-        route = routing.route(
-            self._session, transcript.messages, prompt.content, self._options.role, bool(target)
-        )
+        if prompt:
+            route = routing.route(
+                self._session, transcript.messages, prompt.content, self._options.role, bool(target)
+            )
+        else:
+            route = routing.route_on(self._session, transcript.messages, self._options.why_escalate)
         if route.role == "escalation":
             target = self.target()
         self._prepare(["primary"] if target else [])
-        transcript.role = route.role
-        transcript.add(prompt)
+        transcript.role = "primary" if route.automatic else route.role
+        if prompt:
+            transcript.add(prompt)
+        else:
+            self._wake()
         try:
             status: TurnStatus = "interrupted"
             with suppress(asyncio.CancelledError):
                 status = await self._answer(route, target)
             return self._finish(status)
+        except Postponed:
+            return self._sign(Done(transcript.reply, "waiting"))
         except Exception as error:
             return self._fail(error)
 
@@ -159,6 +179,16 @@ class Conversation:
     async def compact(self) -> bool:
         return await compaction.compact(self._turn.caller, self._turn.model, self._turn.transcript)
 
+    def _wake(self) -> None:
+        transcript = self._turn.transcript
+        after = messages.last_id(self._turn.db, self._session.id)
+        transcript.emit(TurnStarted("", message_id=after + 1, woken=True))
+        if history.open_calls(transcript.messages) and transcript.bookmark:
+            return  # nothing may come between them and their results
+        transcript.catch_up()
+        if history.current(transcript.messages)[-1].kind == "assistant":
+            transcript.add(Message("user", _GO_ON, agent=APP_NAME, steers=True))
+
     def _prepare(self, situations: list[str]) -> None:
         turn = self._turn
         if not self._session.work_dir:
@@ -171,6 +201,7 @@ class Conversation:
 
     def _system(self, situations: list[str], target: str = "") -> str:
         mode = ["run"] if self._options.job else ["code"] if self._session.kind == "code" else []
+        mode = list(self._options.situations) or mode
         mode += ["plan"] if self.permissions.mode() == "plan" else []
         return agent_prompt(
             self._turn.home,
@@ -195,6 +226,8 @@ class Conversation:
         if target is None:
             return await turn.run()
         handover = Handover(target.name, asks_first=target.by_default)
+        if route.automatic:
+            await turn.permissions.permit(routing.escalation(handover, route.reason))
         if route.repeat:
             try:
                 await turn.permissions.permit(routing.escalation(handover, route.reason))
@@ -218,7 +251,8 @@ class Conversation:
         else:
             self._turn = replace(turn, model=target.model, system=self._system(["target"], target.name))
         turn.transcript.role = "escalation"
-        turn.transcript.note(Notice(f"{target.name} takes over: {reason}", "handover"))
+        if reason:  # else it has the work already
+            turn.transcript.note(Notice(f"{target.name} takes over: {reason}", "handover"))
         return await self._turn.run()
 
     def _finish(self, status: TurnStatus) -> Done:
@@ -259,3 +293,27 @@ class Conversation:
         last = next((m for m in reversed(turn.transcript.messages) if m.model or m.kind == "user"), None)
         ending.model = last.model if last and last.model and last.role == ending.role else turn.model.ref
         return ending
+
+
+def _policy(
+    runtime: Runtime, config: Config, chain: list[Home], session: Session, options: TurnOptions
+) -> Policy:
+    """The permissions of the first agent in the chain, less what each delegate's own config takes away."""
+    own = runtime.settings.agent_config(chain[0], options.environ)
+    policy = Policy(
+        chain[0],
+        Path(session.work_dir) if session.work_dir else chain[-1].workspace,
+        allow=[*config.permissions.allow, *own.permissions.allow, *options.allow],
+        deny=[*config.permissions.deny, *own.permissions.deny],
+        yes=options.yes,
+        approver=options.approver,
+        granted=options.granted,
+        mode=lambda: chosen_mode(config, own, options.mode),
+        writable=[*config.permissions.writable, *own.permissions.writable],
+        readable=[*config.permissions.readable, *own.permissions.readable],
+        hosts=[*config.permissions.hosts, *own.permissions.hosts],
+    )
+    for delegate in chain[1:]:
+        theirs = runtime.settings.agent_config(delegate, options.environ).permissions
+        policy = policy.for_delegate(delegate, theirs.deny, theirs.mode)
+    return policy

@@ -1,17 +1,20 @@
 """The tools that start another loop, or make another agent."""
 
 import asyncio
+import time
 from dataclasses import replace
+from pathlib import Path
 
 from wildgecu_tui.access.action import Action, Permit
 from wildgecu_tui.agent.prompt import agent_prompt, instructions, surroundings
 from wildgecu_tui.agent.routing import hand_over
+from wildgecu_tui.agent.task_tools import hand_out
 from wildgecu_tui.agent.turn import Turn
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import edit_agent_config
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import Model, primary_ref, resolve
-from wildgecu_tui.protocol.events import Changed
+from wildgecu_tui.protocol.events import Activity, Changed
 from wildgecu_tui.store import agents
 from wildgecu_tui.store.messages import Message
 from wildgecu_tui.text import clip
@@ -22,7 +25,10 @@ _MAX_RESULT_CHARS = 100_000
 _UNFINISHED = {"max_steps": "it reached the step cap", "stuck": "the same call kept failing"}
 
 
-async def _check_delegate(turn: Turn, action: Action, agent_name: str, prompt: str) -> Action:
+async def _check_delegate(
+    turn: Turn, action: Action, agent_name: str, prompt: str, workdir: str, **_: object
+) -> Action:
+    _check_prompt(prompt)
     delegate = turn.home.agent(agent_name)
     path = " → ".join((*turn.chain, delegate.name))
     if delegate.name in turn.chain:
@@ -30,17 +36,44 @@ async def _check_delegate(turn: Turn, action: Action, agent_name: str, prompt: s
     if len(turn.chain) > MAX_DEPTH:
         raise UserError(f"Refused: {path} is past the depth limit of {MAX_DEPTH}. Do the task yourself.")
     own = turn.caller.runtime.settings.agent_config(delegate, turn.caller.environ)
+    if not (folder := await _folder(turn, delegate, workdir)).is_relative_to(turn.permissions.folder):
+        reason = f"{delegate.name} would work there, outside the working folder, on this:\n\n{prompt}"
+        await turn.permissions.permit(
+            Action(action.tool, "hand_over", f"{delegate.name} {folder}", reason, needs_consent=True)
+        )
     if own.ask_before_hand_over:
         return _to_model(turn, action, resolve(turn.config, primary_ref(turn.config, own)), prompt)
     return action
 
 
 @does("hand_over", "agent_name", _check_delegate)
-async def delegate_to_agent(turn: Turn, _permit: Permit, agent_name: str, prompt: str) -> Result:
-    """Hand a task to another agent and get its answer. It sees only the prompt."""
-    child = as_guest(turn, turn.home.agent(agent_name), "delegate")
+async def delegate_to_agent(
+    turn: Turn, _permit: Permit, agent_name: str, prompt: str, background: bool = False, workdir: str = ""
+) -> Result:
+    """Hand a task to another agent and get its answer. It sees only the prompt.
+    With background, you go on and its report comes later."""
+    delegate = turn.home.agent(agent_name)
+    folder = await _folder(turn, delegate, workdir)
+    if background:
+        return Result(hand_out(turn, delegate, prompt, folder))
+    moved = replace(turn, permissions=replace(turn.permissions, workdir=folder)) if workdir else turn
+    child = as_guest(moved, delegate, "delegate")
     child = replace(child, caller=child.caller.charging(purpose="delegation"), session=None)
     return await work(replace(child, transcript=turn.nested_transcript()), prompt)
+
+
+async def _folder(turn: Turn, delegate: Home, workdir: str) -> Path:
+    if not workdir:
+        return turn.permissions.folder
+    folder, _ = await turn.permissions.for_delegate(delegate, []).reach("list_dir", workdir, write=True)
+    if not folder.is_dir():
+        raise UserError(f"{workdir} is not a folder.")
+    return folder
+
+
+def _check_prompt(prompt: str) -> None:
+    if not prompt.strip():
+        raise UserError("The prompt is empty. Say what the task is.")
 
 
 async def _check_helper(turn: Turn, action: Action, prompt: str, model: str, **_: object) -> Action:
@@ -123,15 +156,21 @@ def as_guest(turn: Turn, agent: Home, situation: str) -> Turn:
 
 async def work(turn: Turn, prompt: str) -> Result:
     """Run a turn that is not stored, for its final text."""
-    if not prompt.strip():
-        raise UserError("The prompt is empty. Say what the task is.")
-    turn.transcript.add(Message("user", prompt, agent=turn.chain[-2:][0]))
+    _check_prompt(prompt)
+    runtime, asker = turn.caller.runtime, turn.chain[-2:][0]
+    if not turn.transcript.messages:  # else it was paused, and goes on
+        turn.transcript.add(Message("user", prompt, agent=asker))
+    activity = Activity(turn.home.name, "working", time.time(), works_for=asker if turn.delegators else "")
+    activity.session_id = f"{turn.caller.charge.turn}/{turn.transcript.parent}"  # it has no session
+    runtime.publish(activity)
     try:
-        end = await turn.caller.runtime.work.start("delegation", turn.home.name, turn.run())
+        end = await runtime.work.start("delegation", turn.home.name, turn.run(), detail=activity)
     except asyncio.CancelledError:
         if (caller := asyncio.current_task()) and caller.cancelling():
             raise
         raise UserError(f"{turn.home.name} was removed, so its work was stopped.") from None
+    finally:
+        runtime.publish(Activity(turn.home.name, "idle", session_id=activity.session_id))
     reply = clip(turn.transcript.reply, _MAX_RESULT_CHARS)
     if end in _UNFINISHED:
         return Result(f"Not finished: {_UNFINISHED[end]}. {reply}".strip(), failed=True)

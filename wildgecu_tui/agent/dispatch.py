@@ -6,8 +6,10 @@ from collections.abc import Awaitable, Callable
 from itertools import groupby
 
 from wildgecu_tui.access.action import READING, Effect
+from wildgecu_tui.agent.bookmark import Bookmark, Postponed
 from wildgecu_tui.agent.history import NO_RESULT
 from wildgecu_tui.agent.transcript import Transcript
+from wildgecu_tui.protocol.replay import call_id
 from wildgecu_tui.store.messages import Call, Message
 
 RunCall = Callable[[Call, Message], Awaitable[None]]  # fills in the result that it is given
@@ -17,29 +19,36 @@ AT_ONCE = 8
 async def run_calls(
     calls: list[Call], run_call: RunCall, transcript: Transcript, effect_of: Callable[[Call], Effect]
 ) -> list[Message]:
-    """However it ends, cancelled too, every call has a result."""
+    """However it ends, cancelled too, every call has a result. Only a pause leaves calls open."""
     results = [
         Message("tool", "The turn was stopped before this call began.", call_id=c.id, failed=True)
         for c in calls
     ]
-    slots = asyncio.Semaphore(AT_ONCE)
+    slots, bookmark = asyncio.Semaphore(AT_ONCE), transcript.bookmark or Bookmark()
 
     async def run(call: Call, result: Message) -> None:
         async with slots:
+            known_as = call_id(transcript.parent, call.id)
             result.content, started = NO_RESULT, time.monotonic()
+            result.steps = bookmark.open_calls.pop(known_as, [])
             try:
                 await run_call(call, result)
+            except Postponed:
+                bookmark.open_calls[known_as] = result.steps
             finally:
-                # A wait for the user has been taken off already.
-                result.seconds = round(max(0, result.seconds + time.monotonic() - started), 2)
-                result.created_at = time.time()
-                transcript.add(result)
+                if known_as not in bookmark.open_calls:
+                    bookmark.close(known_as)
+                    # A wait for the user has been taken off already.
+                    result.seconds = round(max(0, result.seconds + time.monotonic() - started), 2)
+                    result.created_at = time.time()
+                    transcript.add(result)
 
     try:
         for _, batch in groupby(enumerate(calls), lambda pair: _lane(effect_of(pair[1])) or pair[0]):
             async with asyncio.TaskGroup() as group:
                 for index, call in batch:
                     group.create_task(run(call, results[index]))
+            transcript.pause_if_asked()
     except ExceptionGroup as errors:  # a result could not be stored
         raise errors.exceptions[0] from None
     except asyncio.CancelledError:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from wildgecu_tui.store.messages import Call, Message
 from wildgecu_tui.text import clip
 
-NO_RESULT = "The call was interrupted. It may or may not have taken effect."
+NO_RESULT = "The call was interrupted, so its outcome is unknown. It may or may not have taken effect."
 _NO_REPLY = "(This turn ended without a reply.)"
 _IMAGE_TOKENS = 1_500
 
@@ -35,6 +35,17 @@ def for_model(messages: list[Message]) -> list[Message]:
                 reply.content = f"{valid.pop().content}\n\n{reply.content}".strip()
             valid += [reply, *(_result(call, results) for call in message.calls)]
     return valid
+
+
+def open_calls(messages: list[Message]) -> list[Call]:
+    """The calls of the last reply that have no result, if nothing has been said since."""
+    answered: list[str] = []
+    for message in reversed(messages):
+        if message.kind == "tool":
+            answered.append(message.call_id)
+        elif message.kind in ("user", "assistant"):
+            return [call for call in message.calls if call.id not in answered]
+    return []
 
 
 def tokens(messages: Iterable[Message], *texts: str) -> int:
@@ -84,10 +95,12 @@ def _exchanges(messages: list[Message]) -> list[tuple[Message, list[Message]]]:
 def _add_prompt(valid: list[Message], prompt: Message) -> None:
     if not prompt.content.strip():
         return
-    if valid and valid[-1].kind == "user" and valid[-1].content == prompt.content:
+    last = valid[-1] if valid else None
+    if last and last.kind == "user" and last.content == prompt.content and not prompt.steers:
         valid.pop()  # a retry
-    elif valid and valid[-1].kind != "assistant":
-        valid.append(Message("assistant", _NO_REPLY if valid[-1].id else "Noted."))
+    elif last and last.kind != "assistant":
+        broke_off = last.id and not (last.report or prompt.report or prompt.steers)
+        valid.append(Message("assistant", _NO_REPLY if broke_off else "Noted."))
     valid.append(prompt)
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 from wildgecu_tui.access.action import READING, Effect
 from wildgecu_tui.agent.dispatch import RunCall, run_calls
+from wildgecu_tui.agent.history import open_calls
 from wildgecu_tui.agent.transcript import Transcript
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.protocol.events import Chunk, Notice, Reasoning
@@ -25,11 +26,16 @@ async def run_loop(
     handed_over: Callable[[], bool],
     effect_of: Callable[[Call], Effect] = lambda _: "look",
 ) -> LoopEnd:
-    """However it ends, cancelled too, the text so far is kept and every call has a result."""
+    """However it ends, cancelled too, the text so far is kept. A paused turn goes on at its open calls."""
     failures: Counter[tuple[str, str, str]] = Counter()
     results: list[Message] = []
     reported = False  # the last calls did their work, and came with words about it
+    if transcript.bookmark and (calls := open_calls(transcript.messages)):
+        results = await run_calls(calls, run_call, transcript, effect_of)
+        if handed_over():
+            return "success"
     for _ in range(max_steps):
+        transcript.catch_up()
         heard = await _listen(ask(), transcript, handed_over)
         if not heard and reported:  # Claude and Gemini often have nothing to add
             return "success"
@@ -40,6 +46,7 @@ async def run_loop(
         answered = {message.call_id for message in heard}
         calls = [call for message in heard for call in message.calls if call.id not in answered]
         if not calls or handed_over():
+            transcript.pause_if_asked()  # a backend with its own loop may have met something that asks
             return "success"
         results = await run_calls(calls, run_call, transcript, effect_of)
         if handed_over():

@@ -38,6 +38,7 @@ class Route(NamedTuple):
     reason: str = ""  # why the escalation role takes it
     fixed: bool = False  # the user chose the role
     repeat: bool = False
+    automatic: bool = False  # a failed check sends it there, which asks like any automatic hand-over
 
 
 def find_target(
@@ -78,6 +79,15 @@ def route(
     if has_target and _repeats(messages, prompt):
         return Route("escalation", "you asked the same thing again", repeat=True)
     return Route("primary")
+
+
+def route_on(session: Session, messages: list[Message], why_escalate: str) -> Route:
+    """For a turn with no prompt. In a run, the role that has the work keeps it."""
+    if session.pin:
+        return route(session, messages, "", None, True)
+    if session.kind == "run" and messages and messages[-1].role == "escalation":
+        return Route("escalation")
+    return Route("escalation", why_escalate, automatic=True) if why_escalate else Route("primary")
 
 
 def ends_in_question(reply: str) -> bool:

@@ -1,16 +1,34 @@
 """What all the turns of one engine share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Protocol
 
 from wildgecu_tui.agent.budget import Meter
 from wildgecu_tui.agent.register import Register
 from wildgecu_tui.agent.settings import Settings
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.store.db import Database
+from wildgecu_tui.store.messages import Message
+from wildgecu_tui.store.run_states import RunState
+from wildgecu_tui.store.runs import Run
 from wildgecu_tui.tools.mcp import McpServers
 
 
+class Tasks(Protocol):
+    """What an agent can do with tasks. The engine runs them."""
+
+    def add(self, run: Run, prompt: Message, state: RunState, environ: Mapping[str, str] | None) -> Run: ...
+
+    def say(self, run_id: int, message: Message) -> Run: ...
+
+    async def stop(self, run_id: int) -> Run: ...
+
+    async def wait(self, run_id: int, until: Callable[[Run], bool]) -> Run: ...
+
+
 class Runtime:
+    tasks: Tasks  # set by the engine's service of that name
+
     def __init__(self, home: Home, db: Database, publish: Callable[[object], None]) -> None:
         self.db = db
         self.publish = publish

@@ -6,6 +6,7 @@ from wildgecu_tui.agent.delegation import create_agent, delegate_to_agent, spawn
 from wildgecu_tui.agent.memory_tools import forget, remember
 from wildgecu_tui.agent.routing import escalate
 from wildgecu_tui.agent.session_tools import search_history, update_todos
+from wildgecu_tui.agent.task_tools import ask_user, task, team_status
 from wildgecu_tui.agent.turn import Offer, Turn
 from wildgecu_tui.home.home import MAIN
 from wildgecu_tui.home.rules import NETWORK
@@ -23,6 +24,10 @@ def _agents(turn: Turn) -> bool:
     return not turn.spawned
 
 
+def _in_session(turn: Turn) -> bool:
+    return turn.session is not None
+
+
 def _own_chat(turn: Turn) -> bool:
     return not turn.guest and not turn.in_job
 
@@ -34,12 +39,15 @@ def _outside_jobs(turn: Turn) -> bool:
 _BUILT_IN = [
     *(Offer(tool, _anyone) for tool in TOOLS),
     *(Offer(tool, _agents if tool.effect == "look" else _outside_jobs) for tool in scheduling.TOOLS),
-    Offer(update_todos, lambda turn: turn.session is not None),
+    Offer(update_todos, _in_session),
     Offer(remember, _own_chat),
     Offer(forget, _own_chat),
     Offer(search_history, _agents),
     Offer(delegate_to_agent, _agents),
     Offer(spawn_agent, _agents),
+    Offer(task, _in_session),
+    Offer(ask_user, _in_session),
+    Offer(team_status, lambda turn: _in_session(turn) and turn.home.name == MAIN),
     Offer(create_agent, lambda turn: _own_chat(turn) and turn.home.name == MAIN),
     Offer(escalate, lambda turn: turn.handover is not None),
 ]

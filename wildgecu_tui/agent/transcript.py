@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from wildgecu_tui.agent.bookmark import Bookmark, Postponed
 from wildgecu_tui.protocol.events import Chunk, Emit, Notice, Reasoning
 from wildgecu_tui.protocol.replay import announce
 from wildgecu_tui.store.messages import Message, Role
@@ -20,6 +21,8 @@ class Transcript:
     save: Callable[[Message], None] | None = None  # delegated work is kept in memory only
     parent: str = ""  # the call that delegated this work
     role: Role = "primary"
+    incoming: Callable[[], list[Message]] = list  # what has been sent to the turn and is not yet in it
+    bookmark: Bookmark | None = None  # set where the turn can be paused
     keep: Callable[[Role, str], None] | None = None  # stores a piece of the reply that is streaming
     _unkept: list[str] = field(default_factory=list, init=False)
     _keeping: asyncio.Task[None] | None = field(default=None, init=False)
@@ -37,6 +40,15 @@ class Transcript:
         self.messages.append(message)
         for event in announce(message, self.parent):
             self.emit(event)
+
+    def catch_up(self) -> None:
+        """Take in what has been sent meanwhile. This is done only where every call has its result."""
+        for message in self.incoming():
+            self.add(message)
+
+    def pause_if_asked(self) -> None:
+        if self.bookmark and self.bookmark.question:
+            raise Postponed
 
     def stream(self, piece: Chunk | Reasoning) -> None:
         if not self.parent:  # a delegate's text is its call's result, and no part of the answer

@@ -11,8 +11,10 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from wildgecu_tui.access.action import Effect
+from wildgecu_tui.access.outside_text import holds_outside_text
 from wildgecu_tui.access.policy import Policy
 from wildgecu_tui.agent import compaction, history, small
+from wildgecu_tui.agent.bookmark import TRY_AGAIN, Postponed
 from wildgecu_tui.agent.budget import BudgetError
 from wildgecu_tui.agent.caller import Caller, tool_text
 from wildgecu_tui.agent.host import TurnHost
@@ -106,10 +108,15 @@ class Turn:
     def tools(self) -> dict[str, "Tool[Turn]"]:
         return {offer.tool.spec.name: offer.tool for offer in self.offers if offer.to(self)}
 
+    @property
+    def has_read_outside_text(self) -> bool:
+        return holds_outside_text(self._all_said())
+
     def nested_transcript(self) -> Transcript:
         """For work that the running call delegates. It is kept as the steps of that call's result."""
         parent = call_id(self.transcript.parent, self.result.call_id)
-        return Transcript(self.result.steps, self.transcript.emit, parent=parent, role=self.transcript.role)
+        own = self.transcript
+        return Transcript(self.result.steps, own.emit, parent=parent, role=own.role, bookmark=own.bookmark)
 
     async def run(self) -> LoopEnd:
         def handed_over() -> bool:
@@ -160,16 +167,23 @@ class Turn:
             policy.waited(seconds)
 
         return replace(
-            policy, waited=waited, record=record, history=lambda: [*policy.history(), *said[:count]]
+            policy,
+            waited=waited,
+            record=record,
+            history=lambda: [*policy.history(), *said[:count]],
+            call=call_id(self.transcript.parent, result.call_id),
         )
 
     def _request(self, record: Record | None = None) -> ModelRequest:
+        policy = replace(self.permissions, history=self._all_said, record=record, call="")
+        # A call that a backend makes from its own loop cannot be left open.
+        lender = replace(self, transcript=replace(self.transcript, bookmark=None))
         return self.caller.request(
             self.system,
             history.for_model(self.transcript.messages),
             tools=self._specs(),
             effort=self.effort if self.session else None,
-            host=TurnHost(replace(self.permissions, history=self._all_said, record=record), self._fill),
+            host=TurnHost(policy, lender._fill),
         )
 
     def _all_said(self) -> list[Message]:
@@ -216,7 +230,7 @@ class Turn:
     async def _fill(self, call: Call, result: Message) -> None:
         """Every way in which a call can fail becomes a result that the model can act on."""
         self.caller.tally.wait_for_network = None
-        tools = self.tools
+        tools, bookmark = self.tools, self.transcript.bookmark
         try:
             if call.name not in tools:
                 raise UserError(f"There is no tool '{call.name}' here.{self._meant(call.name)}")
@@ -224,7 +238,11 @@ class Turn:
                 context = replace(self, result=result, permissions=self._call_policy(result, record))
                 given = await tools[call.name].run(context, call.arguments)
             outcome = Result(given) if isinstance(given, str) else given
+            if bookmark and bookmark.question and bookmark.question.call == context.permissions.call:
+                outcome.text += f"\n[{TRY_AGAIN}]"  # it was under way when it met something that asks
         except Exception as error:
+            if bookmark and isinstance(error, Postponed):
+                raise
             if not isinstance(error, UserError | OSError):
                 log.exception("The tool %s failed", call.name)
             if isinstance(error, BudgetError):

@@ -7,7 +7,6 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.protocol import slash as slash_list
 from wildgecu_tui.protocol.events import CommandInfo, CommandList
 from wildgecu_tui.protocol.requests import (
-    MAX_PROMPT_BYTES,
     AnswerApproval,
     AnyRequest,
     CloseSession,
@@ -16,6 +15,7 @@ from wildgecu_tui.protocol.requests import (
     ListCommands,
     ResumeSession,
     SendMessage,
+    check_prompt,
 )
 
 
@@ -42,10 +42,7 @@ async def handle(engine: Engine, client: Follower, request: AnyRequest) -> None:
 async def _message(engine: Engine, client: Follower, request: SendMessage) -> None:
     if engine.stopping:
         raise UserError("The engine is stopping. Send that again in a moment.")
-    if len(request.content.encode()) > MAX_PROMPT_BYTES:
-        raise UserError("That prompt is over the limit of 2 MiB. Put it in a file, and name the file.")
-    if not request.content.strip():
-        raise UserError("The prompt is empty. Say something first.")
+    check_prompt(request.content)
     asked = slash.Asked(engine, engine.sessions.followed(client, request.session_id), client, request)
     if not request.literal and (command := slash_list.parse(request.content)):
         await slash.run(asked, *command)

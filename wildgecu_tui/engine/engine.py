@@ -115,6 +115,7 @@ class Engine:
             while self.busy and time.monotonic() < deadline:
                 await asyncio.sleep(_TICK_SECONDS)
         finally:
+            self._stop.set()
             await self.sessions.stop()
             for task in tasks:
                 task.cancel()

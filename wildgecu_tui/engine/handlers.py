@@ -5,6 +5,7 @@ from pathlib import Path
 
 from wildgecu_tui.agent.conversation import Conversation, TurnOptions
 from wildgecu_tui.engine.engine import Engine, Handlers
+from wildgecu_tui.engine.jobs.tasks import Tasks
 from wildgecu_tui.engine.storage import in_thread
 from wildgecu_tui.engine.warm_up import WarmUp
 from wildgecu_tui.errors import UserError
@@ -72,6 +73,7 @@ async def _remove_agent(engine: Engine, command: RemoveAgent, _emit: Emit) -> No
 
 async def _remove_session(engine: Engine, command: RemoveSession, _emit: Emit) -> None:
     doomed = sessions.get(engine.db, command.session_id)
+    await engine.service(Tasks).stop_where(lambda run: run.session_id == doomed.id)
     await engine.sessions.stop(lambda session: session.id == doomed.id)
     await in_thread(engine.home, lambda db: sessions.delete(db, doomed.id))
 

@@ -2,10 +2,12 @@
 
 import asyncio
 import logging
+import sqlite3
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from wildgecu_tui.agent import register
 from wildgecu_tui.agent.conversation import Conversation, TurnOptions
@@ -22,15 +24,20 @@ from wildgecu_tui.protocol.events import (
     Error,
     Event,
     Notice,
+    Report,
     SessionCreated,
+    Steered,
     TurnStarted,
 )
+from wildgecu_tui.protocol.replay import announce
 from wildgecu_tui.protocol.requests import Join
-from wildgecu_tui.store import messages
+from wildgecu_tui.store import mail, messages, run_states, runs
 from wildgecu_tui.store.messages import Message
 from wildgecu_tui.store.sessions import Session
 
 log = logging.getLogger(__name__)
+
+_CANNOT_STEER = "This agent cannot be steered while it works, so your message is queued for afterwards."
 
 
 class Follower(Protocol):
@@ -56,12 +63,15 @@ class SessionEnded:
     session: Session
 
 
-class _Origin(NamedTuple):
+@dataclass
+class _Origin:
     """What the register keeps with a turn."""
 
     sender: Follower | None
     tag: str
     options: TurnOptions
+    listen: Emit | None = None
+    steering: Message | None = None  # its prompt, while the running turn may still take that in
 
 
 class LiveSession:
@@ -84,7 +94,11 @@ class LiveSession:
         self._turn: list[Event] = []  # the running turn's events, for those who join late
         self._history_end = 0
         self._since = 0.0
-        self._job = ""
+        self._options = TurnOptions()  # of the running turn
+        self._running: Conversation | None = None
+        self._woken = False  # a report began the running turn, so only the clients that opt in hear it
+        self._mail_environ: Mapping[str, str] | None = None
+        self._has_mail = False
         self._background: set[asyncio.Task[None]] = set()
 
     @property
@@ -98,7 +112,12 @@ class LiveSession:
 
     @property
     def activity(self) -> Activity:
-        activity = Activity(self.home.name, "idle", self._since, self._job, session_id=self.session.id)
+        options = self._options
+        activity = Activity(
+            self.home.name, "idle", self._since, run_id=options.run_id, session_id=self.session.id
+        )
+        activity.job = "" if options.job == runs.TASK else options.job
+        activity.works_for = options.delegators[-1] if options.delegators else ""
         if self._turn:
             activity.state = "approval" if self.approvals.waiting else "working"
         return activity
@@ -107,10 +126,11 @@ class LiveSession:
         self.followers[follower] = request
         end = self._history_end if self._turn else messages.last_id(self.runtime.db, self.session.id)
         welcome = f"You are talking to {self.home.name}. /help lists the commands."
-        created = SessionCreated(welcome, self.home.name, end, running=bool(self._turn))
+        so_far = [event for event in self._turn if self._hears(request, event)]
+        created = SessionCreated(welcome, self.home.name, end, running=bool(so_far))
         created.session_id, created.request_id = self.session.id, request.request_id
         follower.send(created)
-        for event in self._turn:
+        for event in so_far:
             follower.send(event)
         self.announce_state()
 
@@ -143,7 +163,8 @@ class LiveSession:
         for request in self.followers.values():
             request.permission_mode = mode
         for turn in self._turns:
-            turn.detail.options.mode = mode
+            if not turn.detail.options.job:  # watching a run does not change what it may do
+                turn.detail.options.mode = mode
         self.announce_state()
 
     def conversation(self, options: TurnOptions, emit: Emit) -> Conversation:
@@ -152,44 +173,72 @@ class LiveSession:
 
     def start(
         self,
-        prompt: Message,
+        prompt: Message | None,
         options: TurnOptions,
         sender: Follower | None = None,
         listen: Emit | None = None,
         tag: str = "",
+        *,
+        steer: bool = False,
     ) -> asyncio.Task[Done | Error]:
         """Take a turn, after those that are waiting. `listen` hears its events, up to the last.
 
         Cancelling the task stops the turn, and the task still gives its `Done`, unless it had not begun.
         A turn that cannot begin gives an `Error` with the status `refused`, and stores nothing.
+        With `steer`, the running turn takes the prompt in at its next model call, if it makes one.
         """
         curate = not options.job and (sender is None or self.followers[sender].curate)
         warnings: set[str] = set()
+        origin, options.incoming = _Origin(sender, tag, options, listen), self._incoming
+        if steer and sender and self.busy and self._hears(self.followers[sender]):
+            origin.steering = prompt
+            if self._running and not self._running.can_be_steered:
+                self.answer(sender, Notice(_CANNOT_STEER))
 
         def emit(event: Event) -> None:
             if isinstance(event, TurnStarted):
-                self._history_end, self._since, self._job = event.message_id - 1, time.time(), options.job
-                event.tag = tag
+                self._history_end, self._since, self._options = event.message_id - 1, time.time(), options
+                self._woken, event.tag = event.woken and not options.job, tag
+            if isinstance(event, Steered):
+                self._drop_turn_of(event)
             self._emit(event)
             if listen:
                 listen(event)
             if isinstance(event, TurnStarted):
                 self._report()
-                self.runtime.publish(TurnBegan(self.session, event.message_id, curate, options.environ))
+                if prompt:
+                    self.runtime.publish(TurnBegan(self.session, event.message_id, curate, options.environ))
                 for warning in sorted(warnings - self._warned):
                     emit(Notice(warning, "warning"))
                 self._warned |= warnings
 
         async def take() -> Done | Error:
-            conversation = self.conversation(options, emit)
-            warnings.update(conversation.warnings())
-            ending = await conversation.take(prompt)
+            origin.steering = None
+            if prompt:
+                prompt.steers = False
+                self._store_mail()  # what came before the prompt stands before it
+            self._running = conversation = self.conversation(options, emit)
+            try:
+                warnings.update(conversation.warnings())
+                ending = await conversation.take(prompt)
+            finally:
+                self._running = None
             emit(ending)
-            self._turn = []
+            self._turn, self._woken = [], False
             self._report()
             return ending
 
-        return self._enqueue(take, _Origin(sender, tag, options))
+        return self._enqueue(take, origin)
+
+    def deliver(self, environ: Mapping[str, str] | None = None) -> None:
+        """Mail has come. A running turn takes it in; else it is stored now, or wakes the agent."""
+        self._has_mail, self._mail_environ = self.busy, environ
+        if self.busy:
+            return
+        if mail.wakes(self.runtime.db, self.session.id) and (options := self._woken_options()):
+            self.start(None, options)
+        else:
+            self._store_mail()
 
     def compact(self, sender: Follower, tag: str = "") -> None:
         """It waits for its place among the turns, and is stopped like one."""
@@ -217,8 +266,8 @@ class LiveSession:
     def tell(self, event: Event) -> None:
         """Send an event that is no part of a turn to the clients that expect such."""
         event.session_id = self.session.id
-        for follower in self.followers:
-            if follower.greeted:
+        for follower, request in self.followers.items():
+            if follower.greeted and (request.woken_turns or not isinstance(event, Report)):
                 follower.send(event)
 
     def announce_state(self) -> None:
@@ -237,6 +286,52 @@ class LiveSession:
                 self._background.add(task)
                 task.add_done_callback(self._background.discard)
 
+    def _woken_options(self) -> TurnOptions | None:
+        """Those of a client that wants such turns. With none, it has the mode that handed the task out."""
+        db = self.runtime.db
+        heads = [message.report for message in mail.waiting(db, self.session.id) if message.report]
+        run = runs.of_session(db, self.session.id) if self.session.kind == "run" else None
+        if run and all(runs.get(db, head.run_id).started_at <= (run.finished_at or 0) for head in heads):
+            return None  # the run that wanted these reports is over
+        for follower, request in reversed(self.followers.items()):
+            if request.woken_turns:
+                return self.options(follower)
+        states = (run_states.find(db, head.run_id) for head in reversed(heads))
+        return TurnOptions(self._mail_environ, mode=next((it.settings.mode for it in states if it), None))
+
+    def _incoming(self) -> list[Message]:
+        steering = [
+            turn.detail.steering
+            for turn in self._turns
+            if turn.detail.steering and not turn.task.cancelling()
+        ]
+        for prompt in steering:
+            prompt.steers = True
+        return [*mail.waiting(self.runtime.db, self.session.id), *steering]
+
+    def _drop_turn_of(self, event: Steered) -> None:
+        for turn in self._turns:
+            origin: _Origin = turn.detail
+            if origin.steering and origin.steering.id == event.message_id:
+                if origin.listen:
+                    origin.listen(event)
+                if origin.sender in self.followers and not self._options.job:
+                    curate = self.followers[origin.sender].curate
+                    self.runtime.publish(
+                        TurnBegan(self.session, event.message_id, curate, origin.options.environ)
+                    )
+                event.tag, origin.sender, origin.steering = origin.tag, None, None
+                turn.task.cancel()
+
+    def _store_mail(self) -> None:
+        for message in mail.waiting(self.runtime.db, self.session.id):
+            mail.store(self.runtime.db, self.session.id, message)
+            for event in announce(message):
+                self.tell(event)
+
+    def _hears(self, request: Join, event: Event | None = None) -> bool:
+        return request.woken_turns or not (self._woken or isinstance(event, Report))
+
     def _enqueue(
         self, work: Callable[[], Awaitable[Done | Error]], origin: _Origin
     ) -> asyncio.Task[Done | Error]:
@@ -254,6 +349,9 @@ class LiveSession:
             if origin.sender and ending.status == "refused":
                 ending.tag = origin.tag
                 self.answer(origin.sender, ending)
+            if not self.busy and not origin.options.job:
+                with suppress(sqlite3.Error):  # the mail stays, for the next turn or the next engine
+                    self._after_turns(ending)
             self.announce_state()
             self._end_if_unused()
 
@@ -261,12 +359,20 @@ class LiveSession:
         task.add_done_callback(finished)
         return task
 
+    def _after_turns(self, last: Done | Error) -> None:
+        """After a stop or a refusal, mail is only stored, since waking would go against it or fail again."""
+        if last.status in ("interrupted", "refused"):
+            self._store_mail()
+        elif self._has_mail:
+            self.deliver(self._mail_environ)
+
     def _emit(self, event: Event) -> None:
         self._seq += 1
         event.session_id, event.seq = self.session.id, self._seq
         self._turn.append(event)
-        for follower in self.followers:
-            follower.send(event)
+        for follower, request in self.followers.items():
+            if self._hears(request, event):
+                follower.send(event)
 
     def _answerable(self) -> bool:
         return self._outlives_clients() or any(request.approvals for request in self.followers.values())

@@ -4,18 +4,21 @@ from wildgecu_tui.engine import doctor, handlers, lent_tools, models, setup
 from wildgecu_tui.engine.curator import Curator
 from wildgecu_tui.engine.engine import Handlers
 from wildgecu_tui.engine.jobs import handlers as job_handlers
+from wildgecu_tui.engine.jobs import task_handlers
 from wildgecu_tui.engine.jobs.scheduler import Scheduler
+from wildgecu_tui.engine.jobs.tasks import Tasks
 from wildgecu_tui.engine.notifier import Notifier
 from wildgecu_tui.engine.storage import DatabaseWatch
 from wildgecu_tui.engine.telegram.service import Telegram
 from wildgecu_tui.engine.warm_up import WarmUp
 from wildgecu_tui.engine.watcher import Watcher
 
-SERVICES = (Watcher, DatabaseWatch, WarmUp, Scheduler, Curator, Notifier, Telegram)
+SERVICES = (Watcher, DatabaseWatch, WarmUp, Scheduler, Tasks, Curator, Notifier, Telegram)
 HANDLERS: Handlers = {
     **handlers.HANDLERS,
     **doctor.HANDLERS,
     **job_handlers.HANDLERS,
+    **task_handlers.HANDLERS,
     **setup.HANDLERS,
     **models.HANDLERS,
     **lent_tools.HANDLERS,

@@ -13,7 +13,7 @@ from wildgecu_tui.home.rules import check_rule
 from wildgecu_tui.protocol.events import Activity, Notice
 from wildgecu_tui.protocol.requests import CreateSession, Join, ResumeSession
 from wildgecu_tui.store import messages, sessions
-from wildgecu_tui.store.messages import Message
+from wildgecu_tui.store.messages import Message, Role
 from wildgecu_tui.store.sessions import Session
 
 
@@ -30,7 +30,8 @@ class LiveSessions:
 
     @property
     def activities(self) -> list[Activity]:
-        return [live.activity for live in self._live.values() if live.activity.state != "idle"]
+        own = [live.activity for live in self._live.values() if live.activity.state != "idle"]
+        return [*own, *(work.detail for work in self._runtime.work.all("delegation"))]
 
     def find(self, session_id: str) -> LiveSession | None:
         return self._live.get(session_id)
@@ -91,11 +92,11 @@ class LiveSessions:
         for live in list(self._live.values()):
             live.leave(follower)
 
-    def note(self, session_id: str, notice: Notice) -> None:
+    def note(self, session_id: str, notice: Notice, role: Role = "primary") -> None:
         """Add a quiet line to a session from outside its turns."""
         if sessions.find(self._runtime.db, session_id):
             messages.append(
-                self._runtime.db, session_id, Message("notice", notice.content, topic=notice.topic)
+                self._runtime.db, session_id, Message("notice", notice.content, role, topic=notice.topic)
             )
             if live := self._live.get(session_id):
                 live.tell(notice)

@@ -18,9 +18,9 @@ from wildgecu_tui.home.models import resolve, short_name
 from wildgecu_tui.home.modes import MODES
 from wildgecu_tui.home.skills import load_skills
 from wildgecu_tui.protocol import slash
-from wildgecu_tui.protocol.events import Done, Event, Notice, TurnStarted
+from wildgecu_tui.protocol.events import Done, Event, Notice, Steered, TurnStarted
 from wildgecu_tui.protocol.requests import SendMessage
-from wildgecu_tui.store import messages, sessions, usage
+from wildgecu_tui.store import messages, runs, sessions, usage
 from wildgecu_tui.store.messages import Attachment, Message, Role
 from wildgecu_tui.store.sessions import Session
 from wildgecu_tui.text import did_you_mean, dollars, span
@@ -46,7 +46,12 @@ class Asked:
     async def send(
         self, text: str, role: Role | None = None, attachments: list[Attachment] | None = None
     ) -> None:
-        """Start a turn."""
+        """Start a turn, or steer the running one."""
+        run = (
+            runs.of_session(self.engine.db, self.live.session.id) if self.live.session.kind == "run" else None
+        )
+        if run and run.is_open and (run.is_task or not self.live.busy):
+            raise UserError(f"This run has not ended. `wildgecu task say {run.id} TEXT` sends it a message.")
         prompt = Message("user", text, attachments=attachments or [])
         options = replace(self.live.options(self.client), role=role or self.request.role)
         warnings: list[str] = []
@@ -55,10 +60,11 @@ class Asked:
             prompt.attachments += await mentioned_files(text, permissions, warnings.append)
 
         def warn_under_prompt(event: Event) -> None:
-            while warnings and isinstance(event, TurnStarted):
+            while warnings and isinstance(event, TurnStarted | Steered):
                 self.live.answer(self.client, Notice(warnings.pop(0), "warning"))
 
-        self.live.start(prompt, options, self.client, warn_under_prompt, self.request.tag)
+        steer = self.request.steer and options.role is None
+        self.live.start(prompt, options, self.client, warn_under_prompt, self.request.tag, steer=steer)
 
     def change(self, **changes: object) -> None:
         sessions.update(self.engine.db, self.live.session, **changes)

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.store.messages import Role
@@ -12,6 +13,13 @@ MAX_LINE_BYTES = 16 * 1024 * 1024
 MAX_PROMPT_BYTES = 2 * 1024 * 1024
 
 Decision = Literal["once", "session", "always", "no"]
+
+
+def check_prompt(text: str) -> None:
+    if len(text.encode()) > MAX_PROMPT_BYTES:
+        raise UserError("That prompt is over the limit of 2 MiB. Put it in a file, and name the file.")
+    if not text.strip():
+        raise UserError("The prompt is empty. Say something first.")
 
 
 class Request(Struct, tag_field="type", kw_only=True, omit_defaults=True):

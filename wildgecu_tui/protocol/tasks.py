@@ -8,6 +8,8 @@ from wildgecu_tui.protocol.events import Approval
 from wildgecu_tui.protocol.requests import AnswerApproval, Decision
 from wildgecu_tui.store.runs import Run
 
+TASK_TIMEOUT = "1h"
+
 
 class AddTask(Command, tag="task-add"):
     """The task goes on when its client leaves."""

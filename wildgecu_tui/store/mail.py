@@ -3,6 +3,8 @@
 They wait here until the session is between two model calls, and enter it exactly once.
 """
 
+import time
+
 import msgspec
 
 from wildgecu_tui.store import messages
@@ -21,7 +23,9 @@ def post(db: Database, session_id: str, message: Message, *, wakes: bool) -> Non
 def waiting(db: Database, session_id: str) -> list[Message]:
     rows = db.execute("SELECT id, message FROM mail WHERE session_id = ? ORDER BY id", (session_id,))
     return [
-        msgspec.structs.replace(msgspec.json.decode(text, type=Message), mail_id=mail_id)
+        msgspec.structs.replace(
+            msgspec.json.decode(text, type=Message), mail_id=mail_id, created_at=time.time()
+        )
         for mail_id, text in rows
     ]
 

@@ -73,6 +73,7 @@ def due(db: Database, session_id: str) -> Iterator[Exchange]:
     for message_id, at in turns:
         with closing(db.execute(query, (session_id, message_id))) as rows:
             prompt = next(rows)["content"]
+            # What follows a report is left out with it: a task's result never reaches memory.
             replies = [row["content"] for row in takewhile(lambda row: row["kind"] != "user", rows)]
         yield Exchange(message_id, session_id, at, prompt, "\n\n".join(filter(None, replies)))
 

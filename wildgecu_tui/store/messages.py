@@ -1,6 +1,7 @@
 """The messages of a session."""
 
 import time
+from contextlib import closing
 from typing import Any, Literal
 
 import msgspec
@@ -10,6 +11,7 @@ from wildgecu_tui.store.db import Database, transaction
 from wildgecu_tui.store.words import spaced
 from wildgecu_tui.text import one_line
 
+APP_NAME = "WildGecu"  # stands as the `agent` of a prompt that the engine wrote
 Role = Literal["primary", "escalation"]
 # Models are sent the first four kinds. The others are there for the user to read.
 Kind = Literal["user", "assistant", "tool", "summary", "notice", "error"]
@@ -108,6 +110,18 @@ def last_id(db: Database, session_id: str) -> int:
     return int(
         db.execute("SELECT max(id) FROM messages WHERE session_id = ?", (session_id,)).fetchone()[0] or 0
     )
+
+
+def prompt_and_report_times(db: Database, session_id: str) -> tuple[float, float]:
+    """When the user last spoke, and when the first report since then came. Each is 0 if there is none."""
+    reported = 0.0
+    query = "SELECT rest FROM messages WHERE session_id = ? AND kind = 'user' ORDER BY id DESC"
+    with closing(db.execute(query, (session_id,))) as rows:
+        for message in (_decoder.decode(rest) for (rest,) in rows):
+            if not message.agent:
+                return message.created_at, reported
+            reported = message.created_at
+    return 0, reported
 
 
 def context(db: Database, session_id: str) -> list[Message]:

@@ -30,6 +30,13 @@ class Usage(Struct):
         return self.input_tokens + self.output_tokens
 
 
+class Cap(Struct, frozen=True):
+    """The most that one run may spend, with all that it delegates."""
+
+    run_id: int
+    usd: float
+
+
 class Charge(Struct, frozen=True):
     """Who a call is made for."""
 
@@ -39,6 +46,7 @@ class Charge(Struct, frozen=True):
     session_id: str = ""
     turn: str = ""
     job: str = ""
+    caps: tuple[Cap, ...] = ()
 
 
 class Limit(Struct):
@@ -96,6 +104,17 @@ def spent_since(db: Database, start: float, agent: str | None = None) -> tuple[U
         (start, f" {agent} " if agent else " "),
     ).fetchone()
     return Usage(int(row[0]), int(row[1]), row[2]), row[3]
+
+
+def spent_under(db: Database, cap: Cap) -> float:
+    """By the run, by the tasks that it handed out, and by theirs."""
+    query = (
+        "WITH RECURSIVE family (session_id) AS (SELECT session_id FROM runs WHERE id = ? UNION"
+        " SELECT r.session_id FROM runs r JOIN family f"
+        " ON r.caller_session = f.session_id AND r.caller_session != '')"
+        " SELECT total(cost_usd) FROM usage WHERE session_id IN family AND session_id != '' AND job != ''"
+    )
+    return float(db.execute(query, (cap.run_id,)).fetchone()[0])
 
 
 def limits(db: Database, budget: "Budget", agent: str | None = None) -> list[Limit]:

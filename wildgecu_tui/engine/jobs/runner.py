@@ -3,28 +3,33 @@
 import asyncio
 import logging
 import time
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from wildgecu_tui.agent import register
-from wildgecu_tui.engine.jobs import results
+import msgspec
+
+from wildgecu_tui.agent import history, register
+from wildgecu_tui.engine.jobs import reports, results
 from wildgecu_tui.engine.jobs.work import Outcome, Starter, Work
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.jobs import Job, JobKey, Settings, find_job
 from wildgecu_tui.protocol.events import Changed, Notice
-from wildgecu_tui.store import job_progress, messages, runs
+from wildgecu_tui.store import job_progress, messages, run_states, runs
 from wildgecu_tui.store.db import transaction
-from wildgecu_tui.store.runs import REPORTED, Run, Source
+from wildgecu_tui.store.messages import Message
+from wildgecu_tui.store.runs import OPEN, REPORTED, Run, Source
 
 if TYPE_CHECKING:
     from wildgecu_tui.engine.engine import Engine
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+_DIED = "The engine died during this run. It was not run again, since it may have acted already."
+_ORPHANED = Outcome("interrupted", "The run that started it has ended.")
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,8 @@ class RunFinished:
 
     run: Run
     settings: Settings
+    reported_to: str = ""  # the session that its report has been posted to
+    environ: Mapping[str, str] | None = None
 
     @property
     def to_deliver(self) -> bool:
@@ -41,14 +48,24 @@ class RunFinished:
         return self.run.unread and (notify == "always" or (notify == "failure" and self.run.failed))
 
 
+@dataclass(frozen=True)
+class RunWaiting:
+    """Published once for each question, when the run has been stored as waiting for the user."""
+
+    run: Run
+    settings: Settings
+
+
 class Runner:
     def __init__(self, engine: "Engine") -> None:
         self._engine = engine
         self._left_over = runs.unfinished(engine.db)  # by an engine that died
         self._register = engine.runtime.work
-        self._running: set[JobKey] = set()
+        self._in_hand: dict[int, asyncio.Task[Any]] = {}  # by run: those that work, or wait for a slot
+        self._environs: dict[int, Mapping[str, str]] = {}  # by open run; they hold keys, so are never stored
         self._limit = Config().max_concurrent_jobs
         self._slots = asyncio.Semaphore(self._limit)
+        self._task_slots: dict[tuple[int, int], asyncio.Semaphore] = {}
 
     @property
     def busy(self) -> bool:
@@ -72,12 +89,16 @@ class Runner:
         await register.stop(self._register.all("run", agent=agent))
 
     def slot(self, key: JobKey) -> AbstractAsyncContextManager[object]:
-        """A job that is running needs none, since it is about to be skipped."""
-        return nullcontext() if key in self._running else self._slots
+        """A job that is running or waiting needs none, since it is about to be skipped."""
+        return nullcontext() if runs.job_is_open(self._engine.db, *key) else self._slots
 
     def claim(self, run: Run) -> bool:
         """Record the run. True if it is to be carried out: it is new, not missed, and overlaps nothing."""
-        if run.status == "running" and (run.agent, run.job) in self._running:
+        if (
+            run.status == "running"
+            and not run.is_task
+            and runs.job_is_open(self._engine.db, run.agent, run.job)
+        ):
             run.status = "skipped"
             run.explain("The run before it was still going.")
         if run.status != "running":
@@ -89,17 +110,21 @@ class Runner:
         return run.status == "running"
 
     async def run_now(self, job: Job, source: Source, starter: Starter) -> Run:
-        if starter.emit and self._slots.locked() and job.key not in self._running:
+        slot = self.slot(job.key)
+        if starter.emit and slot is self._slots and self._slots.locked():
             starter.emit(Notice("Waiting for another job to finish (max_concurrent_jobs).", "retry"))
-        async with self.slot(job.key):
+        async with slot:
             run = Run(*job.key, source, time.time())
             if self.claim(run):
                 await self.carry_out(job, run, starter)
         return runs.get(self._engine.db, run.id)  # with its cost
 
     async def carry_out(self, job: Job, run: Run, starter: Starter) -> None:
-        """However it ends, cancelled too, the run is given its final status."""
-        self._running.add(job.key)
+        """However it ends, cancelled too, the run is given its final status, or is left ready to go on."""
+        task = asyncio.current_task()
+        assert task
+        self._in_hand[run.id] = task
+        self._keep_environ(run, starter.environ)
         try:
             outcome = await Work(self._engine, job, run, starter).do()
         except asyncio.CancelledError:
@@ -109,35 +134,122 @@ class Runner:
                 log.exception("Run %d failed", run.id)
             outcome = Outcome("error", explain(error))
         finally:
-            self._running.discard(job.key)
-        self._finish(job.home, job.settings, run, outcome, time.time())
+            del self._in_hand[run.id]
+        if outcome.status == "waiting":
+            self._engine.publish(Changed("runs", run.agent))
+            self._engine.publish(RunWaiting(run, job.settings))
+        goes_on_later = run.is_task and outcome.status == "interrupted" and self._engine.stopping
+        if outcome.status not in OPEN and not goes_on_later:
+            self._finish(job.home, job.settings, run, outcome, time.time())
+
+    def take_up(self, run: Run, environ: Mapping[str, str] | None = None) -> None:
+        """Go on with a run that has a stored state, once it has a slot. One that is in hand is left to it."""
+
+        async def go_on() -> None:
+            async with self._slot_for(run):
+                if not self._engine.stopping:  # else the next engine does
+                    now = runs.get(self._engine.db, run.id)
+                    await self.carry_out(self._job_of(now), now, Starter(self._environs.get(run.id)))
+
+        def forget(task: asyncio.Task[None]) -> None:
+            if self._in_hand.get(run.id) is task:
+                del self._in_hand[run.id]
+
+        self._keep_environ(run, environ)
+        if run.status == "running" and run.id not in self._in_hand and not self._engine.stopping:
+            self._in_hand[run.id] = self.spawn(run.agent, go_on())
+            self._in_hand[run.id].add_done_callback(forget)
+
+    async def end(self, run_id: int, outcome: Outcome) -> None:
+        """End a run that is open, wherever it stands, and all the tasks that it started."""
+        db = self._engine.db
+        while task := self._in_hand.get(run_id):
+            if not task.cancelling():
+                task.cancel()
+            await asyncio.wait([task])
+        if (run := runs.get(db, run_id)).is_open:
+            self._close_calls(run, f"This call was not run. {outcome.reason}")
+            job = self._job_of(run)
+            self._finish(job.home, job.settings, run, outcome, time.time())
+        await self._end_tasks_of(run)
 
     def recover(self) -> None:
-        """Close the runs that the last engine left open. They are not run again."""
+        """Take up the tasks that the last engine left open. A job's run that it was at work on is closed."""
+        db = self._engine.db
         for run in self._left_over:
-            home, settings = Home(self._engine.home.root, run.agent), Settings()
+            state = run_states.find(db, run.id)
+            if not state or state.phase == "working":
+                self._close_calls(run, history.NO_RESULT)
+            caller = runs.of_session(db, run.caller_session) if run.caller_session else None
+            if caller and not caller.is_open and (caller.finished_at or 0) >= run.started_at:
+                self.spawn(run.agent, self.end(run.id, _ORPHANED))
+            elif state and (run.is_task or state.phase != "working"):
+                if state.phase == "working":  # its old answers and open calls are spent
+                    run_states.save(db, run.id, msgspec.structs.replace(state, bookmark=msgspec.Raw(b"{}")))
+                self.take_up(run)
+            else:
+                job, last = self._job_of(run), messages.last(db, run.session_id, "assistant")
+                outcome = Outcome("interrupted", _DIED, last.content if last else "")
+                self._finish(
+                    job.home, job.settings, run, outcome, last.created_at if last else run.started_at
+                )
+        self._left_over = []
+
+    def _slot_for(self, run: Run) -> asyncio.Semaphore:
+        """Tasks never hold up a job. Each depth has its own slots, so none waits for one that it holds up."""
+        if not run.is_task:
+            return self._slots
+        limit = self._limit
+        with suppress(UserError):  # the run itself says what is wrong
+            limit = self._engine.runtime.settings.config(self._environs.get(run.id)).max_concurrent_jobs
+        return self._task_slots.setdefault((limit, len(run.delegators)), asyncio.Semaphore(limit))
+
+    def _job_of(self, run: Run) -> Job:
+        """With the settings that the run began with, where they were stored."""
+        home, settings = Home(self._engine.home.root, run.agent), Settings()
+        if state := run_states.find(self._engine.db, run.id):
+            settings = state.settings
+        else:
             with suppress(UserError):
                 settings = find_job(home, Config(), run.job).settings
-            last = messages.last(self._engine.db, run.session_id, "assistant")
-            reason = "The engine died during this run. It was not run again, since it may have acted already."
-            outcome = Outcome("interrupted", reason, last.content if last else "")
-            self._finish(home, settings, run, outcome, last.created_at if last else run.started_at)
+        return Job(home, home.crons, run.job, settings)
+
+    def _keep_environ(self, run: Run, environ: Mapping[str, str] | None) -> None:
+        """A thousand tasks from one shell share one copy."""
+        if environ is not None:
+            known = (each for each in reversed(self._environs.values()) if each == environ)
+            self._environs[run.id] = next(known, environ)
+
+    def _close_calls(self, run: Run, result: str) -> None:
+        db = self._engine.db
+        said = messages.context(db, run.session_id)
+        for call in history.open_calls(said):
+            closed = Message("tool", result, said[-1].role, call_id=call.id, failed=True)
+            messages.append(db, run.session_id, closed)
+
+    async def _end_tasks_of(self, run: Run) -> None:
+        tasks = (task for task in runs.started_in(self._engine.db, run.session_id) if task.is_open)
+        await asyncio.gather(*(self.end(task.id, _ORPHANED) for task in tasks))
 
     def _finish(self, home: Home, settings: Settings, run: Run, outcome: Outcome, moment: float) -> None:
+        db = self._engine.db
         run.status, run.output, run.denied = outcome.status, outcome.output, list(outcome.denied)
-        run.finished_at = moment
+        run.finished_at, run.question, run.cost_usd = moment, {}, runs.get(db, run.id).cost_usd
         run.explain(outcome.reason)
         run.unread = run.status in REPORTED and run.source != "draft"
-        if run.unread and home.folder.is_dir():
+        if run.unread and not run.is_task and home.folder.is_dir():
             try:
                 run.result_file = results.write(home, run, settings.keep)
             except (UserError, OSError) as error:  # the inbox still has the output
                 run.status = run.status if run.failed else "error"
                 run.explain(explain(error))
-        with transaction(self._engine.db):
-            runs.save(self._engine.db, run)
-            if run.source != "draft":
-                job_progress.count_outcome(self._engine.db, run)
+        with transaction(db):
+            runs.save(db, run)
+            if run.source not in ("draft", "task"):
+                job_progress.count_outcome(db, run)
+            reported_to = reports.post(db, run, settings)
         log.info("Run %d of %s/%s: %s.", run.id, run.agent, run.job, run.status)
+        if any(task.is_open for task in runs.started_in(db, run.session_id)):
+            self.spawn(run.agent, self._end_tasks_of(run))
         self._engine.publish(Changed("runs", run.agent))
-        self._engine.publish(RunFinished(run, settings))
+        self._engine.publish(RunFinished(run, settings, reported_to, self._environs.pop(run.id, None)))

@@ -1,4 +1,4 @@
-"""What a run does: its condition, then one turn in a session of its own."""
+"""What a run does: its condition, turns in a session of its own, and its check."""
 
 import asyncio
 import os
@@ -6,19 +6,26 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from wildgecu_tui.agent.conversation import TurnOptions
+import msgspec
+
+from wildgecu_tui.agent.bookmark import Bookmark
+from wildgecu_tui.agent.conversation import Conversation, TurnOptions
+from wildgecu_tui.agent.routing import NoTarget
 from wildgecu_tui.backends import registry
-from wildgecu_tui.engine.jobs import condition
+from wildgecu_tui.engine.jobs import check, condition
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.jobs import Job
 from wildgecu_tui.home.models import primary_ref, resolve
 from wildgecu_tui.home.schedule import parse_duration
 from wildgecu_tui.protocol.events import Done, Emit, Error, Event, Notice
-from wildgecu_tui.store import runs, sessions
-from wildgecu_tui.store.messages import Message
+from wildgecu_tui.store import mail, run_states, runs, sessions
+from wildgecu_tui.store.db import transaction
+from wildgecu_tui.store.messages import APP_NAME, Message
+from wildgecu_tui.store.run_states import RunState
 from wildgecu_tui.store.runs import Run, RunStatus
 from wildgecu_tui.store.sessions import Session
-from wildgecu_tui.text import clip, encodable
+from wildgecu_tui.store.usage import Cap
+from wildgecu_tui.text import clip, encodable, one_line
 
 if TYPE_CHECKING:
     from wildgecu_tui.engine.engine import Engine
@@ -30,6 +37,8 @@ _MAX_PREVIOUS_CHARS = 8_000
 
 
 class Outcome(NamedTuple):
+    """With the status `waiting` or `running`, the run is not over, and its state says where it goes on."""
+
     status: RunStatus
     reason: str = ""
     output: str = ""
@@ -42,6 +51,7 @@ class Starter(NamedTuple):
     environ: Mapping[str, str] | None = None
     emit: Emit | None = None
     debug: bool = False
+    outside_text: str = ""  # is added to the prompt, such as the event that set the job off
 
 
 class Work:
@@ -51,22 +61,54 @@ class Work:
         self._timeout = asyncio.timeout(None)
         self._offline_since = 0.0
         self._tries = 0
-        self._notices: list[str] = []
+        stored = run_states.find(engine.db, run.id)
+        self._state, self._is_stored = stored or RunState(job.settings), stored is not None
+        self._bookmark = msgspec.json.decode(self._state.bookmark, type=Bookmark)
+        self._began = time.monotonic()
 
     async def do(self) -> Outcome:
         if self._job.error:
             return Outcome("error", self._job.error)
-        found: str | None = ""
-        if command := self._job.settings.condition:
-            found = await condition.check(command, self._job.home, self._starter.environ)
-        if found is None:
-            return Outcome("skipped", "Its condition exited with 1.")
+        prompt = None
+        if not self._run.session_id:
+            found: str | None = ""
+            if command := self._job.settings.condition:
+                found = await condition.check(command, self._job.home, self._starter.environ)
+            if found is None:
+                return Outcome("skipped", "Its condition exited with 1.")
+            prompt = Message("user", self._prompt(found), outside=bool(self._starter.outside_text))
         await self._load_backend()
-        ending = await self._take_turn(self._prompt(found))
-        if ending.status == "refused":  # nothing was stored in it
-            sessions.delete(self._engine.db, self._run.session_id)
-            self._run.session_id = ""
-        return self._outcome(ending)
+        if prompt:
+            runs.update(self._engine.db, self._run, session_id=new_session(self._engine, self._job).id)
+        try:
+            async with self._timeout:
+                self._start_timeout()
+                return await self._work(prompt)
+        except (TimeoutError, asyncio.CancelledError):  # during its check
+            return self._outcome(Done(self._state.reply, "interrupted"))
+
+    async def _work(self, prompt: Message | None) -> Outcome:
+        """Until it is over, or has to wait for the user or for the tasks that it handed out."""
+        db, run, state = self._engine.db, self._run, self._state
+        while True:
+            if state.phase != "answered" or mail.waiting(db, run.session_id):
+                ending, first, prompt = await self._take_turn(prompt), prompt is not None, None
+                if ending.status == "refused" and first:  # nothing was stored in it
+                    sessions.delete(db, run.session_id)
+                    run.session_id = ""
+                if ending.status == "waiting":
+                    return self._ask()
+                if ending.status not in ("success", "blocked"):
+                    return self._outcome(ending)
+                state.phase, state.reply = "answered", ending.content
+                self._save()
+            elif any(task.is_open for task in runs.started_in(db, run.session_id)):
+                self._save(must=True)
+                return Outcome("running")
+            elif not self._job.settings.check or run.checked:
+                return self._outcome(Done(state.reply, "success"))
+            elif given_up := await self._check():
+                return self._outcome(Error(given_up, "error", state.reply))
 
     async def _load_backend(self) -> None:
         """Before the timeout starts, since a library's first import can take longer than a short one."""
@@ -74,29 +116,98 @@ class Work:
         config, own = settings.config(environ), settings.agent_config(self._job.home, environ)
         await registry.warm_up(resolve(config, primary_ref(config, own, self._job.settings.model)))
 
-    async def _take_turn(self, prompt: str) -> Done | Error:
-        job, run, settings = self._job, self._run, self._job.settings
-        session = Session(run.agent, "run", title=job.name, work_dir=self._workdir(), model=settings.model)
-        options = TurnOptions(
+    async def _take_turn(self, prompt: Message | None) -> Done | Error:
+        state, live = self._state, self._engine.sessions.get(self._run.session_id)
+        state.phase, live.granted = "working", state.granted
+        self._save()
+        if self._run.checked:  # what it does now has not been checked
+            runs.update(self._engine.db, self._run, checked=None)
+        # A turn that is cancelled, by the timeout too, still gives its ending.
+        ending = await live.start(prompt, self._options(), listen=self._hear)
+        state.denied += [rule for rule in ending.denied if rule not in state.denied]
+        state.forbidden += ending.forbidden
+        if ending.role == "escalation" and state.role != "escalation":
+            state.role, state.failed_checks = "escalation", 0
+        return ending
+
+    def _options(self) -> TurnOptions:
+        run, state, settings = self._run, self._state, self._job.settings
+        waits = settings.approvals == "wait" and run.source != "draft"
+        own_cap = [] if settings.max_usd is None else [Cap(run.id, settings.max_usd)]
+        return TurnOptions(
             self._starter.environ,
             allow=settings.allow,
+            yes=state.yes,
+            approver=self._bookmark.approve if waits else None,
             debug=self._starter.debug,
-            job=job.name,
+            job=self._job.name,
             memory=settings.memory,
             escalate=settings.escalate,
             mode=settings.mode,
-            wait_for_network=self._wait_for_network if run.source == "scheduled" else None,
+            wait_for_network=self._wait_for_network if run.source not in ("manual", "draft") else None,
+            run_id=run.id,
+            situations=("task" if run.is_task else "run", *["code"] * state.in_project),
+            delegators=tuple(run.delegators),
+            caps=(*state.caps, *own_cap),
+            bookmark=self._bookmark,
+            why_escalate="its check still fails" if state.role == "escalation" else "",
         )
-        live = self._engine.sessions.add(session)
-        runs.update(self._engine.db, run, session_id=session.id)
-        async with self._timeout:
-            self._start_timeout()
-            # A turn that is cancelled, by the timeout too, still gives its ending.
-            return await live.start(Message("user", prompt), options, listen=self._hear)
+
+    def _ask(self) -> Outcome:
+        question, db = self._bookmark.question, self._engine.db
+        assert question
+        question.id, self._state.phase = sessions.new_id(), "ready"
+        with transaction(db):
+            self._save(must=True)
+            asked = msgspec.to_builtins(question)
+            runs.update(db, self._run, status="waiting", question=asked, asked_at=time.time(), unread=True)
+        return Outcome("waiting")
+
+    async def _check(self) -> str:
+        """Run the check. If it fails, send the agent back to work, or else say why the run is given up."""
+        db, run, state, command = self._engine.db, self._run, self._state, self._job.settings.check
+        live = self._engine.sessions.get(run.session_id)
+        conversation = live.conversation(self._options(), live.tell)
+        failure = await check.failure(command, conversation.permissions, self._starter.environ)
+        with transaction(db):
+            runs.update(db, run, checked=failure is None)
+            if failure is None:
+                self._engine.sessions.note(run.session_id, Notice(f"The check passed: {command}"), state.role)
+                return ""
+            state.failed_checks += 1
+            if state.failed_checks > check.RETRIES:
+                if state.role == "escalation" or not self._can_escalate(conversation):
+                    how, _, printed = failure.partition("\n")
+                    return f"{how} {one_line(printed.rpartition(chr(10))[2], 300)}".strip()
+                state.role, state.failed_checks = "escalation", 0
+            told = (
+                f"{failure}\n\nThe work is not done until that check passes. Mend the cause, not the check."
+            )
+            mail.post(db, run.session_id, Message("user", told, agent=APP_NAME, steers=True), wakes=True)
+            self._save()
+        return ""
+
+    def _can_escalate(self, conversation: Conversation) -> bool:
+        try:
+            return bool(conversation.target())
+        except NoTarget as none:
+            if self._job.settings.escalate:
+                self._state.notices.append(str(none))
+            return False
+
+    def _save(self, *, must: bool = False) -> None:
+        """A job's run has no stored state until it first has to stop halfway."""
+        state, now = self._state, time.monotonic()
+        state.seconds, self._began = state.seconds + now - self._began, now
+        self._is_stored |= must
+        if self._is_stored:
+            state.bookmark = msgspec.Raw(msgspec.json.encode(self._bookmark))
+            run_states.save(self._engine.db, self._run.id, state)
 
     def _start_timeout(self) -> None:
+        self._began = time.monotonic()
         if seconds := parse_duration(self._job.settings.timeout):
-            self._timeout.reschedule(asyncio.get_running_loop().time() + seconds)
+            self._timeout.reschedule(asyncio.get_running_loop().time() + seconds - self._state.seconds)
 
     async def _wait_for_network(self) -> bool:
         """Asked only before the first tool call. Nothing is done yet, so the timeout starts over."""
@@ -108,14 +219,6 @@ class Work:
         self._tries += 1
         self._start_timeout()
         return True
-
-    def _workdir(self) -> str:
-        if not (named := self._job.settings.workdir):
-            return ""
-        folder = self._job.home.workspace / os.path.expanduser(named)  # noqa: PTH111
-        if not folder.is_dir():
-            raise UserError(f"The job's workdir, {folder}, is not a folder. Create it, or change the job.")
-        return str(folder.resolve())
 
     def _prompt(self, found: str) -> str:
         job, run = self._job, self._run
@@ -131,6 +234,8 @@ class Work:
         parts = [job.prompt, "---", facts]
         if found:
             parts.append(f"The job's condition printed:\n\n{found}")
+        if self._starter.outside_text:
+            parts.append(self._starter.outside_text)
         if previous := runs.last_report(self._engine.db, *job.key):
             report = clip(previous.output, _MAX_PREVIOUS_CHARS)
             parts.append(f"Your previous report, from {told(previous.started_at)}:\n\n{report}")
@@ -138,32 +243,45 @@ class Work:
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, Notice) and event.topic in ("warning", "fallback", "handover"):
-            self._notices.append(event.content)  # nobody watches a run, so they go into its record
+            self._state.notices.append(event.content)  # nobody watches a run, so they go into its record
         if self._starter.emit:
             self._starter.emit(event)
 
     def _outcome(self, ending: Done | Error) -> Outcome:
         status, reason = self._verdict(ending)
         output = "" if ending.content.strip() == SILENT else ending.content.strip()
-        grantable = [rule for rule in ending.denied if rule not in ending.forbidden]
+        state = self._state
+        grantable = [rule for rule in state.denied if rule not in state.forbidden]
         return Outcome(
-            status, " ".join(filter(None, [reason, *dict.fromkeys(self._notices)])), output, grantable
+            status, " ".join(filter(None, [reason, *dict.fromkeys(state.notices)])), output, grantable
         )
 
     def _verdict(self, ending: Done | Error) -> tuple[RunStatus, str]:
+        kind = "task" if self._run.is_task else "job"
         if isinstance(ending, Error):
             return "blocked" if ending.status == "budget" else "error", ending.message
         if ending.status == "interrupted" and self._timeout.expired():
-            return "timeout", f"It was stopped after {self._job.settings.timeout}, the job's timeout."
+            return "timeout", f"It was stopped after {self._job.settings.timeout}, the {kind}'s timeout."
         if ending.status == "interrupted":
             why = "The engine was stopped during this run." if self._engine.stopping else "It was stopped."
             return "interrupted", why
-        if ending.denied:
-            return "blocked", f"It was not allowed: {', '.join(ending.denied)}"
+        if self._state.denied:
+            return "blocked", f"It was not allowed: {', '.join(self._state.denied)}"
         if ending.status == "budget":
-            return "blocked", "A budget stopped work that it had delegated. `wildgecu usage` shows which."
+            return "blocked", "A budget or max_usd stopped work that it had delegated. See `wildgecu usage`."
         if ending.status == "max_steps":
             return "error", "It was stopped at max_steps, the most model calls in one turn."
         if ending.status == "stuck":
             return "error", "It was stopped, since the same call kept failing the same way."
         return "silent" if ending.content.strip() == SILENT else "success", ""
+
+
+def new_session(engine: "Engine", job: Job, title: str = "") -> Session:
+    """The session that holds a run's transcript."""
+    session = Session(job.home.name, "run", title=title or job.name, model=job.settings.model)
+    if named := job.settings.workdir:
+        folder = job.home.workspace / os.path.expanduser(named)  # noqa: PTH111
+        if not folder.is_dir():
+            raise UserError(f"The workdir, {folder}, is not a folder. Create it, or name another.")
+        session.work_dir = str(folder.resolve())
+    return sessions.create(engine.db, session)
