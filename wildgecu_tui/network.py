@@ -85,6 +85,12 @@ def certificates(env: Mapping[str, str]) -> ssl.SSLContext:
     return _certificates(tuple((name, env[name]) for name in names if env.get(name)))
 
 
+def certificate_file(env: Mapping[str, str]) -> str | None:
+    """For a library that takes nothing but one file of authorities."""
+    paths = (Path(env[name]).expanduser() for name in (*_IN_PLACE_OF_USUAL, _BESIDE_USUAL) if env.get(name))
+    return next((str(path) for path in paths if path.is_file()), None)
+
+
 @cache
 def _certificates(named: tuple[tuple[str, str], ...]) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -215,7 +215,7 @@ class Responses:
         if kind == "function_call":
             return _call(item["call_id"], item["name"], json.loads(item["arguments"]))
         if kind == "function_call_output":
-            return _result(item["call_id"], item["output"])
+            return _result(item["call_id"], _text(_blocks(item["output"])))
         return _text(_blocks(item.get("content", [])))
 
     def error(self, reply):

@@ -126,7 +126,12 @@ async def test_a_search_uses_the_providers_grounding_or_else_ddgs(turn, monkeypa
             raise LookupError("No results found.")
         return [{"title": query, "href": "https://a.test", "body": "Small\nlizards."}]
 
-    monkeypatch.setitem(sys.modules, "ddgs", SimpleNamespace(DDGS=lambda timeout: SimpleNamespace(text=text)))
+    def engines(timeout, proxy, verify):
+        assert proxy == "socks5://127.0.0.1:1080"
+        return SimpleNamespace(text=text)
+
+    turn.env["all_proxy"] = "socks5://127.0.0.1:1080"
+    monkeypatch.setitem(sys.modules, "ddgs", SimpleNamespace(DDGS=engines))
     monkeypatch.setitem(sys.modules, "ddgs.exceptions", SimpleNamespace(DDGSException=LookupError))
     assert await turn.text("web_search", query="Geckos") == "Geckos\nhttps://a.test\nSmall lizards."
     assert "No results" in await turn.failure("web_search", query="nothing")

@@ -1,6 +1,5 @@
 """Our policy and tools, as lent to a backend that runs its own loop."""
 
-import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from wildgecu_tui.access.action import Action
 from wildgecu_tui.access.policy import Policy
+from wildgecu_tui.home.env import variables
 from wildgecu_tui.protocol.events import Approval, Question
 from wildgecu_tui.store.messages import Call, Message
 from wildgecu_tui.tools.registry import TOOLS
@@ -35,9 +35,8 @@ class TurnHost:
         from wildgecu_tui.tools.download import locate
 
         action = _action(tool, subject, reason, diff)
-        await self.permissions.permit(
-            action, partial(locate, os.environ) if action.effect == "fetch" else None
-        )
+        look_up = partial(locate, variables(self.permissions.home)) if action.effect == "fetch" else None
+        await self.permissions.permit(action, look_up)
 
     async def ask(self, questions: list[Question]) -> dict[str, str]:
         agent = self.permissions.speaker or self.permissions.home

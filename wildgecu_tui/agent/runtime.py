@@ -34,6 +34,6 @@ class Runtime:
         self.publish = publish
         self.settings = Settings(home)
         self.meter = Meter(db, publish)
-        self.mcp = McpServers()
+        self.mcp = McpServers(home)
         self.debug = False  # log every model request
         self.work = Register()

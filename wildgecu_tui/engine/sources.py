@@ -1,7 +1,6 @@
 """Where a new user's model can come from, starting with what is on this machine."""
 
 import asyncio
-import json
 import re
 from collections.abc import Iterator, Mapping
 from urllib.parse import urlsplit
@@ -27,7 +26,7 @@ async def find(home: Home, config: Config, environ: Mapping[str, str]) -> list[O
     offers = [
         *_configured(config),
         *(_hosted(kind, known) for kind in HOSTED),
-        await asyncio.to_thread(_ollama, known),
+        await _ollama(known),
         *_claude(config, environ),
         Offer(
             "A server by URL",
@@ -76,18 +75,18 @@ def _hosted(kind: str, known: Mapping[str, str]) -> Offer:
     return Offer(title, "with an API key", Source(kind), asks=["key"])
 
 
-def _ollama(known: Mapping[str, str]) -> Offer:
-    from http.client import HTTPException
-    from urllib.request import ProxyHandler, build_opener
+async def _ollama(known: Mapping[str, str]) -> Offer:
+    from wildgecu_tui.network import client, httpx
 
     try:
         url = ollama_url(known)
-        with build_opener(ProxyHandler({})).open(f"{url}/models", timeout=_PROBE_SECONDS) as answer:
-            models = in_order([item["id"] for item in json.load(answer)["data"] or ()], "ollama").names
+        async with client(known, timeout=_PROBE_SECONDS) as http:
+            listed = (await http.get(f"{url}/models")).json()["data"] or ()
+        models = in_order([item["id"] for item in listed], "ollama").names
         return Offer(
             "Ollama", f"running, with {plural(len(models), 'model')}", Source("ollama", url), found=True
         )
-    except (UserError, OSError, HTTPException, ValueError, LookupError, TypeError):
+    except (UserError, httpx.HTTPError, httpx.InvalidURL, ValueError, LookupError, TypeError):
         return Offer("Ollama", "not running here; give its address", Source("ollama"), asks=["url"])
 
 

@@ -5,14 +5,13 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
-import httpx
-
-from wildgecu_tui import __version__
+from wildgecu_tui import __version__, network
 from wildgecu_tui.access.action import Action, Permit
 from wildgecu_tui.access.addresses import canonical, is_public, resolve
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.env import variables
+from wildgecu_tui.network import httpx
 from wildgecu_tui.tools.documents import MAX_PDF_BYTES, is_pdf
 from wildgecu_tui.tools.tool import Context
 
@@ -24,7 +23,6 @@ _HEADERS = {
     "Accept": "text/markdown, text/html;q=0.9, */*;q=0.8",
     "Accept-Encoding": "gzip",
 }
-_TLS = httpx.create_ssl_context()
 
 
 @dataclass(frozen=True)
@@ -38,13 +36,12 @@ class Page:
 
 async def download(context: Context, address: str, permit: Permit | None = None) -> Page:
     """Each address that a redirect leads to needs a permit of its own, as does the first if it has none."""
-    policy, look_up = context.permissions, partial(locate, context.env)
+    env = variables(context.home, context.env)
+    policy, look_up = context.permissions, partial(locate, env)
     permit = permit or await policy.permit(Action("fetch_url", "fetch", address), look_up)
     for _ in range(_MAX_REDIRECTS + 1):
         url = httpx.URL(permit.action.subject)
-        proxy = _proxy_for(url, context.env)
-        # It connects to the addresses that were judged: a second look-up could give a private one.
-        response, body = await _get(url, [url.host] if proxy else list(permit.action.addresses), proxy)
+        response, body = await _get(url, list(permit.action.addresses), env)
         if not response.has_redirect_location:
             media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
             return Page(str(url), response.status_code, media_type, response.charset_encoding, body)
@@ -58,25 +55,20 @@ async def locate(env: Mapping[str, str], action: Action) -> Action:
     """The fetch with the addresses that its host leads to."""
     url = httpx.URL(action.subject)
     addresses = await resolve(url.raw_host.decode())
-    if not addresses and not _proxy_for(url, env):
+    if not addresses and not network.proxy_for(str(url), env):
         raise UserError(f"The host {url.host} was not found. Check the address and the network.")
     public = bool(addresses) and all(map(is_public, addresses))
     reason = action.reason or "This is not a public address."
     return replace(action, addresses=tuple(addresses), public=public, reason=reason)
 
 
-def _proxy_for(url: httpx.URL, env: Mapping[str, str]) -> str | None:
-    names = {name.lower(): value for name, value in env.items() if value}
-    if proxy_bypass_environment(url.netloc.decode(), {"no": names.get("no_proxy", "")}):
-        return None
-    proxy = names.get(f"{url.scheme}_proxy")
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
-
-
-async def _get(url: httpx.URL, hosts: list[str], proxy: str | None) -> tuple[httpx.Response, bytes]:
+async def _get(url: httpx.URL, judged: list[str], env: Mapping[str, str]) -> tuple[httpx.Response, bytes]:
+    """It connects to the addresses that were judged: a second look-up could give a private one."""
+    proxy = network.proxy_for(str(url), env)
+    pool = await asyncio.to_thread(network.pool, env, proxy, tls=url.scheme == "https")
     try:
-        async with asyncio.timeout(SECONDS), httpx.AsyncHTTPTransport(_TLS, proxy=proxy) as transport:
-            response = await _send(transport, url, hosts)
+        async with asyncio.timeout(SECONDS), pool as transport:
+            response = await _send(transport, url, [url.host] if proxy else judged)
             return response, b"" if response.has_redirect_location else await _body(response)
     except (TimeoutError, httpx.TimeoutException) as error:
         raise UserError(f"{url.host} took too long to answer.") from error

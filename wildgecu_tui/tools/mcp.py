@@ -13,6 +13,7 @@ from wildgecu_tui.access.action import Action, Effect
 from wildgecu_tui.backends.base import ToolSpec
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
+from wildgecu_tui.home.home import Home
 from wildgecu_tui.text import clip
 from wildgecu_tui.tools.output import MAX_CHARS
 from wildgecu_tui.tools.tool import Context, Result, Tool
@@ -28,7 +29,8 @@ _MAX_DESCRIPTION = 2000
 class McpServers:
     """Starts each server at first need, and keeps it until its settings change or the engine ends."""
 
-    def __init__(self) -> None:
+    def __init__(self, home: Home | None = None) -> None:
+        self._home = home
         self._connections: dict[str, Connection] = {}
         self._closing: set[asyncio.Task[None]] = set()
 
@@ -42,7 +44,7 @@ class McpServers:
         from wildgecu_tui.tools.mcp_connection import Connection
 
         for name, settings in config.mcp_servers.items():
-            self._connections.setdefault(name, Connection(name, settings))
+            self._connections.setdefault(name, Connection(name, settings, self._home))
         connections = [self._connections[name] for name in config.mcp_servers]
         await asyncio.gather(*(connection.prepare(env) for connection in connections))
         tools: dict[str, Tool[Context]] = {}

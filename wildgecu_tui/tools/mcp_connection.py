@@ -15,9 +15,11 @@ import msgspec
 from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
 from mcp.client.streamable_http import streamable_http_client
 
+from wildgecu_tui import network
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.config import McpServer
-from wildgecu_tui.home.env import needed
+from wildgecu_tui.home.env import needed, variables
+from wildgecu_tui.home.home import Home
 from wildgecu_tui.text import one_line, plural
 
 FIRST_WAIT_SECONDS = 20  # how long a turn waits for a first start, which may download the server
@@ -36,7 +38,8 @@ for _name in ("mcp", "client", "httpx2"):
 class Connection:
     """One task owns the client, since the SDK must be entered and left in the same task."""
 
-    def __init__(self, name: str, settings: McpServer) -> None:
+    def __init__(self, name: str, settings: McpServer, home: Home | None = None) -> None:
+        self._home = home  # its `.env` may name a proxy
         self.name = name
         self.settings = settings
         self.tools: list[types.Tool] = []
@@ -131,7 +134,8 @@ class Connection:
         async with AsyncExitStack() as stack:
             if settings.url:
                 headers = {name: needed(value) for name, value in settings.headers.items()}
-                http = await asyncio.to_thread(httpx2.AsyncClient, headers=headers, timeout=None)
+                known = variables(self._home, env) if self._home else env
+                http = await asyncio.to_thread(_http_client, needed(settings.url), headers, known)
                 http.event_hooks["response"].append(self._note_status)
                 await stack.enter_async_context(http)
                 transport = streamable_http_client(needed(settings.url), http_client=http)
@@ -239,3 +243,11 @@ def _possible_secrets(settings: McpServer) -> set[str]:
     values = (settings.url, *settings.env.values(), *settings.headers.values(), *settings.args)
     words = {word for value in values if "env(" not in value for word in value.replace("=", " ").split()}
     return {word for word in words if len(word) >= 8 and not word.startswith(("/", "~", "--"))}
+
+
+def _http_client(url: str, headers: Mapping[str, str], env: Mapping[str, str]) -> httpx2.AsyncClient:
+    """The SDK takes no client of httpx, so this one is given the same settings."""
+    proxy, trusted = network.proxy_for(url, env), network.certificates(env)
+    own = trusted if proxy and proxy.startswith("https:") else None
+    through = httpx2.Proxy(proxy, ssl_context=own) if proxy else None
+    return httpx2.AsyncClient(headers=headers, timeout=None, trust_env=False, proxy=through, verify=trusted)

@@ -1,9 +1,11 @@
 """Reading and searching the web."""
 
 import asyncio
+from collections.abc import Mapping
 
 from wildgecu_tui.access.action import Action, Permit
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.env import variables
 from wildgecu_tui.text import clip, one_line, printable
 from wildgecu_tui.tools import documents
 from wildgecu_tui.tools.output import MAX_CHARS
@@ -15,7 +17,7 @@ _SEARCH_RESULTS = 8
 async def _locate(context: Context, action: Action, **_: object) -> Action:
     from wildgecu_tui.tools.download import locate
 
-    return await locate(context.env, action)
+    return await locate(variables(context.home, context.env), action)
 
 
 @does("fetch", "url", _locate, basic=True)
@@ -48,16 +50,21 @@ async def web_search(context: Context, _permit: Permit, query: str) -> str:
     """Search the web."""
     if not query.strip():
         raise UserError("The query is empty.")
-    answer = await context.grounded_search(query) or await asyncio.to_thread(_search, query)
+    env = variables(context.home, context.env)
+    answer = await context.grounded_search(query) or await asyncio.to_thread(_search, query, env)
     return clip(answer, MAX_CHARS)
 
 
-def _search(query: str) -> str:
+def _search(query: str, env: Mapping[str, str]) -> str:
     from ddgs import DDGS
     from ddgs.exceptions import DDGSException
 
+    from wildgecu_tui import network
+
+    proxy = network.proxy_for("https://duckduckgo.com", env)
     try:
-        hits = DDGS(timeout=10).text(query, max_results=_SEARCH_RESULTS)
+        engines = DDGS(timeout=10, proxy=proxy, verify=network.certificate_file(env) or True)
+        hits = engines.text(query, max_results=_SEARCH_RESULTS)
     except DDGSException as error:
         raise UserError(f"The search gave nothing: {one_line(str(error), 300)}") from error
     return "\n\n".join(f"{hit['title']}\n{hit['href']}\n{one_line(hit['body'], 600)}" for hit in hits)

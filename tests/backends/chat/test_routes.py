@@ -73,6 +73,32 @@ async def test_a_turn_with_an_image_and_two_calls(providers, reach, spoken):
     assert "sk-very-secret" in str(second.headers)
 
 
+async def looked_at_two_pictures(providers, model):
+    providers.script(Reply("", [call("look_up", word="a"), call("look_up", word="b")]))
+    reply = (await ask(model, "Hi", tools=[LOOK_UP])).reply
+    results = results_for(reply)
+    results[0].attachments = [PICTURE]
+    results[1].attachments = [Attachment("dog.png", image_url="data:image/png;base64,RE9H")]
+    return "Hi", reply, *results
+
+
+@pytest.mark.parametrize("tool_calls", ["native", "text"])
+async def test_the_images_of_tool_results_reach_the_model(providers, reach, spoken, tool_calls):
+    history = await looked_at_two_pictures(providers, reach(spoken))
+    providers.script("A cat and a dog.")
+    await ask(reach(spoken, tool_calls=tool_calls), *history, tools=[LOOK_UP])
+    body = json.dumps(sent(providers.requests[-1]))
+    assert [body.count(word) for word in ("Q0FU", "RE9H", "Result 0", "Result 1")] == [1, 1, 1, 1]
+
+
+async def test_a_result_says_so_when_its_image_was_refused(providers, reach, spoken):
+    history = await looked_at_two_pictures(providers, reach(spoken))
+    providers.script(Reply("This model does not support images", status=400), "I cannot see.")
+    await ask(reach(spoken), *history, tools=[LOOK_UP])
+    assert "Q0FU" not in json.dumps(sent(providers.requests[-1]))
+    assert "cat.png: This image was left out" in providers.requests[-1].results[0]
+
+
 async def test_one_conversation_passes_through_every_format(providers, reach):
     history = ["Hi"]
     for spoken in ("anthropic", "gemini", "responses", "ollama", "chat") * 2:

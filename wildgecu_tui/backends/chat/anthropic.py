@@ -135,8 +135,13 @@ def _tool(tool: ToolSpec, eager: bool) -> sdk.AnthropicTool:
 
 def _blocks(message: Message) -> Iterator[sdk.AnthropicBlock]:
     if message.kind == "tool":
-        text, failed = message.content, message.failed
-        yield {"type": "tool_result", "tool_use_id": message.call_id, "content": text, "is_error": failed}
+        text, images = message.content, list(_images(message))
+        yield {
+            "type": "tool_result",
+            "tool_use_id": message.call_id,
+            "content": [{"type": "text", "text": text or "Done."}, *images] if images else text,
+            "is_error": message.failed and not images,  # a result that is an error may hold only text
+        }
     elif message.kind == "assistant":
         for part, _ in wire.in_order(message, "thinking_blocks"):
             if isinstance(part, str):
@@ -148,10 +153,14 @@ def _blocks(message: Message) -> Iterator[sdk.AnthropicBlock]:
             elif signature := part.get("signature"):  # thinking that was cut short has none
                 yield {"type": "thinking", "thinking": part.get("thinking", ""), "signature": signature}
     else:
-        for image in wire.images(message):
-            kind: Any = image.media_type
-            yield {"type": "image", "source": {"type": "base64", "media_type": kind, "data": image.base64}}
+        yield from _images(message)
         yield {"type": "text", "text": prompt_text(message)}
+
+
+def _images(message: Message) -> Iterator[sdk.AnthropicImage]:
+    for image in wire.images(message):
+        kind: Any = image.media_type
+        yield {"type": "image", "source": {"type": "base64", "media_type": kind, "data": image.base64}}
 
 
 def _add_thinking(body: sdk.AnthropicRequest, effort: Any) -> None:

@@ -28,9 +28,10 @@ def request_body(model: Model, request: ModelRequest) -> Json:
     # DeepSeek refuses a conversation with tools in which any reply comes back without this field.
     echo = "deepseek" in wire.origin(model) and not is_at("groq", model) and not is_at("openrouter", model)
     system: list[sdk.ChatMessage] = [{"role": "system", "content": request.system}] if request.system else []
+    messages = wire.with_images_apart(request.messages)
     body: sdk.ChatRequest = {
         "model": model.name,
-        "messages": system + [_message(message, echo) for message in request.messages],
+        "messages": system + [_message(message, echo) for message in messages],
         "stream": True,
         "stream_options": {"include_usage": True},
     }

@@ -33,7 +33,7 @@ _NOT_FOR_CHAT = re.compile(r"image|\btts\b|audio")
 def request_body(model: Model, request: ModelRequest) -> Json:
     contents: list[sdk.GeminiContent] = []
     names = {call.id: call.name for message in request.messages for call in message.calls}
-    for message in request.messages:
+    for message in wire.with_images_apart(request.messages, bridge=False):
         role, parts = "model" if message.kind == "assistant" else "user", []
         if contents and contents[-1]["role"] == role:  # the results of one reply's calls go together
             parts = contents.pop()["parts"] or []

@@ -25,7 +25,7 @@ def request_body(model: Model, request: ModelRequest) -> Json:
     }
     body: Json = {
         "model": model.name,
-        "messages": system + [_message(message, names) for message in request.messages],
+        "messages": system + [_message(it, names) for it in wire.with_images_apart(request.messages)],
         "stream": True,
         # With these off it refuses a conversation that is too long, which is then summarised.
         "truncate": False,

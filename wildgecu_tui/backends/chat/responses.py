@@ -136,7 +136,14 @@ class Reply(PartialReply):
 
 def _items(message: Message) -> Iterator[sdk.ResponsesItem]:
     if message.kind == "tool":
-        yield {"type": "function_call_output", "call_id": message.call_id, "output": message.content}
+        shown: list[sdk.ResponsesResultPart] = [
+            {"type": "input_image", "image_url": image.url} for image in wire.images(message)
+        ]
+        yield {
+            "type": "function_call_output",
+            "call_id": message.call_id,
+            "output": [{"type": "input_text", "text": message.content}, *shown] if shown else message.content,
+        }
     elif message.kind == "assistant":
         yield from _output(message)
     else:

@@ -2,7 +2,7 @@
 
 from typing import Literal, TypedDict
 
-from anthropic.types import ContentBlockParam, ToolParam
+from anthropic.types import ContentBlockParam, ImageBlockParam, ToolParam
 from anthropic.types.message_create_params import MessageCreateParamsStreaming
 from google.genai.types import (
     ContentDict,
@@ -22,6 +22,7 @@ from openai.types.chat import (
 )
 from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
 from openai.types.responses import (
+    ResponseFunctionCallOutputItemParam,
     ResponseFunctionToolCallParam,
     ResponseInputContentParam,
     ResponseInputItemParam,
@@ -38,6 +39,7 @@ ChatPart = ChatCompletionContentPartParam
 ResponsesRequest = ResponseCreateParamsStreaming
 ResponsesItem = ResponseInputItemParam
 ResponsesPart = ResponseInputContentParam
+ResponsesResultPart = ResponseFunctionCallOutputItemParam
 ResponsesCall = ResponseFunctionToolCallParam
 
 class ResponsesPhase(TypedDict, total=False):
@@ -45,6 +47,7 @@ class ResponsesPhase(TypedDict, total=False):
 
 AnthropicRequest = MessageCreateParamsStreaming
 AnthropicBlock = ContentBlockParam
+AnthropicImage = ImageBlockParam
 AnthropicTool = ToolParam
 
 GeminiContent = ContentDict

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -79,6 +80,20 @@ def images(message: Message) -> list[Image]:
         head, _, data = url.partition(",")
         found.append(Image(url, head.removeprefix("data:").partition(";")[0], data))
     return found
+
+
+def with_images_apart(messages: list[Message], *, bridge: bool = True) -> Iterator[Message]:
+    """For the formats whose tool results are text alone: their images follow them, as if from the user.
+
+    A reply bridges the two, since many chat templates let only the model speak after a result.
+    """
+    for are_results, run in groupby(messages, lambda message: message.kind == "tool"):
+        group = list(run)
+        yield from group
+        if are_results and (files := [file for result in group for file in result.attachments]):
+            if bridge:
+                yield Message("assistant", "I am waiting for the images.")
+            yield Message("user", "These come with the tool results above.", attachments=files)
 
 
 def arguments(call: Call) -> Json:
@@ -166,17 +181,21 @@ def _without_refused(messages: list[Message], refused: Json) -> list[Message]:
     unsigned, left_out, kept = refused.get(UNSIGNED), set(refused.get(LEFT_OUT, ())), []
     for message in reversed(messages):
         notes = message.opaque
-        if left_out:
-            files = [_named(a) if digest(a.image_url) in left_out else a for a in message.attachments]
-            message = replace(message, attachments=files)
+        if left_out and message.attachments:
+            message = _without_images(message, left_out)
         kept.append(_unsigned(message) if unsigned else message)
         unsigned = unsigned or notes.get(UNSIGNED)
         left_out.update(notes.get(LEFT_OUT, ()))
     return kept[::-1]
 
 
-def _named(image: Attachment) -> Attachment:
-    return Attachment(image.name, "This image was left out, since the model refused it.")
+def _without_images(message: Message, left_out: set[str]) -> Message:
+    note = "This image was left out, since the model refused it."
+    files = [Attachment(a.name, note) if digest(a.image_url) in left_out else a for a in message.attachments]
+    if message.kind != "tool":
+        return replace(message, attachments=files)
+    notes = "".join(f"\n[{file.name}: {note}]" for file in files if not file.image_url)
+    return replace(message, content=message.content + notes, attachments=[f for f in files if f.image_url])
 
 
 def _unsigned(message: Message) -> Message:

@@ -1,26 +1,42 @@
-"""Downloading a model from the Hugging Face hub.
-
-The hub's own client finds the files. Its downloads can be neither stopped nor resumed, so they are ours.
-"""
+"""Downloading a model from the Hugging Face hub, whose own client can neither stop nor resume a download."""
 
 import asyncio
 import hashlib
+import os
 import re
 import shutil
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
+from urllib.parse import quote
+
+import msgspec
 
 from wildgecu_tui.backends.embedded.files import HubName, hub_name
 from wildgecu_tui.errors import UserError, explain
+from wildgecu_tui.home.files import read_text
 
+_HUB = "https://huggingface.co"
 _BLOCK_BYTES = 1024 * 1024
 _PROGRESS_SECONDS = 0.1
 _GGUF = re.compile(r"(?P<stem>.+?)(-\d{5}-of-(?P<parts>\d{5}))?\.gguf")
 # What lies beside a model and cannot chat: a vision encoder, calibration data, or a draft model.
 _COMPANION = re.compile(r"(mmproj|imatrix|mtp-|eagle3-|dflash-|dspark-)[^/]*$")
+
+
+class _Listed(msgspec.Struct):
+    """A file, as the hub describes it."""
+
+    rfilename: str
+    size: int = 0
+    lfs: dict[str, object] | None = None
+
+
+class _Repository(msgspec.Struct):
+    sha: str
+    siblings: list[_Listed] = []
 
 
 class _File(NamedTuple):
@@ -36,6 +52,7 @@ class Download:
     folder: Path
     files: list[_File]
     headers: dict[str, str] = field(repr=False)
+    env: Mapping[str, str] = field(default_factory=os.environ.copy, repr=False)  # for the network's settings
 
     @property
     def size(self) -> int:
@@ -84,14 +101,14 @@ class Download:
         self._partial.replace(self.folder)
 
     async def _fetch(self, file: _File, path: Path, report: Callable[[], None]) -> None:
-        import httpx
+        from wildgecu_tui.network import client, httpx
 
         headers = {**self.headers, "range": f"bytes={_length(path)}-", "accept-encoding": "identity"}
         reported = 0.0
         try:
             async with (
-                await asyncio.to_thread(httpx.AsyncClient, follow_redirects=True, timeout=30) as client,
-                client.stream("GET", file.url, headers=headers) as response,
+                client(self.env, follow_redirects=True, timeout=30) as http,
+                http.stream("GET", file.url, headers=headers) as response,
             ):
                 if response.is_error:
                     raise _refusal(self.name, response.status_code)
@@ -112,36 +129,47 @@ async def plan(name: str, env: Mapping[str, str]) -> Download:
     hub = hub_name(name)
     if hub is None:
         raise UserError(f"'{name}' is not a model on the hub. Write it as <owner>/<repo>:<quantisation>.")
-    return await asyncio.to_thread(_plan, name, hub, env)
-
-
-def _plan(name: str, hub: HubName, env: Mapping[str, str]) -> Download:
-    from huggingface_hub import HfApi, hf_hub_url
-    from huggingface_hub.errors import HfHubHTTPError
-    from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
-
-    api = HfApi(endpoint=env.get("HF_ENDPOINT", "").rstrip("/") or None, token=env.get("HF_TOKEN"))
-    try:
-        info = api.model_info(hub.repo, files_metadata=True, timeout=15)
-    except HfHubHTTPError as error:
-        raise _refusal(hub.repo, error.response.status_code) from error
-    except Exception as error:  # whatever its HTTP library raises
-        raise UserError(f"No answer from {api.endpoint} ({error}). Check the network.") from error
+    endpoint, token = env.get("HF_ENDPOINT", "").rstrip("/") or _HUB, _token(env)
+    headers = {"authorization": f"Bearer {token}"} if token else {}
+    repository = await _describe(endpoint, hub.repo, headers, env)
     files = [
         _File(
             Path(item.rfilename).name,
-            hf_hub_url(hub.repo, item.rfilename, revision=info.sha, endpoint=api.endpoint),
-            item.size or 0,
-            item.lfs.sha256 if item.lfs else "",
+            f"{endpoint}/{hub.repo}/resolve/{repository.sha}/{quote(item.rfilename)}",
+            item.size,
+            str((item.lfs or {}).get("sha256", "")),
         )
-        for item in _choose(hub, info.siblings or [])
+        for item in _choose(hub, repository.siblings)
     ]
-    return Download(name, hub.folder(env), files, build_hf_headers(token=api.token))
+    return Download(name, hub.folder(env), files, headers, env)
 
 
-def _choose(hub: HubName, listed: list[Any]) -> list[Any]:
+def _token(env: Mapping[str, str]) -> str:
+    """HF_TOKEN, or else the one that `hf auth login` saved."""
+    cache = env.get("XDG_CACHE_HOME") or "~/.cache"
+    saved = env.get("HF_TOKEN_PATH") or Path(env.get("HF_HOME") or Path(cache, "huggingface"), "token")
+    return (env.get("HF_TOKEN") or read_text(Path(saved).expanduser())).strip()
+
+
+async def _describe(endpoint: str, repo: str, headers: dict[str, str], env: Mapping[str, str]) -> _Repository:
+    from wildgecu_tui.network import client, httpx
+
+    try:
+        async with client(env, follow_redirects=True, timeout=15) as http:
+            response = await http.get(f"{endpoint}/api/models/{repo}?blobs=true", headers=headers)
+        if response.is_error:
+            raise _refusal(repo, response.status_code)
+        return msgspec.json.decode(response.content, type=_Repository)
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        said = str(error) or type(error).__name__
+        raise UserError(f"No answer from {endpoint} ({said}). Check the network.") from error
+    except msgspec.DecodeError as error:
+        raise UserError(f"{endpoint} does not answer as the hub would. Check HF_ENDPOINT.") from error
+
+
+def _choose(hub: HubName, listed: list[_Listed]) -> list[_Listed]:
     """One copy of the model in that quantisation: a whole file if there is one, else all its parts."""
-    copies: dict[tuple[str, int], list[Any]] = {}  # by name and number of parts
+    copies: dict[tuple[str, int], list[_Listed]] = {}  # by name and number of parts
     for item in listed:
         if (name := _GGUF.fullmatch(item.rfilename)) and not _COMPANION.search(item.rfilename):
             copies.setdefault((name["stem"].upper(), int(name["parts"] or 1)), []).append(item)

@@ -73,9 +73,9 @@ def _plain(messages: list[Message], *, remind: bool = False) -> list[Message]:
         elif message.kind == "tool":
             # A page or a file must not be able to end its own result, and go on as the user.
             content = message.content.replace("</tool_response>", "<\\/tool_response>")
-            earlier = f"{plain.pop().content}\n" if plain and plain[-1].kind == "user" else ""
-            plain.append(Message("user", f"{earlier}<tool_response>\n{content}\n</tool_response>"))
-            plain[-1].attachments = message.attachments
+            earlier = plain.pop() if plain and plain[-1].kind == "user" else Message("user", "")
+            text = f"{earlier.content}\n<tool_response>\n{content}\n</tool_response>".removeprefix("\n")
+            plain.append(Message("user", text, attachments=[*earlier.attachments, *message.attachments]))
             if remind and not (following and following.kind == "tool"):
                 plain[-1].content += f"\nI asked: {one_line(prompt, _REMINDER_CHARS)}"
         else:

@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
+import os
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
@@ -14,6 +15,7 @@ from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, MessageEnt
 from telegram.error import BadRequest, Conflict, InvalidToken, NetworkError, RetryAfter, TelegramError
 from telegram.request import HTTPXRequest
 
+from wildgecu_tui import network
 from wildgecu_tui.engine.telegram.account import Account
 from wildgecu_tui.engine.telegram.styled import Styled, units
 from wildgecu_tui.errors import UserError
@@ -33,10 +35,10 @@ class _Refused(UserError):
 
 
 class Api:
-    def __init__(self, account: Account) -> None:
-        """It reads the system's certificates, so make it off the event loop."""
+    def __init__(self, account: Account, env: Mapping[str, str] = os.environ) -> None:
         self.account = account
-        self._http = HTTPXRequest(connection_pool_size=32, read_timeout=15, pool_timeout=15)
+        settings = {"transport": network.Transport(env), "trust_env": False}
+        self._http = HTTPXRequest(read_timeout=15, httpx_kwargs=settings)
         self._bot = Bot(account.token, account.url, request=self._http, get_updates_request=self._http)
         self._chats: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._last_sent: dict[int, float] = {}

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 from wildgecu_tui.engine.service import Service
 from wildgecu_tui.engine.telegram.account import Account, find_account
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.env import variables
 from wildgecu_tui.home.files import FileError
+from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol.events import Changed
 
 if TYPE_CHECKING:
@@ -42,7 +44,7 @@ class Telegram(Service):
         """Replies and notifications share it, since they share the rate limits."""
         async with self._loading:
             if account not in self._apis:
-                self._apis[account] = await asyncio.to_thread(_load, account)
+                self._apis[account] = await asyncio.to_thread(_load, account, self.engine.home)
         return self._apis[account]
 
     async def run(self) -> None:
@@ -88,8 +90,8 @@ class Telegram(Service):
             await asyncio.sleep(_RESTART_SECONDS)
 
 
-def _load(account: Account) -> "Api":
+def _load(account: Account, home: Home) -> "Api":
     importlib.import_module("wildgecu_tui.engine.telegram.bot")
     from wildgecu_tui.engine.telegram.api import Api
 
-    return Api(account)
+    return Api(account, variables(home))
