@@ -1,6 +1,7 @@
 import os
 import stat
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import pytest
 
@@ -84,10 +85,9 @@ def tree():
             for path in (parent + b"/" + name for name in folders + files):
                 mode, content = os.lstat(path).st_mode, None
                 if stat.S_ISLNK(mode):
-                    content = os.readlink(path)
+                    content = Path(os.fsdecode(path)).readlink()
                 elif stat.S_ISREG(mode):
-                    with open(path, "rb") as file:
-                        content = file.read()
+                    content = Path(os.fsdecode(path)).read_bytes()
                 found[path[len(root) + 1 :]] = (stat.filemode(mode), content)
         return found
 

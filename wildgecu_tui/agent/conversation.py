@@ -4,12 +4,13 @@ import asyncio
 import logging
 import os
 import sqlite3
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
+from wildgecu_tui.access.action import Action
 from wildgecu_tui.access.policy import Approver, Denied, Policy
 from wildgecu_tui.agent import compaction, history, routing, toolset
 from wildgecu_tui.agent.bookmark import Bookmark, Postponed
@@ -23,6 +24,7 @@ from wildgecu_tui.agent.routing import NoTarget, Route, Target
 from wildgecu_tui.agent.runtime import Runtime
 from wildgecu_tui.agent.transcript import Transcript
 from wildgecu_tui.agent.turn import Handover, Turn
+from wildgecu_tui.checkpoints.recorder import Recorder
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.config import Config, chosen_mode
 from wildgecu_tui.home.effort import Effort
@@ -153,15 +155,25 @@ class Conversation:
             transcript.add(prompt)
         else:
             self._wake()
-        try:
-            status: TurnStatus = "interrupted"
-            with suppress(asyncio.CancelledError):
-                status = await self._answer(route, target)
-            return self._finish(status)
-        except Postponed:
-            return self._sign(Done(transcript.reply, "waiting"))
-        except Exception as error:
-            return self._fail(error)
+        self._turn.recorder = self._recorder()
+        async with self._turn.recorder:
+            try:
+                status: TurnStatus = "interrupted"
+                with suppress(asyncio.CancelledError):
+                    status = await self._answer(route, target)
+                return self._finish(status)
+            except Postponed:
+                return self._sign(Done(transcript.reply, "waiting"))
+            except Exception as error:
+                return self._fail(error)
+
+    @asynccontextmanager
+    async def recording(self, command: str) -> AsyncIterator[None]:
+        """Around a command that follows the last turn, such as its check. Its changes count with it."""
+        recorder = self._recorder()
+        async with recorder, recorder.watching() as record:
+            await replace(self.permissions, record=record).before(Action("bash", "command", command))
+            yield
 
     async def take_unstored(self, prompt: str) -> str:
         """A task delegated from outside, which leaves nothing in the agent's memory or sessions."""
@@ -178,6 +190,10 @@ class Conversation:
 
     async def compact(self) -> bool:
         return await compaction.compact(self._turn.caller, self._turn.model, self._turn.transcript)
+
+    def _recorder(self) -> Recorder:
+        turn, folders = self._turn, self._turn.caller.runtime.checkpoints
+        return Recorder(folders, turn.home, self._session.id, turn.workdir, turn.transcript.note)
 
     def _wake(self) -> None:
         transcript = self._turn.transcript

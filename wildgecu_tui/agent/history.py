@@ -10,6 +10,7 @@ from wildgecu_tui.text import clip
 
 NO_RESULT = "The call was interrupted, so its outcome is unknown. It may or may not have taken effect."
 _NO_REPLY = "(This turn ended without a reply.)"
+_UNDONE = "[The user changed files with undo or redo. Read them again before you rely on them.\n{}]\n\n"
 _IMAGE_TOKENS = 1_500
 
 
@@ -17,7 +18,17 @@ def current(messages: list[Message]) -> list[Message]:
     """What a model goes on from: the latest summary, and the conversation that it does not cover."""
     summary = [message for message in messages if message.kind == "summary"][-1:]
     covered = summary[0].covers if summary else 0
-    return summary + [m for m in messages if m.kind in ("user", "assistant", "tool") and m.id > covered]
+    said: list[Message] = []
+    undone = ""
+    for message in (message for message in messages if message.id > covered):
+        if message.kind == "notice" and message.topic == "undo":
+            undone += _UNDONE.format(message.content)
+        elif message.kind == "user" and undone:  # it goes with the next prompt, so that roles alternate
+            said.append(replace(message, content=undone + message.content))
+            undone = ""
+        elif message.kind in ("user", "assistant", "tool"):
+            said.append(message)
+    return summary + said
 
 
 def for_model(messages: list[Message]) -> list[Message]:

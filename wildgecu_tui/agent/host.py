@@ -1,7 +1,7 @@
 """Our policy and tools, as lent to a backend that runs its own loop."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -30,6 +30,12 @@ class TurnHost:
 
     async def screen(self, tool: str, subject: str) -> None:
         await self.permissions.screen(_action(tool, subject))
+
+    async def expect(self, tool: str, subject: str) -> None:
+        action = _action(tool, subject)
+        if action.effect == "write":
+            action = replace(action, subject=str(self.permissions.resolve(subject)))
+        await self.permissions.before(action)
 
     async def permit(self, tool: str, subject: str, *, diff: str = "", reason: str = "") -> None:
         from wildgecu_tui.tools.download import locate

@@ -6,6 +6,7 @@ from typing import Protocol
 from wildgecu_tui.agent.budget import Meter
 from wildgecu_tui.agent.register import Register
 from wildgecu_tui.agent.settings import Settings
+from wildgecu_tui.checkpoints.folders import Folders
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.messages import Message
@@ -37,3 +38,4 @@ class Runtime:
         self.mcp = McpServers(home)
         self.debug = False  # log every model request
         self.work = Register()
+        self.checkpoints = Folders(home, db)

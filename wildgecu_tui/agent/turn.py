@@ -155,7 +155,7 @@ class Turn:
         ]
 
     def _watching(self) -> AbstractAsyncContextManager[Record | None]:
-        return self.recorder.watching() if self.recorder else nullcontext()
+        return self.recorder.watching(self.workdir) if self.recorder else nullcontext()
 
     def _call_policy(self, result: Message, record: Record | None) -> Policy:
         """The policy for one call. It knows what the model had read, and takes waits off its time."""

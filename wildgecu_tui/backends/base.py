@@ -62,6 +62,9 @@ class Host(Protocol):
     async def screen(self, tool: str, subject: str) -> None:
         """Raise a `UserError` if the home guard or a deny rule refuses the call. Never asks."""
 
+    async def expect(self, tool: str, subject: str) -> None:
+        """The call is about to run without `permit`. If it can change files, a checkpoint is taken first."""
+
     async def permit(self, tool: str, subject: str, *, diff: str = "", reason: str = "") -> None:
         """Return if the call may go ahead, asking the user where needed. Else raise a `UserError`."""
 

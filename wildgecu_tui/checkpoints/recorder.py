@@ -51,17 +51,22 @@ class Recorder:
                     await asyncio.shield(ending)
 
     @asynccontextmanager
-    async def watching(self) -> AsyncIterator[Record]:
-        """Around a call, or an external agent's whole loop. Gives what to await before each change."""
+    async def watching(self, workdir: Path | None = None) -> AsyncIterator[Record]:
+        """Around a call, or an external agent's whole loop. Gives what to await before each change.
+
+        `workdir` is where its commands run, since a delegate can be sent to another folder.
+        """
         watches: list[Watch] = []
         try:
-            yield partial(self._before, watches)
+            yield partial(self._before, watches, workdir or self._workdir)
         finally:
             if watches:
                 await uninterrupted(self._close(watches))
 
-    async def _before(self, watches: list[Watch], action: Action) -> None:
+    async def _before(self, watches: list[Watch], workdir: Path, action: Action) -> None:
         file = os.fsencode(action.subject) if action.effect == "write" else b""
+        if not file and workdir != self._workdir and not workdir.is_relative_to(self._workdir.resolve()):
+            file = os.fsencode(workdir)  # it is named as not covered, as a file outside would be
         if self._given_up or any(watch.file in (b"", file) for watch in watches):
             return
         try:

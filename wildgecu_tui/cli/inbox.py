@@ -9,7 +9,7 @@ from wildgecu_tui.cli.output import local_time, say, show_json, show_table
 from wildgecu_tui.cli.runs import read_run, run_argument
 from wildgecu_tui.store import inbox as stored
 from wildgecu_tui.store import job_changes, runs
-from wildgecu_tui.text import one_line, plural, visible
+from wildgecu_tui.text import encodable, one_line, plural, visible
 
 
 @click.group(cls=Group, invoke_without_command=True)
@@ -85,6 +85,31 @@ def allow(given: Given, run_id: int, as_json: bool) -> None:
     for rule in run.denied:
         say(f"Allowed for {job.name}: {visible(rule)}")
     run_now(given, job, as_json=as_json)
+
+
+@inbox.command()
+@run_argument
+@json_option
+@pass_given
+def diff(given: Given, run_id: int, as_json: bool) -> None:
+    """Print what a run or a task changed in its working folder, as a patch."""
+    from wildgecu_tui.cli import changes
+    from wildgecu_tui.protocol.checkpoints import GetDiff
+
+    changes.show_diff(given, GetDiff.of_run(runs.get(given.db, run_id)), as_json=as_json)
+
+
+@inbox.command()
+@run_argument
+@click.argument("file", default="")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@pass_given
+def undo(given: Given, run_id: int, file: str, yes: bool) -> None:
+    """Take back the changes of a run or a task, to all files or to FILE."""
+    from wildgecu_tui.cli import changes
+    from wildgecu_tui.protocol.checkpoints import GetDiff
+
+    changes.undo(given, GetDiff.of_run(runs.get(given.db, run_id)).undo(encodable(file)), yes=yes)
 
 
 @inbox.command()

@@ -1,6 +1,6 @@
 """Everything that runs in the engine, and every command that it answers."""
 
-from wildgecu_tui.engine import doctor, handlers, lent_tools, models, setup
+from wildgecu_tui.engine import checkpoints, doctor, handlers, lent_tools, models, setup
 from wildgecu_tui.engine.curator import Curator
 from wildgecu_tui.engine.engine import Handlers
 from wildgecu_tui.engine.jobs import handlers as job_handlers
@@ -13,9 +13,10 @@ from wildgecu_tui.engine.telegram.service import Telegram
 from wildgecu_tui.engine.warm_up import WarmUp
 from wildgecu_tui.engine.watcher import Watcher
 
-SERVICES = (Watcher, DatabaseWatch, WarmUp, Scheduler, Tasks, Curator, Notifier, Telegram)
+SERVICES = (Watcher, DatabaseWatch, WarmUp, Scheduler, Tasks, Curator, Notifier, checkpoints.Bounds, Telegram)
 HANDLERS: Handlers = {
     **handlers.HANDLERS,
+    **checkpoints.HANDLERS,
     **doctor.HANDLERS,
     **job_handlers.HANDLERS,
     **task_handlers.HANDLERS,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from wildgecu_tui.agent.attachments import mentioned_files
 from wildgecu_tui.agent.state import session_state
-from wildgecu_tui.engine import agent_command, models
+from wildgecu_tui.engine import agent_command, checkpoints, models
 from wildgecu_tui.engine.engine import Engine
 from wildgecu_tui.engine.jobs.slash import inbox_text, jobs_text
 from wildgecu_tui.engine.live import Follower, LiveSession
@@ -18,6 +18,7 @@ from wildgecu_tui.home.models import resolve, short_name
 from wildgecu_tui.home.modes import MODES
 from wildgecu_tui.home.skills import load_skills
 from wildgecu_tui.protocol import slash
+from wildgecu_tui.protocol.checkpoints import GetDiff, Redo, Undo, is_whole
 from wildgecu_tui.protocol.events import Done, Event, Notice, Steered, TurnStarted
 from wildgecu_tui.protocol.requests import SendMessage
 from wildgecu_tui.store import messages, runs, sessions, usage
@@ -182,6 +183,18 @@ async def _compact(asked: Asked, _args: str) -> None:
     asked.live.compact(asked.client, asked.request.tag)
 
 
+async def _diff(asked: Asked, scope: str) -> str:
+    return await checkpoints.diff_text(asked.engine, GetDiff(asked.live.session.id, is_whole(scope)))
+
+
+async def _undo(asked: Asked, path: str) -> str:
+    return await checkpoints.revert_text(asked.engine, Undo(asked.live.session.id, path))
+
+
+async def _redo(asked: Asked, _args: str) -> str:
+    return await checkpoints.revert_text(asked.engine, Redo(asked.live.session.id))
+
+
 async def _todos(asked: Asked, _args: str) -> str:
     marks = {"pending": "○", "in_progress": "◐", "completed": "✓"}
     todos = asked.live.session.todos
@@ -244,6 +257,9 @@ _ANSWERS: dict[str, Callable[[Asked, str], Awaitable[str | None]]] = {
     "auto": _auto,
     "retry": _retry,
     "compact": _compact,
+    "diff": _diff,
+    "undo": _undo,
+    "redo": _redo,
     "todos": _todos,
     "memory": _memory,
     "jobs": _jobs,

@@ -27,7 +27,8 @@ T = TypeVar("T")
 
 # Values as people write them in a crontab or a shell. YAML would refuse most, and drop the `!` silently.
 _NEEDS_QUOTES = re.compile(
-    r"^([ \t]*(?:(?:cron|watch)[ \t]*:[ \t]+(?=[*@?{])|(?:if|if_changed|check)[ \t]*:[ \t]+(?=[!\[])))([^\r\n]*)",
+    r"^([ \t]*(?:(?:cron|watch)[ \t]*:[ \t]+(?=[*@?{])|(?:if|if_changed|check)[ \t]*:[ \t]+(?=[!\[])))"
+    r"([^\r\n]*)",
     re.MULTILINE,
 )
 _COMMENT = re.compile(r"[ \t]#")

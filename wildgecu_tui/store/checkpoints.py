@@ -137,8 +137,8 @@ def last_undo(db: Database, session_id: str) -> int:
 
 
 def count_files(db: Database, session_id: str) -> int:
-    """How many files the session has changed, less those that were taken back."""
-    query = f"SELECT count(DISTINCT path) {_OF_SESSION} AND NOT undone AND NOT is_folder"
+    """How many files the session has changed, with those that were taken back."""
+    query = f"SELECT count(DISTINCT path) {_OF_SESSION} AND NOT is_folder"
     return int(db.execute(query, (session_id,)).fetchone()[0])
 
 

@@ -50,7 +50,10 @@ class Gate:
         if name in ("Edit", "Write"):
             self.diffs[call["tool_use_id"]] = await asyncio.to_thread(_change, Path(subject), arguments)
         trusted = self._model.access.dangerously_skip_permissions or name in named_tools(self._model)
-        return {} if trusted or name in _READING or name.startswith("mcp__") else _decision("ask")
+        if not (trusted or name in _READING or name.startswith("mcp__")):
+            return _decision("ask")
+        await self._host.expect(tool, subject)
+        return {}
 
     async def _approve(self, asked: Json) -> Json:
         name, arguments = asked["tool_name"], asked["input"]

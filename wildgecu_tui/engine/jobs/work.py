@@ -168,7 +168,8 @@ class Work:
         db, run, state, command = self._engine.db, self._run, self._state, self._job.settings.check
         live = self._engine.sessions.get(run.session_id)
         conversation = live.conversation(self._options(), live.tell)
-        failure = await check.failure(command, conversation.permissions, self._starter.environ)
+        async with conversation.recording(command):
+            failure = await check.failure(command, conversation.permissions, self._starter.environ)
         with transaction(db):
             runs.update(db, run, checked=failure is None)
             if failure is None:

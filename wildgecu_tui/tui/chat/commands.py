@@ -91,8 +91,8 @@ def _effort(pane: "ChatPane", args: str) -> None:
         use(args)
         return
     choices: list[Choice[str]] = [
-        Choice("default", "default", "as the config or the provider says"),
-        *(Choice(it, it) for it in EFFORTS),
+        Choice[str]("default", "default", "as the config or the provider says"),
+        *(Choice[str](it, it) for it in EFFORTS),
     ]
     pane.app.push_screen(
         Pick("Effort for this session", choices, current=pane.conversation.state.effort), use

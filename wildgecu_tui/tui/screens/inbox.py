@@ -74,6 +74,8 @@ class InboxScreen(TabScreen):
         Binding("enter", "read", "Read"),
         Binding("a", "allow", "Allow"),
         Binding("c", "chat", "Continue in chat"),
+        Binding("d", "diff", "Diff"),
+        Binding("z", "undo", "Undo"),
         Binding("r", "run_again", "Run again"),
         Binding("m", "mark_all", "Mark all read"),
         Binding("u", "unread", "Mark unread"),
@@ -129,6 +131,8 @@ class InboxScreen(TabScreen):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         run = self._run
+        if action in ("diff", "undo"):
+            return bool(run_actions.changed_files(self.app, run))
         possible = {
             "read": run and self.focused is not self._view,
             "back": self.focused is self._view,
@@ -154,6 +158,14 @@ class InboxScreen(TabScreen):
     def action_chat(self) -> None:
         if self._run:
             run_actions.continue_in_chat(self.app, self._run)
+
+    def action_diff(self) -> None:
+        if self._run:
+            run_actions.show_diff(self.app, self._run)
+
+    def action_undo(self) -> None:
+        if self._run:
+            self.app.attempt(run_actions.undo(self.app, self._run))
 
     def action_run_again(self) -> None:
         if run := self._run:

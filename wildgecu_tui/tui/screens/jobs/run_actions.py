@@ -8,7 +8,7 @@ from wildgecu_tui.protocol.checkpoints import GetDiff
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.protocol.jobs import RunJob
 from wildgecu_tui.protocol.spawn import client_environment
-from wildgecu_tui.store import inbox, job_changes
+from wildgecu_tui.store import checkpoints, inbox, job_changes
 from wildgecu_tui.store.runs import Run
 from wildgecu_tui.text import one_line
 from wildgecu_tui.tui.screens.dialogs import Confirm
@@ -51,6 +51,11 @@ async def allow_and_run(app: "WildGecuApp", run: Run) -> Run | None:
     app.announce(Changed("jobs", run.agent))
     app.notify(f"Allowed. Running {run.job} again.", timeout=2)
     return await run_now(app, run.agent, run.job)
+
+
+def changed_files(app: "WildGecuApp", run: Run | None) -> int:
+    """How many files the run changed. Undone ones count too, since the diff screen can redo them."""
+    return checkpoints.count_files(app.db, run.session_id) if run else 0
 
 
 def show_diff(app: "WildGecuApp", run: Run) -> None:

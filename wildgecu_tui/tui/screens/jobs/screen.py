@@ -54,6 +54,8 @@ class JobsScreen(TabScreen):
         Binding("d", "delete", "Delete"),
         Binding("c", "chat", "Continue in chat"),
         Binding("a", "allow", "Allow"),
+        Binding("v", "diff", "Diff"),
+        Binding("z", "undo", "Undo"),
         Binding("t", "team", "All agents"),
         Binding("w", "week", "Week"),
         Binding("o", "open_file", "Open file"),
@@ -110,6 +112,8 @@ class JobsScreen(TabScreen):
                 return bool(listed and run and run.session_id and run.finished_at)
             case "allow":
                 return bool(listed and run and run.denied)
+            case "diff" | "undo":
+                return bool(listed and run_actions.changed_files(self.app, run))
             case "keep_running":
                 return self.app.engine.status.mode == "worker" and listed is not None
             case "suspend" | "run_now" if listed:
@@ -153,6 +157,14 @@ class JobsScreen(TabScreen):
     def action_allow(self) -> None:
         if self._runs.run:
             self.app.attempt(run_actions.allow_and_run(self.app, self._runs.run))
+
+    def action_diff(self) -> None:
+        if self._runs.run:
+            run_actions.show_diff(self.app, self._runs.run)
+
+    def action_undo(self) -> None:
+        if self._runs.run:
+            self.app.attempt(run_actions.undo(self.app, self._runs.run))
 
     def action_team(self) -> None:
         self._whole_team = not self._whole_team
