@@ -10,7 +10,7 @@ from pathlib import Path
 import wildgecu_tui
 from benchmarks import app, commands, sandbox
 from benchmarks.lab import Lab, install_peers, run_isolated
-from tests.support.model_server import ModelServer
+from tests.support.provider_server import ProviderServer
 
 MEASURES = {
     measure.__name__: measure
@@ -21,6 +21,7 @@ MEASURES = {
         commands.listings,
         app.long_reply,
         app.key_echo,
+        commands.idle_formats,
         commands.idle_daemon,
         commands.first_request,
         commands.history_search,
@@ -43,7 +44,7 @@ if not options.isolated:
 
 print("| Work | WildGecu | Reference | Ratio | Goal | Met |\n|---|---|---|---|---|---|")
 missed = False
-with tempfile.TemporaryDirectory() as folder, closing(ModelServer()) as server:
+with tempfile.TemporaryDirectory() as folder, closing(ProviderServer()) as server:
     server.respond = lambda _: "Hello."
     lab = Lab(Path(folder), server, options.rounds)
     for name in options.names or MEASURES:

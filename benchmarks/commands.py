@@ -5,13 +5,16 @@ import subprocess
 import sys
 import time
 from datetime import date
+from functools import partial
 
-from benchmarks.lab import REFERENCES, Row, at_most, cpu_seconds, faster, peer, resident_mib
+from benchmarks.lab import FORMATS, LITELLM, REFERENCES, Row, at_most, cpu_seconds, faster, peer, resident_mib
 from wildgecu_tui.store.db import connect
 from wildgecu_tui.store.recall import recall
 from wildgecu_tui.store.search import search
 
 _IDLE_SECONDS = 30
+_IDLE_MIB = 55
+_FIRST_REQUEST_KB = 10
 
 
 def _cold_turn(lab, home):
@@ -21,38 +24,54 @@ def _cold_turn(lab, home):
 
 
 def one_turn(lab):
-    warm, cold = lab.home(), lab.home()
+    warm, cold = lab.home(), [lab.home(route=route) for route in FORMATS.values()]
     sessions = iter(range(1_000))
     with lab.daemon(warm):
-        with_daemon, alone, nanobot = lab.medians(
+        with_daemon, *alone, nanobot = lab.medians(
             lambda: lab.time(lab.command(warm, "chat", "-p", "hi")),
-            lambda: _cold_turn(lab, cold),
+            *(partial(_cold_turn, lab, home) for home in cold),
             lambda: lab.time([peer("nanobot"), "agent", "-m", "hi", "--session", f"cli:{next(sessions)}"]),
         )
-    yield faster("`chat -p`, daemon up", with_daemon, "nanobot", nanobot, 15)
-    yield faster("`chat -p`, nothing running", alone, "nanobot", nanobot, 1.5)
+    yield faster("`chat -p`, daemon up", with_daemon, "nanobot", nanobot, 20)
+    for name, seconds in zip(FORMATS, alone, strict=True):
+        yield faster(f"`chat -p`, nothing running: {name}", seconds, "nanobot", nanobot, 5)
 
 
-def through_litellm(lab):
-    home = lab.home(provider="hosted_vllm")
-    script = [sys.executable, str(REFERENCES / "litellm_call.py"), lab.server.url]
-    ours, bare = lab.medians(lambda: _cold_turn(lab, home), lambda: lab.time(script))
-    yield at_most("`chat -p` through litellm, nothing running", ours, "a bare litellm call", bare, 1.25)
+def _idle_after_turn(lab, home):
     with lab.daemon(home) as pid:
         lab.time(lab.command(home, "chat", "-p", "hi"))
         time.sleep(2)
-        yield Row("the idle daemon after a turn through litellm", f"{resident_mib(pid):.0f} MiB")
+        return resident_mib(pid)
+
+
+def _memory_row(work, memory, reference=""):
+    return Row(work, f"{memory:.1f} MiB", reference, goal=f"≤ {_IDLE_MIB} MiB", met=memory <= _IDLE_MIB)
+
+
+def idle_formats(lab):
+    for name, route in FORMATS.items():
+        yield _memory_row(
+            f"the idle daemon after a turn: {name}", _idle_after_turn(lab, lab.home(route=route))
+        )
+
+
+def through_litellm(lab):
+    home = lab.home(route=LITELLM)
+    script = [sys.executable, str(REFERENCES / "litellm_call.py"), f"{lab.origin}/v1"]
+    ours, bare = lab.medians(lambda: _cold_turn(lab, home), lambda: lab.time(script))
+    yield at_most("`chat -p` through litellm, nothing running", ours, "a bare litellm call", bare, 1.25)
+    yield Row("the idle daemon after a turn through litellm", f"{_idle_after_turn(lab, home):.0f} MiB")
 
 
 def listings(lab):
     home = lab.home(agents=3, jobs_each=3)
-    jobs, agents, hermes = lab.medians(
-        lambda: lab.time(lab.command(home, "cron", "ls", "--all")),
-        lambda: lab.time(lab.command(home, "agent", "list")),
+    goals = {"cron ls --all": 4, "task ls": 4, "inbox": 4, "agent list": 3}
+    *ours, hermes = lab.medians(
+        *(partial(lab.time, lab.command(home, *words.split())) for words in goals),
         lambda: lab.time([peer("hermes"), "cron", "list"]),
     )
-    yield faster("`cron ls`", jobs, "`hermes cron list`", hermes, 3)
-    yield faster("`agent list`", agents, "`hermes cron list`", hermes, 3)
+    for (words, goal), seconds in zip(goals.items(), ours, strict=True):
+        yield faster(f"`{words}`", seconds, "`hermes cron list`", hermes, goal)
 
 
 def idle_daemon(lab):
@@ -71,7 +90,7 @@ def idle_daemon(lab):
         hermes.terminate()
         hermes.wait()
     work = "the idle daemon with 1,000 jobs, after a turn"
-    yield Row(f"{work}: memory", f"{memory:.0f} MiB", reference, goal="≤ 90 MiB", met=memory <= 90)
+    yield _memory_row(f"{work}: memory", memory, reference)
     yield Row(f"{work}: CPU", f"{share:.2f}%", goal="≤ 0.5%", met=share <= 0.5)
 
 
@@ -88,9 +107,8 @@ def first_request(lab):
     nanobot = kilobytes([peer("nanobot"), "agent", "-m", "hi", "--session", "cli:first"])
     lab.settle(home)
     compared = (f"nanobot, {nanobot:.1f} KB", f"{nanobot / ours:.1f}× smaller")
-    yield Row(
-        "the first request, with every built-in tool", f"{ours:.1f} KB", *compared, "≤ 11 KB", ours <= 11
-    )
+    goal = (f"< {_FIRST_REQUEST_KB} KB", ours < _FIRST_REQUEST_KB)
+    yield Row("the first request, with every built-in tool", f"{ours:.1f} KB", *compared, *goal)
 
 
 def history_search(lab):

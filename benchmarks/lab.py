@@ -22,6 +22,15 @@ PEERS = {"nanobot": "nanobot-ai==0.3.5", "hermes": "hermes-agent==0.19.0"}
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wildgecu-benchmarks"
 WILDGECU = str(Path(sys.executable).with_name("wildgecu"))
 REFERENCES = Path(__file__).parent / "references"
+# By wire format: a provider's settings, the path that its address ends in, and a model's name.
+FORMATS = {
+    "chat completions": ({"type": "openai"}, "/v1", "small"),
+    "OpenAI's Responses": ({"type": "openai", "api": "responses"}, "", "gpt-5"),
+    "Anthropic's messages": ({"type": "anthropic"}, "", "claude-sonnet-4-5"),
+    "Gemini": ({"type": "gemini"}, "", "gemini-2.5-flash"),
+    "Ollama's `/api/chat`": ({"type": "ollama"}, "/v1", "qwen3"),
+}
+LITELLM = ({"type": "hosted_vllm"}, "/v1", "small")
 
 
 class Row(NamedTuple):
@@ -83,18 +92,20 @@ class Lab:
     def __init__(self, folder, server, rounds):
         self.folder, self.server, self.rounds = folder, server, rounds
         self.env = {"HOME": str(folder), "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
+        self.origin = server.url.removesuffix("/v1")
         self._homes = 0
         nanobot = {
-            "providers": {"custom": {"apiBase": server.url, "apiKey": "key"}},
+            "providers": {"custom": {"apiBase": f"{self.origin}/v1", "apiKey": "key"}},
             "agents": {"defaults": {"provider": "custom", "model": "small"}},
         }
         write_text(folder / ".nanobot" / "config.json", json.dumps(nanobot))
 
-    def home(self, *, provider="openai", agents=0, jobs_each=0, history=0, config=""):
+    def home(self, *, route=FORMATS["chat completions"], agents=0, jobs_each=0, history=0, config=""):
         self._homes += 1
         home = Home(self.folder / f"home-{self._homes}")
-        lab = f"{{type: {provider}, base_url: '{self.server.url}', api_key: key}}"
-        write_text(home.config_file, f"providers:\n  lab: {lab}\ndefault_model: lab/small\n{config}")
+        provider, path, model = route
+        lab = json.dumps(provider | {"base_url": self.origin + path, "api_key": "key"})
+        write_text(home.config_file, f"providers:\n  lab: {lab}\ndefault_model: lab/{model}\n{config}")
         write_text(home.soul_file, "I am main.")
         for number in range(agents):
             agent = home.create_agent(f"agent-{number}", "I am an agent.")

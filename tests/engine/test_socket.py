@@ -116,10 +116,10 @@ def test_a_client_that_joins_mid_reply_misses_and_repeats_nothing(chat, server, 
 
 
 def test_a_client_that_does_not_read_stalls_nobody(chat, server):
-    server.script(Reply("x" * 3_000_000, chunk_size=50_000))
+    server.script(Reply("字" * 1_000_000, chunk_size=20_000))  # 3 MB, which no socket's buffer holds
     reader = chat()
     chat(reader.session_id)
-    assert len(reader.say("go").text) == 3_000_000
+    assert len(reader.say("go").text) == 1_000_000
 
 
 def test_agents_answer_at_the_same_time_and_prompts_of_one_session_in_order(chat, server, home):

@@ -64,8 +64,8 @@ class Fault(Exception):
         self.advice = advice  # where its finder knows better than its status tells
 
 
-def fault_in(event: Any) -> Fault | None:
-    """The error that an event of a stream reports, if it does."""
+def fault_in(event: Any, usual_status: int = 500) -> Fault | None:
+    """The error that an event of a stream reports, if it does. One that names no kind has `usual_status`."""
     match event:
         case {"error": error} if error:
             pass
@@ -77,7 +77,7 @@ def fault_in(event: Any) -> Fault | None:
     codes = [str(error.get(key)).lower() for key in keys] if isinstance(error, dict) else []
     numbers = (int(code) for code in codes if re.fullmatch("[45][0-9][0-9]", code))
     words = (status for status, word in _STATUS_WORDS.items() if re.search(word, " ".join(codes)))
-    return Fault(said_in(error), next(numbers, None) or next(words, 500), body=str(error))
+    return Fault(said_in(error), next(numbers, None) or next(words, usual_status), body=str(error))
 
 
 def said_in(body: Any) -> str:

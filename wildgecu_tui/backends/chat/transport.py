@@ -42,6 +42,8 @@ async def events(
 ) -> AsyncGenerator[Json, None]:
     """The objects of the answer, whether it is server-sent events, lines of JSON, or one whole object."""
     async with _answer(url, headers, env, body) as response, aclosing(_lines(response)) as lines:
+        # An error in place of the whole answer is a refusal, while one that breaks into a stream may pass.
+        whole = response.headers.get("content-type", "").startswith("application/json")
         pending = bytearray()
         async for line in lines:
             if not line.startswith(_NO_DATA):
@@ -50,7 +52,7 @@ async def events(
             if pending == b"[DONE]":
                 yield DONE
             elif (event := _parsed(pending) if pending.endswith((b"}", b"]")) else None) is not None:
-                if fault := fault_in(event):
+                if fault := fault_in(event, 400 if whole else 500):
                     raise fault
                 yield event
             elif line.strip() or not pending:
