@@ -21,7 +21,7 @@ def skill() -> None:
 @pass_given
 def ls(given: Given, as_json: bool) -> None:
     """List the agent's skills, with those of main."""
-    skills = load_skills(given.home, warn)
+    skills = load_skills(given.home, warn, replaced=warn)
     if as_json:
         show_json(
             [

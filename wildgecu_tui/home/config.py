@@ -11,6 +11,7 @@ from wildgecu_tui.home import env
 from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.files import FileError, read_text
 from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.mcp_server import McpServer, expanded
 from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.home.yaml_read import Warn, decode, ignore
 
@@ -90,15 +91,6 @@ class Rules(Struct):
     hosts: list[str] = []
 
 
-class McpServer(Struct):
-    command: str = ""
-    args: list[str] = []
-    env: dict[str, str] = {}
-    url: str = ""
-    headers: dict[str, str] = {}
-    timeout_seconds: Positive = 120
-
-
 class BashLimits(Struct):
     max_timeout_seconds: Positive = 600
     head_bytes: int = 20_000
@@ -140,6 +132,7 @@ class Config(Struct):
     theme: str = ""
     max_wait_hours: float = 168  # for the answer to a run's question
     webhook_listen: str = "127.0.0.1:8377"
+    skill_dirs: list[str] = []
 
 
 class AgentConfig(Struct):
@@ -149,6 +142,8 @@ class AgentConfig(Struct):
     budget: Budget = field(default_factory=Budget)
     permissions: Rules = field(default_factory=Rules)
     ask_before_hand_over: bool = False  # another agent chose its model, and the user never did
+    mcp: list[str] | None = None  # `server` or `server/tool`; without it, the agent has all
+    skill_dirs: list[str] = []
 
 
 C = TypeVar("C", Config, AgentConfig)
@@ -177,8 +172,11 @@ def config_text(home: Home) -> str:
 
 def parse(text: str, into: type[C], home: Home, environ: Mapping[str, str] | None, warn: Warn = ignore) -> C:
     path = home.config_file if issubclass(into, Config) else home.agent_config_file
-    known = env.variables(home, environ) if env.REFERENCE.search(text) else {}
-    return decode(text, into, path, expand=lambda value: env.expand(value, known), warn=warn)
+    known = env.variables(home, environ) if "env" in text or "$" in text else {}
+    config = decode(text, into, path, expand=lambda value: env.expand(value, known), warn=warn)
+    if isinstance(config, Config):
+        config.mcp_servers = {name: expanded(server, known) for name, server in config.mcp_servers.items()}
+    return config
 
 
 def chosen_mode(config: Config, agent: AgentConfig, override: PermissionMode | None = None) -> PermissionMode:

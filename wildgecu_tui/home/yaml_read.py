@@ -139,8 +139,9 @@ class _Reader:
 
     def struct(self, node: yaml.Node, wanted: inspect.StructType, key: str) -> dict[str, Any]:
         fields = {field.encode_name: field for field in wanted.fields}
-        found = {}
-        for name, name_node, child in self.pairs(node, key):
+        found, aliases = {}, getattr(wanted.cls, "ALIASES", {})
+        for written, name_node, child in self.pairs(node, key):
+            name = aliases.get(written, written)
             if name in fields:
                 found[name] = self.value(child, fields[name].type, f"'{name}'")
             elif ":" in name:

@@ -17,9 +17,9 @@ from mcp.client.streamable_http import streamable_http_client
 
 from wildgecu_tui import network
 from wildgecu_tui.errors import UserError, explain
-from wildgecu_tui.home.config import McpServer
 from wildgecu_tui.home.env import needed, variables
 from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.mcp_server import McpServer
 from wildgecu_tui.text import one_line, plural
 
 FIRST_WAIT_SECONDS = 20  # how long a turn waits for a first start, which may download the server
