@@ -4,7 +4,8 @@ import asyncio
 import ipaddress
 import ssl
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,23 @@ from urllib.parse import urlsplit
 
 from wildgecu_tui.errors import UserError
 
-# Unless it is told that this module is missing, httpx loads its own command line, with rich and pygments.
-sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-import httpx as httpx  # noqa: E402
+
+@contextmanager
+def _as_if_missing(*names: str) -> Iterator[None]:
+    """Meanwhile these modules cannot be imported, so a package for which they are optional goes without."""
+    hidden = [name for name in names if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+
+
+# httpx's own command line brings rich and pygments. HTTP/2 still loads for a library that asks for it.
+with _as_if_missing("httpx._main", "httpcore._sync.http2", "httpcore._async.http2"):
+    import httpcore  # noqa: F401
+    import httpx as httpx
 
 _PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
 _IN_PLACE_OF_USUAL = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")

@@ -2,18 +2,35 @@
 
 import re
 from collections.abc import Iterable
+from datetime import UTC, datetime, tzinfo
+from typing import cast
+
+
+class _LazyPattern:
+    def __init__(self, source: str, flags: int) -> None:
+        self._source, self._flags = source, flags
+
+    def __getattr__(self, name: str) -> object:
+        found = vars(self)[name] = getattr(re.compile(self._source, self._flags), name)
+        return found
+
+
+def lazy_pattern(source: str, flags: int = 0) -> re.Pattern[str]:
+    """Like `re.compile`, but at first use, since a large pattern adds milliseconds to every start."""
+    return cast(re.Pattern[str], _LazyPattern(source, flags))
+
 
 _CONTROL = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # colours and cursor moves
     r"|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # titles, links and clipboard writes
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 )
-_NOT_PLAIN = re.compile(r"[^\t\n -~]")
+_NOT_PLAIN = lazy_pattern(r"[^\t\n -~]")
 # Python counts these fillers and variation selectors as printable, but they leave no mark.
-_BLANK = re.compile(
+_BLANK = lazy_pattern(
     r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
 )
-_CUT = re.compile(r"^\[… [\d,]+ characters cut …\]$", re.MULTILINE)
+_CUT = lazy_pattern(r"^\[… [\d,]+ characters cut …\]$", re.MULTILINE)
 
 
 def printable(text: str) -> str:
@@ -80,3 +97,10 @@ def dollars(amount: float | None) -> str:
     if amount is None:
         return "unknown"
     return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
+
+
+def iso(moment: float | None, zone: tzinfo | None = None) -> str | None:
+    """ISO 8601 with an offset, by default this machine's."""
+    if moment is None:
+        return None
+    return datetime.fromtimestamp(moment, UTC).astimezone(zone).isoformat(timespec="seconds")

@@ -223,12 +223,22 @@ def test_start_warns_of_a_key_that_only_the_shell_holds(engine, cli, configure, 
     assert "ONLY_HERE is set in this shell only" in warning and "secret" not in warning
 
 
-@pytest.mark.parametrize("command", ["agent list", "cron ls", "chat -p hi"])
-def test_headless_commands_load_no_heavy_library(engine, command):
+@pytest.mark.parametrize(
+    ("command", "needless"),
+    [
+        ("agent list", "asyncio"),
+        ("cron ls", "asyncio hashlib subprocess"),
+        ("task ls", "asyncio hashlib subprocess yaml cronsim"),
+        ("inbox", "asyncio hashlib subprocess yaml cronsim"),
+        ("chat -p hi", "yaml cronsim"),
+    ],
+)
+def test_headless_commands_load_no_heavy_library(engine, command, needless):
     arguments = [sys.executable, "-X", "importtime", "-m", "wildgecu_tui", *command.split()]
     result = subprocess.run(arguments, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert not loaded & {"textual", "litellm", "openai", "rich", "ruamel.yaml", "httpx", "questionary"}
+    assert not loaded & set(needless.split())
 
 
 def test_commands_with_the_same_prompt_in_one_session_each_get_their_own_reply(chat, wildgecu, server):

@@ -60,3 +60,13 @@ def test_with_none_of_it_configured_the_daemon_imports_none_of_it(home, cli, wir
     imported = {line.rpartition("|")[2].strip() for line in (tmp_path / "imports").read_text().splitlines()}
     assert "wildgecu_tui.engine.notifier" in imported
     assert not imported & {"telegram", "apprise", "mcp", "markdown_it"}
+    assert not imported & {
+        "aiohttp",
+        "acp",
+        "pydantic",
+        "rich",
+        "h2",
+        "pathspec",
+        "tree_sitter",
+        "ruamel.yaml",
+    }

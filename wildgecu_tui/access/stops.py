@@ -6,17 +6,18 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from wildgecu_tui.access.view import View, inside, resolve
+from wildgecu_tui.text import lazy_pattern
 
-_WRITING = re.compile(
+_WRITING = lazy_pattern(
     r"read-only file system|EROFS|resource busy|operation not permitted|could not write config", re.IGNORECASE
 )
-_READING = re.compile(r"no such file|ENOENT|permission denied|not found|does not exist", re.IGNORECASE)
-_NO_NETWORK = re.compile(
+_READING = lazy_pattern(r"no such file|ENOENT|permission denied|not found|does not exist", re.IGNORECASE)
+_NO_NETWORK = lazy_pattern(
     r"network is unreachable|ENETUNREACH|failure in name resolution|EAI_AGAIN|could not resolve host",
     re.IGNORECASE,
 )
-_PATH = re.compile(r"""['"‘`]([^'"‘’`]+)['"’`]|([^\s'"‘’`:(),]*/[^\s'"‘’`:(),]+)|: ([^\s:]+)(?=: )""")
-_BACKGROUND = re.compile(r"(?<![&>|])&[ \t]*(\n|$)")
+_PATH = lazy_pattern(r"""['"‘`]([^'"‘’`]+)['"’`]|([^\s'"‘’`:(),]*/[^\s'"‘’`:(),]+)|: ([^\s:]+)(?=: )""")
+_BACKGROUND = lazy_pattern(r"(?<![&>|])&[ \t]*(\n|$)")
 _OUTSIDE = "outside_sandbox=true"
 _MAX_LINES = 40
 _MAX_NOTES = 3

@@ -95,9 +95,8 @@ async def _ask(
     until, answer = _answers.get((url, about), (0, {}))
     if time.monotonic() < until:
         return answer
-    from wildgecu_tui import network  # at first need, and before httpx, whose import it makes lighter
-
-    import httpx  # isort: skip
+    from wildgecu_tui import network  # at first need
+    from wildgecu_tui.network import httpx
 
     seconds, keep = (_FAR_SECONDS, _KEEP_LIST_SECONDS) if far else (_NEAR_SECONDS, _KEEP_SECONDS)
     try:

@@ -8,7 +8,7 @@ from wildgecu_tui.cli.base import Given, Group, json_option, pass_given
 from wildgecu_tui.cli.output import local_time, say, show_json, show_table
 from wildgecu_tui.cli.runs import read_run, run_argument
 from wildgecu_tui.store import inbox as stored
-from wildgecu_tui.store import job_changes, runs
+from wildgecu_tui.store import runs
 from wildgecu_tui.text import encodable, one_line, plural, visible
 
 
@@ -78,6 +78,7 @@ def answer(
 def allow(given: Given, run_id: int, as_json: bool) -> None:
     """Allow a blocked run's calls for its job, and run the job again."""
     from wildgecu_tui.cli.cron.run import run_now
+    from wildgecu_tui.store import job_changes
 
     db = given.db
     run = runs.get(db, run_id)

@@ -8,10 +8,9 @@ import click
 from wildgecu_tui.cli.base import Given, Group, json_option, need_terminal, pass_given
 from wildgecu_tui.cli.output import local_time, say, show, show_json, show_table, warn
 from wildgecu_tui.home.files import read_text
-from wildgecu_tui.home.schedule_words import iso
 from wildgecu_tui.store import memory as store
 from wildgecu_tui.store.memory_queue import backlog
-from wildgecu_tui.text import plural
+from wildgecu_tui.text import iso, plural
 
 
 @click.group(cls=Group)

@@ -6,9 +6,8 @@ import click
 
 from wildgecu_tui.cli.base import Given, Group, all_option, ignored_yes, json_option, pass_given
 from wildgecu_tui.cli.output import local_time, say, show, show_json, show_table
-from wildgecu_tui.home.schedule_words import iso
 from wildgecu_tui.store import sessions
-from wildgecu_tui.text import encodable
+from wildgecu_tui.text import encodable, iso
 
 
 @click.group(cls=Group)

@@ -1,5 +1,6 @@
 """`python -m wildgecu_tui.engine HOME worker|daemon`, as `protocol.spawn` runs it."""
 
+import gc
 import sys
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol.spawn import ALREADY_RUNNING
 
+gc.set_threshold(20_000)  # the usual 700 collects again and again among the modules as they load
 try:
     ran = run_engine(Home(Path(sys.argv[1])), "daemon" if sys.argv[2] == "daemon" else "worker")
 except (UserError, OSError) as error:

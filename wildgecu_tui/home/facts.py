@@ -4,16 +4,16 @@ import re
 from difflib import get_close_matches
 
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.text import one_line
+from wildgecu_tui.text import lazy_pattern, one_line
 
 # A list item with the lines that it wraps onto, or else one sentence of a paragraph. Headings are no facts.
-_FACT = re.compile(
+_FACT = lazy_pattern(
     r"^(?P<marker>[ \t]*(?:[-*+]|\d+[.)])[ \t]+)\S.*(?:\n[ \t]+(?![-*+] |\d+[.)] )\S.*)*"
     r"|(?P<heading>^#.*)"
     r"|\S.*?(?:[.!?](?=\s+[^a-z\s])|[。！？]|$)",
     re.MULTILINE,
 )
-_MARKER = re.compile(r"^\s*(?:[-*+]|\d+[.)])\s+")
+_MARKER = lazy_pattern(r"^\s*(?:[-*+]|\d+[.)])\s+")
 
 
 def added(text: str, fact: str) -> str:

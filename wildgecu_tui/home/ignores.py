@@ -4,16 +4,18 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-
-from pathspec import GitIgnoreSpec
-from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+from typing import TYPE_CHECKING
 
 from wildgecu_tui.home.files import FileError, read_text
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 IGNORE_FILES = (".gitignore", ".ignore")
 VERSION_FOLDERS = (".git", ".hg", ".svn", ".jj")
 # Each ignore file's patterns with its folder, slash included. The nearest comes first.
-Ignores = list[tuple[str, GitIgnoreSpec]]
+Ignores = list[tuple[str, "GitIgnoreSpec"]]
 
 
 def ignores_of(folder: Path) -> Ignores:
@@ -21,6 +23,10 @@ def ignores_of(folder: Path) -> Ignores:
     for name in (".git/info/exclude", *IGNORE_FILES):
         with suppress(FileError):
             lines += read_text(folder / name).splitlines()
+    if not lines:
+        return []
+    from pathspec import GitIgnoreSpec  # it is slow to load, and most turns search nothing
+
     patterns: list[GitIgnoreSpecPattern] = []
     for line in lines:
         with suppress(ValueError, re.error):  # git, too, passes over a pattern that makes no sense

@@ -4,7 +4,6 @@ An allow rule can end with `in FOLDER/`, to hold only in that working folder, or
 only for the very thing that the user was shown.
 """
 
-import hashlib
 import os
 import re
 import threading
@@ -80,6 +79,8 @@ def only_as(digest: str) -> str:
 
 
 def digest(*shown: str) -> str:
+    import hashlib  # it loads OpenSSL, which a listing of jobs does not need
+
     return hashlib.sha256(repr(shown).encode()).hexdigest()[:12]
 
 

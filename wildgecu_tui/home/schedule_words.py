@@ -1,7 +1,7 @@
 """Schedules and times in plain English."""
 
 import time
-from datetime import UTC, datetime, tzinfo
+from datetime import datetime
 from itertools import pairwise
 
 from cronsim import CronSim
@@ -31,13 +31,6 @@ def day_and_time(moment: datetime) -> str:
     year = "" if abs(moment.timestamp() - time.time()) < 300 * 86400 else f" {moment.year}"
     seconds = f":{moment:%S}" if moment.second else ""
     return f"{moment:%a} {moment.day} {moment:%b}{year} {moment:%H:%M}{seconds}"
-
-
-def iso(moment: float | None, zone: tzinfo | None = None) -> str | None:
-    """ISO 8601 with an offset, by default this machine's."""
-    if moment is None:
-        return None
-    return datetime.fromtimestamp(moment, UTC).astimezone(zone).isoformat(timespec="seconds")
 
 
 def _every(seconds: float) -> str:

@@ -6,21 +6,23 @@ from dataclasses import dataclass
 from itertools import dropwhile, groupby
 from typing import TYPE_CHECKING
 
+from wildgecu_tui.text import lazy_pattern
+
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 # What an allow rule may cover is listed here, since a misreading by a parser would run a command unasked.
-_SINGLE = re.compile(r"""(?:'[^']*+'|"(?:\\.|[^"\\`$])*+"|\\[^\n]|[^;&|<>()`$#\n'"\\])*+""", re.DOTALL)
-_QUOTING = re.compile(r"""\$?['"]|\\""")
-_REDIRECTION = re.compile(r"(?<![0-9])[0-9]*+&?(?!<[<(]|>\()(?<!<)[<>][<>&|]?[ \t]*+[^\s;&|()`<>]*+")
-_OPERATOR = re.compile(r"<<<|[<>]?[;&|()`\n]")
+_SINGLE = lazy_pattern(r"""(?:'[^']*+'|"(?:\\.|[^"\\`$])*+"|\\[^\n]|[^;&|<>()`$#\n'"\\])*+""", re.DOTALL)
+_QUOTING = lazy_pattern(r"""\$?['"]|\\""")
+_REDIRECTION = lazy_pattern(r"(?<![0-9])[0-9]*+&?(?!<[<(]|>\()(?<!<)[<>][<>&|]?[ \t]*+[^\s;&|()`<>]*+")
+_OPERATOR = lazy_pattern(r"<<<|[<>]?[;&|()`\n]")
 # The grammar overlooks commands in or after these: in a here-document, or on a line that starts with `\\`.
-_MISREAD = re.compile(r"\$[('{]|`|<<|#|(?:^|\s)\\")
-_CONTINUED = re.compile(r"\\\n|(\\.|\s#[^\n]*+)")
+_MISREAD = lazy_pattern(r"\$[('{]|`|<<|#|(?:^|\s)\\")
+_CONTINUED = lazy_pattern(r"\\\n|(\\.|\s#[^\n]*+)")
 _MAX_OPERATORS = 1000  # the parser's memory grows with the square of a broken pipeline's length
-_ASSIGNMENT = re.compile(r"\w++\+?=")
-_KEYWORD = re.compile(r"[!{}]|if|then|elif|else|while|until|do")
-_WRAPPER = re.compile(
+_ASSIGNMENT = lazy_pattern(r"\w++\+?=")
+_KEYWORD = lazy_pattern(r"[!{}]|if|then|elif|else|while|until|do")
+_WRAPPER = lazy_pattern(
     r"(?:ba|da|z|k|c|tc|fi|a)?sh|busybox|eval|exec|source|\.|command|builtin|trap|alias|function|coproc"
     r"|sudo|doas|su|runuser|env|time|timeout|nice|ionice|nohup|setsid|stdbuf|flock|chroot|caffeinate"
     r"|xargs|parallel|watch|script|strace|ssh|uv|uvx|poetry|npx|\$.*",

@@ -7,12 +7,12 @@ from urllib.parse import urlsplit
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import env
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.text import one_line
+from wildgecu_tui.text import lazy_pattern, one_line
 
 JobKey = tuple[str, str]  # the agent and the name
 
-_AFTER = re.compile(r"(?:([A-Za-z0-9-]+) */ *)?([A-Za-z0-9][A-Za-z0-9_.-]*)")
-_LISTEN = re.compile(r"(?:(?:\[([0-9a-fA-F:]+)\]|([A-Za-z0-9.-]*)):)?([0-9]{1,5})")
+_AFTER = lazy_pattern(r"(?:([A-Za-z0-9-]+) */ *)?([A-Za-z0-9][A-Za-z0-9_.-]*)")
+_LISTEN = lazy_pattern(r"(?:(?:\[([0-9a-fA-F:]+)\]|([A-Za-z0-9.-]*)):)?([0-9]{1,5})")
 _LOOPBACK = "127.0.0.1"
 
 

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.text import encodable
 
@@ -22,6 +23,17 @@ def spawn_engine(home: Home, *, daemon: bool = False) -> subprocess.Popen[bytes]
         cwd=home.root,
         start_new_session=True,
     )
+
+
+def spawn_early(home: Home) -> subprocess.Popen[bytes] | None:
+    """If no engine seems to be up, start one on another core while the caller loads the rest of itself.
+
+    Give the result to `launch.connect`, which reports whatever went wrong here.
+    """
+    try:
+        return None if home.socket_file.exists() else spawn_engine(home)
+    except (UserError, OSError):
+        return None
 
 
 def client_environment() -> dict[str, str]:

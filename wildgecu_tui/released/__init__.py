@@ -31,6 +31,7 @@ MOVED: dict[str, dict[str, str]] = {
         "drop_images": "released.chat",
         "request_body": "released.chat",
     },
+    "home.schedule_words": {"iso": "text"},
     "tools.guard": {"*": "access.guard"},
     "tools.jobs": {"*": "released.access", "TOOLS": "tools.scheduling"},
     "tools.permissions": {"*": "access.policy", "Permissions": "access.policy:Policy"},

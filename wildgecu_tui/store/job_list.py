@@ -10,11 +10,10 @@ from msgspec import Struct
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.jobs import Job, load_jobs
-from wildgecu_tui.home.schedule_words import iso
 from wildgecu_tui.store import job_events, job_progress, job_triggers
 from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.runs import OPEN, RunStatus
-from wildgecu_tui.text import span
+from wildgecu_tui.text import iso, span
 
 JobStatus = Literal["active", "suspended", "done", "error"]
 _RECENT_RUNS = 8

@@ -8,10 +8,11 @@ from msgspec import Struct, structs
 
 from wildgecu_tui.home.jobs import Job
 from wildgecu_tui.home.schedule import MANUAL, Schedule, parse_schedule
-from wildgecu_tui.home.schedule_words import day_and_time, iso
+from wildgecu_tui.home.schedule_words import day_and_time
 from wildgecu_tui.store import job_triggers
 from wildgecu_tui.store.db import Database, transaction
 from wildgecu_tui.store.runs import Run
+from wildgecu_tui.text import iso
 
 _FIRST_BACKOFF_SECONDS = 30
 _LONGEST_BACKOFF_SECONDS = 3600

@@ -8,9 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.schedule_words import iso
 from wildgecu_tui.store.db import Database
-from wildgecu_tui.text import encodable, one_line
+from wildgecu_tui.text import encodable, iso, one_line
 
 RunStatus = Literal[
     "running",

@@ -4,12 +4,13 @@ SQLite splits text at spaces and punctuation. In a script that is written withou
 therefore indexed as a word of its own, and a query asks for those characters in a row.
 """
 
-import re
 import unicodedata
 from itertools import groupby, pairwise
 
+from wildgecu_tui.text import lazy_pattern
+
 GAP = "\u2063"  # an invisible separator, which can be taken out of a snippet again
-_UNSPACED = re.compile(
+_UNSPACED = lazy_pattern(
     "["
     "\u0e00-\u0fff"  # Thai, Lao, Tibetan
     "\u1000-\u109f\u1780-\u17ff\u1950-\u19df\u1a00-\u1aaf"  # Myanmar, Khmer, the Tai scripts, Buginese

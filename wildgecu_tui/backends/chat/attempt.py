@@ -12,16 +12,19 @@ from wildgecu_tui.backends.chat import routes, wire
 from wildgecu_tui.backends.chat.failures import Fault, is_overflow
 from wildgecu_tui.home.models import Model
 from wildgecu_tui.store.messages import Attachment
+from wildgecu_tui.text import lazy_pattern
 
-_IMAGE = re.compile(r"image|multi-?modal|\bvision", re.IGNORECASE)
-_NO_VISION = re.compile(
+_IMAGE = lazy_pattern(r"image|multi-?modal|\bvision", re.IGNORECASE)
+_NO_VISION = lazy_pattern(
     r"(not|n't) support (image|vision|multi)|support image input|only supported by certain|not a multi"
     r"|(images?|image inputs?|vision|image_url\W*) (is|are) not (supported|enabled)",
     re.IGNORECASE,
 )
-_BAD_SIGNATURE = re.compile(r"invalid\W+signature|`(redacted_)?thinking`.* block|encrypted[ _]content", re.I)
-_EFFORT = re.compile(r"effort|thinking|\breasoning\b", re.IGNORECASE)
-_OUTPUT_LIMIT = re.compile(r"max_tokens: \d+ > (\d+)|exceeds the model limit of (\d+)")
+_BAD_SIGNATURE = lazy_pattern(
+    r"invalid\W+signature|`(redacted_)?thinking`.* block|encrypted[ _]content", re.I
+)
+_EFFORT = lazy_pattern(r"effort|thinking|\breasoning\b", re.IGNORECASE)
+_OUTPUT_LIMIT = lazy_pattern(r"max_tokens: \d+ > (\d+)|exceeds the model limit of (\d+)")
 _MAX_IMAGE_TRIES = 8
 
 

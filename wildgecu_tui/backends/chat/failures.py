@@ -9,33 +9,33 @@ from typing import Any
 from wildgecu_tui.backends.address import address, address_parts
 from wildgecu_tui.backends.base import BackendError, Failure
 from wildgecu_tui.home.models import Model
-from wildgecu_tui.text import one_line
+from wildgecu_tui.text import lazy_pattern, one_line
 
-_OVERFLOW = re.compile(
+_OVERFLOW = lazy_pattern(
     r"context[ _-]?(length|window|size|limit)|maximum (context|prompt|model) length|too many (input )?tokens"
     r"|(prompt|input|request)( is)? too (long|large)|input token count.*exceeds|exceeded model token limit"
     r"|reduce the length of the (messages|prompt)|exceeds? the (available )?context"
     r"|`inputs` tokens \+ `max_new_tokens`",
     re.IGNORECASE,
 )
-_NO_CREDIT = re.compile(
+_NO_CREDIT = lazy_pattern(
     r"insufficient[ _](quota|credits|balance|funds)|credit balance is too low", re.IGNORECASE
 )
-_BAD_KEY = re.compile(
+_BAD_KEY = lazy_pattern(
     r"api[ _-]?key (is )?(not valid|invalid|expired)|invalid[ _]api[ _-]?key", re.IGNORECASE
 )
-_NO_KEY = re.compile(r"missing \w+ api key|unable to locate credentials", re.IGNORECASE)
-_NO_TOOLS = re.compile(
+_NO_KEY = lazy_pattern(r"missing \w+ api key|unable to locate credentials", re.IGNORECASE)
+_NO_TOOLS = lazy_pattern(
     r"(not|n't) support (tool|function)|support tool use|enable-auto-tool-choice|tools param requires"
     r"|(tools?|tool use|tool calling|function calling)\W+(is|are) (not |un)(supported|enabled)",
     re.IGNORECASE,
 )
-_BAD_CALL = re.compile(
+_BAD_CALL = lazy_pattern(
     r"tool_use_failed|MALFORMED_|UNEXPECTED_TOOL_CALL|TOO_MANY_TOOL|error parsing tool call"
 )
-_NO_MEMORY = re.compile(r"requires more system memory|out of memory|unable to allocate", re.IGNORECASE)
-_PER_MINUTE = re.compile(r"\(TPM\): Limit (\d+),(?: Used \d+,)? Requested ~?(\d+)")
-_RETRY_DELAY = re.compile(r"(?:retryDelay\W+|try again in )(\d+(?:\.\d+)?)s")
+_NO_MEMORY = lazy_pattern(r"requires more system memory|out of memory|unable to allocate", re.IGNORECASE)
+_PER_MINUTE = lazy_pattern(r"\(TPM\): Limit (\d+),(?: Used \d+,)? Requested ~?(\d+)")
+_RETRY_DELAY = lazy_pattern(r"(?:retryDelay\W+|try again in )(\d+(?:\.\d+)?)s")
 # An error in the middle of a stream has no status, but mostly a word that stands for one.
 _STATUS_WORDS = {
     429: "rate_limit|resource_exhausted|too_many_requests",

@@ -7,6 +7,8 @@ import warnings
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from wildgecu_tui.text import lazy_pattern
+
 # What each family of models puts before a call, and after it.
 MARKS = (
     "<tool_call>",
@@ -17,7 +19,7 @@ MARKS = (
     "<|python_tag|>",
     "<|tool_call|>",
 )
-_WRAPPING = re.compile(
+_WRAPPING = lazy_pattern(
     r"(\s|[,;]|```(json|xml|tool_calls?|tool_code)?|</?(tool_calls?|function_call)>|\[TOOL_CALLS]"
     r"|<\|(python_tag|tool_call|eom_id|eot_id)\|>)*"
 )
@@ -25,10 +27,10 @@ _FENCES = ("", "```", "```json", "```xml", "```tool_call", "```tool_calls", "```
 _NAME_KEYS = ("name", "tool", "tool_name", "function")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
 _KEYS = (*_NAME_KEYS, *_ARGUMENT_KEYS, "type", "id", "tool_calls")
-_FUNCTION = re.compile(r"<function=([\w.-]+)>(.*?)</function>", re.DOTALL)
-_PARAMETER = re.compile(r"<parameter=([\w-]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
-_NAME_FIRST = re.compile(r"([\w.-]+)(\[ARGS])?\s*(?=\{)")
-_CLOSING = re.compile(r"</(tool_calls?|function_call)>|```|\Z")
+_FUNCTION = lazy_pattern(r"<function=([\w.-]+)>(.*?)</function>", re.DOTALL)
+_PARAMETER = lazy_pattern(r"<parameter=([\w-]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
+_NAME_FIRST = lazy_pattern(r"([\w.-]+)(\[ARGS])?\s*(?=\{)")
+_CLOSING = lazy_pattern(r"</(tool_calls?|function_call)>|```|\Z")
 _JSON = json.JSONDecoder(strict=False)  # models leave real line breaks in strings
 
 

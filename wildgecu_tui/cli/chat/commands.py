@@ -11,7 +11,7 @@ from wildgecu_tui.cli.base import Command, Given, effort_option, json_option, mo
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.modes import PermissionMode
-from wildgecu_tui.protocol.spawn import spawn_engine
+from wildgecu_tui.protocol.spawn import spawn_early
 
 _OPTIONS = (
     click.option("-p", "--prompt", metavar="TEXT", help="Take one turn and print the reply. - reads stdin."),
@@ -67,8 +67,7 @@ def open_app(
         from wildgecu_tui.home.models import resolve
 
         resolve(given.config, given.model)
-    # The engine starts on another core while Textual loads.
-    started = None if home.socket_file.exists() else spawn_engine(home)
+    started = spawn_early(home)
     from wildgecu_tui.tui.run import run_app
 
     sys.exit(
@@ -104,9 +103,11 @@ def _talk(
             raise click.UsageError(f"--{extra.removeprefix('as_').replace('_', '-')} needs -p.")
         open_app(given, folder, session and _stored_session(given, folder, session), mode, effort)
         return
+    # A worker waits a while for its first client, so none is started for a turn that may yet be refused here.
+    started = None if session or prompt.strip() in ("", "-") else spawn_early(given.root)
     from wildgecu_tui.cli.chat.one_turn import OneTurn
 
-    turn = OneTurn(given, folder, mode=mode, effort=effort, **flags)
+    turn = OneTurn(given, folder, mode=mode, effort=effort, started=started, **flags)
     try:
         if resume or session:
             turn.session_id = _stored_session(given, folder, session)

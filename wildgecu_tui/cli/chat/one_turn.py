@@ -1,6 +1,7 @@
 """`-p`: one turn, streamed."""
 
 import asyncio
+import subprocess
 import sys
 from dataclasses import dataclass
 from typing import Literal
@@ -42,6 +43,7 @@ class OneTurn:
     session_id: str | None = None
     mode: PermissionMode | None = None
     effort: Effort | None = None
+    started: subprocess.Popen[bytes] | None = None  # an engine that is on its way
 
     def take(self, prompt: str) -> None:
         piped, text = prompt == "-", read_prompt(prompt)
@@ -74,7 +76,7 @@ class OneTurn:
 
     async def _talk(self, text: str, piped: bool) -> Done | Error:
         printer = Printer(reply=not self.as_json)
-        async with await launch.connect(self.given.root) as client:
+        async with await launch.connect(self.given.root, started=self.started) as client:
             if warning := launch.version_warning(client.status):
                 warn(warning)
             async with SessionClient.join(client, self._join_request()) as session:
