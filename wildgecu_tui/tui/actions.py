@@ -3,20 +3,16 @@
 A dialog is imported when it is first opened, which keeps it out of the app's start.
 """
 
-from typing import TYPE_CHECKING
-
 from wildgecu_tui.home.config import edit_config
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.text import plural
+from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.look import DARK, LIGHT
 from wildgecu_tui.tui.screens.base import Dialog
 from wildgecu_tui.tui.widgets.sidebar import state_of
 
-if TYPE_CHECKING:
-    from wildgecu_tui.tui.app import WildGecuApp
 
-
-async def pick_agent(app: "WildGecuApp") -> None:
+async def pick_agent(app: AppBase) -> None:
     from wildgecu_tui.tui.screens.dialogs import Choice, Pick
 
     team, choices = app.team, []
@@ -29,54 +25,54 @@ async def pick_agent(app: "WildGecuApp") -> None:
         app.select_agent(name)
 
 
-async def palette(app: "WildGecuApp") -> None:
+async def palette(app: AppBase) -> None:
     from wildgecu_tui.tui.screens.palette import Palette
 
     if action := await app.push_screen_wait(Palette()):
         action()
 
 
-async def history(app: "WildGecuApp") -> None:
+async def history(app: AppBase) -> None:
     from wildgecu_tui.tui.screens.history import History
 
     if place := await app.push_screen_wait(History()):
         app.open_chat(place.session.agent, place.session.id, place.message_id)
 
 
-async def show_help(app: "WildGecuApp") -> None:
+async def show_help(app: AppBase) -> None:
     from wildgecu_tui.tui.screens.help import Help
 
     await app.push_screen(Help())
 
 
-async def new_agent(app: "WildGecuApp") -> None:
+async def new_agent(app: AppBase) -> None:
     from wildgecu_tui.tui.screens.wizard.new_agent import Wizard
 
     if name := await app.push_screen_wait(Wizard()):
         app.open_chat(name)
 
 
-async def interview(app: "WildGecuApp") -> None:
+async def interview(app: AppBase) -> None:
     from wildgecu_tui.tui.screens.wizard.new_agent import Wizard
 
     await app.push_screen_wait(Wizard(app.home))
     app.announce(Changed("agents"))
 
 
-async def first_run(app: "WildGecuApp") -> None:
+async def first_run(app: AppBase) -> None:
     from wildgecu_tui.tui.screens.wizard.first_run import FirstRun
 
     await app.push_screen_wait(FirstRun())
     app.announce(Changed("config"))
 
 
-async def switch_theme(app: "WildGecuApp") -> None:
+async def switch_theme(app: AppBase) -> None:
     app.theme = DARK.name if app.theme == LIGHT.name else LIGHT.name
     if app.home.config_file.exists():
         edit_config(app.home, lambda data: data.update(theme=app.theme))
 
 
-async def leave(app: "WildGecuApp") -> None:
+async def leave(app: AppBase) -> None:
     """Quit, after asking about what would be lost, and offering to keep the jobs that would stop."""
     from wildgecu_tui.tui.screens.dialogs import Confirm
 

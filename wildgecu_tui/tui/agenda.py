@@ -2,17 +2,32 @@
 
 from contextlib import closing
 
+from msgspec import Struct
+
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.store import inbox
 from wildgecu_tui.store.db import connect
-from wildgecu_tui.store.job_list import job_rows
 from wildgecu_tui.tui import registry
-from wildgecu_tui.tui.team import Agenda
+
+
+class Agenda(Struct):
+    """What takes too long to find out between two frames."""
+
+    badges: dict[str, str] = {}  # by tab
+    due: dict[str, list[float]] = {}  # by agent: when each of its active jobs runs next
+    unread_runs: dict[str, int] = {}
+
+    @property
+    def active_jobs(self) -> int:
+        return sum(map(len, self.due.values()))
 
 
 def read_agenda(home: Home, config: Config, known: Agenda, stale: set[str]) -> Agenda:
     """Only the jobs of the agents in `stale`, and of those that are not yet `known`, are read."""
+    # These load the scheduler's library, which the app's start can do without.
+    from wildgecu_tui.store import inbox
+    from wildgecu_tui.store.job_list import job_rows
+
     due = {}
     with closing(connect(home)) as db:
         for agent in home.agents():

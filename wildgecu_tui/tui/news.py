@@ -1,27 +1,24 @@
 """What the app does with news from the engine and from the disk."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from wildgecu_tui.protocol.commands import Attached
 from wildgecu_tui.protocol.events import Activity, Changed, Event
-
-if TYPE_CHECKING:
-    from wildgecu_tui.tui.app import WildGecuApp
+from wildgecu_tui.tui.app_base import AppBase
 
 
-async def follow_engine(app: "WildGecuApp") -> None:
+async def follow_engine(app: AppBase) -> None:
     await app.engine.run(partial(_engine_up, app), partial(_receive, app), partial(_engine_down, app))
 
 
-async def follow_agenda(app: "WildGecuApp") -> None:
+async def follow_agenda(app: AppBase) -> None:
     while True:
         with app.reporting():
             await app.team.renew_agenda()
         app.tab.repaint_frame()
 
 
-def _engine_up(app: "WildGecuApp", attached: Attached) -> None:
+def _engine_up(app: AppBase, attached: Attached) -> None:
     for activity in attached.activities:
         app.team.note(activity)
     for warning in attached.warnings:
@@ -30,7 +27,7 @@ def _engine_up(app: "WildGecuApp", attached: Attached) -> None:
     app.announce(Changed("mode"))
 
 
-def _engine_down(app: "WildGecuApp", was_up: bool) -> None:
+def _engine_down(app: AppBase, was_up: bool) -> None:
     if was_up:
         app.notify("The engine stopped. Starting it again; your drafts are kept.", severity="warning")
     app.team.activities.clear()
@@ -38,7 +35,7 @@ def _engine_down(app: "WildGecuApp", was_up: bool) -> None:
     app.announce(Changed("mode"))
 
 
-def _receive(app: "WildGecuApp", event: Event) -> None:
+def _receive(app: AppBase, event: Event) -> None:
     match event:
         case Activity():
             _note(app, event)
@@ -50,7 +47,7 @@ def _receive(app: "WildGecuApp", event: Event) -> None:
             app.chats.receive(event)
 
 
-def _note(app: "WildGecuApp", activity: Activity) -> None:
+def _note(app: AppBase, activity: Activity) -> None:
     """An agent in the background gets a badge, and never the focus."""
     before = app.team.activities.get(activity.session_id)
     app.team.note(activity)
@@ -62,6 +59,6 @@ def _note(app: "WildGecuApp", activity: Activity) -> None:
     app.tab.repaint_frame()
 
 
-async def _follow_mode(app: "WildGecuApp") -> None:
+async def _follow_mode(app: AppBase) -> None:
     await app.engine.refresh_status()
     app.announce(Changed("mode"))

@@ -3,28 +3,15 @@
 import asyncio
 from collections import Counter
 
-from msgspec import Struct
-
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import AgentConfig, Config, chosen_mode, describe_agent, load_config
 from wildgecu_tui.home.home import MAIN, Home
 from wildgecu_tui.home.models import primary_ref
 from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.protocol.events import Activity
+from wildgecu_tui.tui.agenda import Agenda, read_agenda
 
 _SETTLE_SECONDS = 0.15  # changes come in bursts, and at the start the prompt comes first
-
-
-class Agenda(Struct):
-    """What takes too long to find out between two frames."""
-
-    badges: dict[str, str] = {}  # by tab
-    due: dict[str, list[float]] = {}  # by agent: when each of its active jobs runs next
-    unread_runs: dict[str, int] = {}
-
-    @property
-    def active_jobs(self) -> int:
-        return sum(map(len, self.due.values()))
 
 
 class Team:
@@ -90,15 +77,10 @@ class Team:
         await asyncio.sleep(_SETTLE_SECONDS)
         self._agenda_stale.clear()
         stale, self._stale_jobs = self._stale_jobs, set()
-        self.agenda = await asyncio.to_thread(self._read_agenda, stale)
+        self.agenda = await asyncio.to_thread(read_agenda, self.current, self.config, self.agenda, stale)
 
     def _own_config(self, agent: Home) -> AgentConfig:
         """Read when the agent is first shown."""
         if agent.name not in self._own_configs:
             self._own_configs[agent.name] = describe_agent(agent)
         return self._own_configs[agent.name]
-
-    def _read_agenda(self, stale: set[str]) -> Agenda:
-        from wildgecu_tui.tui.agenda import read_agenda
-
-        return read_agenda(self.current, self.config, self.agenda, stale)

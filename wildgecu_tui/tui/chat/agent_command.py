@@ -2,19 +2,16 @@
 
 import re
 import shlex
-from typing import TYPE_CHECKING
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config, describe_agent
 from wildgecu_tui.home.entries import SECRETS, check_entry, parse_values, stow_secrets
 from wildgecu_tui.home.models import CLAUDE_CLI, resolve
+from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.screens import add_backend
 from wildgecu_tui.tui.screens.backend_choices import agent_choices, backend_choices, escalation_choices
 from wildgecu_tui.tui.screens.dialogs import Choice, Pick
 from wildgecu_tui.tui.widgets.prompt import Prompt
-
-if TYPE_CHECKING:
-    from wildgecu_tui.tui.app import WildGecuApp
 
 _HOLDS_A_KEY = re.compile(
     rf"/agent\b.*\b({'|'.join(SECRETS)}|key)\s*=(?![\"']?env\()", re.IGNORECASE | re.DOTALL
@@ -24,7 +21,7 @@ _NAME_AND_ROLE = re.compile(
 )
 
 
-async def run(app: "WildGecuApp", args: str) -> str | None:
+async def run(app: AppBase, args: str) -> str | None:
     for prompt in app.tab.query(Prompt):
         prompt.recallable = [text for text in prompt.recallable if not _HOLDS_A_KEY.match(text)]
     action, _, rest = " ".join(args.split(maxsplit=1)).partition(" ")
@@ -37,7 +34,7 @@ async def run(app: "WildGecuApp", args: str) -> str | None:
             return f"/agent {args}".strip()
 
 
-async def _add(app: "WildGecuApp", args: str) -> str | None:
+async def _add(app: AppBase, args: str) -> str | None:
     try:
         given = parse_values(args)
         enough = "name" in given and (
@@ -56,7 +53,7 @@ async def _add(app: "WildGecuApp", args: str) -> str | None:
     return "/agent add " + " ".join(f"{key}={shlex.quote(value)}" for key, value in pairs)
 
 
-async def _switch(app: "WildGecuApp", args: str) -> str | None:
+async def _switch(app: AppBase, args: str) -> str | None:
     words = _NAME_AND_ROLE.fullmatch(args.strip())
     assert words, "every part of it is optional"
     name, role = words[1], (words[2] or "").lower()
@@ -75,7 +72,7 @@ async def _switch(app: "WildGecuApp", args: str) -> str | None:
     return f"/agent switch {name} as {role}"
 
 
-async def _ask_role(app: "WildGecuApp", name: str) -> str | None:
+async def _ask_role(app: AppBase, name: str) -> str | None:
     choices = [
         Choice("primary", "primary", "answers by default"),
         Choice("escalation", "escalation", "takes what the primary cannot do"),
@@ -84,7 +81,7 @@ async def _ask_role(app: "WildGecuApp", name: str) -> str | None:
     return await app.push_screen_wait(Pick(heading, choices))
 
 
-async def _ask_backend(app: "WildGecuApp", role: str) -> str | None:
+async def _ask_backend(app: AppBase, role: str) -> str | None:
     home, config = app.home, app.team.config
     if role == "primary":
         choices, current = [*backend_choices(config), *agent_choices(home)], app.team.model(home)

@@ -1,31 +1,27 @@
 """`/diff`, `/undo` and `/redo` in the app."""
 
-from typing import TYPE_CHECKING
-
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.protocol.checkpoints import NOTHING_CHANGED, GetDiff, Redo, Reverted, Undo, is_whole
 from wildgecu_tui.protocol.events import Error, Notice
+from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.chat.conversation import Conversation
 
-if TYPE_CHECKING:
-    from wildgecu_tui.tui.app import WildGecuApp
 
-
-def show_diff(app: "WildGecuApp", conversation: Conversation, scope: str, message_id: int = 0) -> None:
+def show_diff(app: AppBase, conversation: Conversation, scope: str, message_id: int = 0) -> None:
     from wildgecu_tui.tui.screens.diff import DiffScreen
 
     app.push_screen(DiffScreen(GetDiff(_session_id(conversation), is_whole(scope), message_id)))
 
 
-def undo(app: "WildGecuApp", conversation: Conversation, path: str) -> None:
+def undo(app: AppBase, conversation: Conversation, path: str) -> None:
     app.attempt(_revert(app, conversation, Undo(_session_id(conversation), path)))
 
 
-def redo(app: "WildGecuApp", conversation: Conversation) -> None:
+def redo(app: AppBase, conversation: Conversation) -> None:
     app.attempt(_revert(app, conversation, Redo(_session_id(conversation))))
 
 
-async def _revert(app: "WildGecuApp", conversation: Conversation, command: Undo | Redo) -> None:
+async def _revert(app: AppBase, conversation: Conversation, command: Undo | Redo) -> None:
     joined = conversation.joined
     try:
         reverted = await app.engine.call(command, Reverted)

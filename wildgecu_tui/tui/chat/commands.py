@@ -3,27 +3,43 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.effort import EFFORTS
 from wildgecu_tui.home.files import write_bytes
+from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.modes import MODES, PermissionMode
 from wildgecu_tui.protocol import slash
 from wildgecu_tui.protocol.events import Error, Notice
 from wildgecu_tui.store import messages, sessions
 from wildgecu_tui.text import one_line
 from wildgecu_tui.tui import registry
+from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.chat import agent_command, changes
+from wildgecu_tui.tui.chat.conversation import Conversation
 from wildgecu_tui.tui.drawing.lines import short_path
 from wildgecu_tui.tui.screens.dialogs import Choice, Pick
 from wildgecu_tui.tui.screens.model_picker import ModelPicker
-
-if TYPE_CHECKING:
-    from wildgecu_tui.tui.widgets.chat_pane import ChatPane
+from wildgecu_tui.tui.widgets.prompt import Prompt
 
 
-def run(pane: "ChatPane", name: str, args: str) -> None:
+class CommandTarget(Protocol):
+    """What a command needs of the chat pane that it was typed in."""
+
+    app: AppBase
+    home: Home
+    prompt: Prompt
+
+    @property
+    def conversation(self) -> Conversation: ...
+    @property
+    def mode(self) -> PermissionMode: ...
+    def send(self, text: str) -> None: ...
+    def reload(self) -> None: ...
+
+
+def run(pane: CommandTarget, name: str, args: str) -> None:
     """A command that fails says why in the transcript, and goes back to the draft."""
     typed = f"/{name} {args}".strip()
     name = command.name if (command := slash.built_in(name)) else name
@@ -40,19 +56,19 @@ def run(pane: "ChatPane", name: str, args: str) -> None:
         pane.prompt.take_back([typed] if args else [])
 
 
-async def _agent(pane: "ChatPane", args: str) -> None:
+async def _agent(pane: CommandTarget, args: str) -> None:
     if text := await agent_command.run(pane.app, args):
         pane.send(text)
 
 
-def _new(pane: "ChatPane", args: str) -> None:
+def _new(pane: CommandTarget, args: str) -> None:
     pane.app.chats.open(pane.home, None, pane.conversation.work_dir, mode=pane.conversation.mode.chosen)
     pane.reload()
     if args:
         pane.send(args)
 
 
-def _open(pane: "ChatPane", args: str) -> None:
+def _open(pane: CommandTarget, args: str) -> None:
     if not args:
         pane.app.action_do("pick_agent")
         return
@@ -62,7 +78,7 @@ def _open(pane: "ChatPane", args: str) -> None:
     pane.app.open_chat(agent.name)
 
 
-def _code(pane: "ChatPane", args: str) -> None:
+def _code(pane: CommandTarget, args: str) -> None:
     folder = _path(args or ".")
     if not folder.is_dir():
         raise UserError(f"{folder} is not a folder. Use /code DIR.")
@@ -70,7 +86,7 @@ def _code(pane: "ChatPane", args: str) -> None:
     pane.reload()
 
 
-def _model(pane: "ChatPane", args: str) -> None:
+def _model(pane: CommandTarget, args: str) -> None:
     def use(reference: str | None) -> None:
         if reference:
             pane.send(f"/model {reference}")
@@ -82,7 +98,7 @@ def _model(pane: "ChatPane", args: str) -> None:
     pane.app.push_screen(ModelPicker(pane.app.team.config, current), use)
 
 
-def _effort(pane: "ChatPane", args: str) -> None:
+def _effort(pane: CommandTarget, args: str) -> None:
     def use(level: str | None) -> None:
         if level:
             pane.send(f"/effort {level}")
@@ -99,7 +115,7 @@ def _effort(pane: "ChatPane", args: str) -> None:
     )
 
 
-def _mode(pane: "ChatPane", args: str) -> None:
+def _mode(pane: CommandTarget, args: str) -> None:
     def use(mode: PermissionMode | None) -> None:
         if mode:
             pane.conversation.choose_mode(mode)
@@ -113,7 +129,7 @@ def _mode(pane: "ChatPane", args: str) -> None:
         raise UserError(f"There is no mode '{one_line(args)}'. Use one of {', '.join(MODES)}.")
 
 
-def _copy(pane: "ChatPane", _: str) -> None:
+def _copy(pane: CommandTarget, _: str) -> None:
     reply = messages.last(pane.app.db, pane.conversation.session_id, "assistant")
     if reply is None:
         raise UserError("There is no reply to copy yet.")
@@ -121,7 +137,7 @@ def _copy(pane: "ChatPane", _: str) -> None:
     pane.app.notify("Copied the last reply.", timeout=2)
 
 
-def _export(pane: "ChatPane", args: str) -> None:
+def _export(pane: CommandTarget, args: str) -> None:
     from wildgecu_tui.store.export import as_markdown
 
     db, session_id = pane.app.db, pane.conversation.session_id
@@ -141,7 +157,7 @@ def _path(text: str) -> Path:
     return Path(os.path.realpath(os.path.expanduser(text.strip("'\""))))  # noqa: PTH111
 
 
-_COMMANDS: dict[str, Callable[["ChatPane", str], object]] = {
+_COMMANDS: dict[str, Callable[[CommandTarget, str], object]] = {
     "new": _new,
     "open": _open,
     "code": _code,

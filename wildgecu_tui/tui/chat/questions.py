@@ -1,18 +1,14 @@
 """Putting questions to the user about an approval: a backend's own, or why the answer is no."""
 
-from typing import TYPE_CHECKING
-
 from wildgecu_tui.protocol.events import Approval, Question
+from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.chat.conversation import Conversation
 from wildgecu_tui.tui.screens.dialogs import AskText, Choice, Pick
-
-if TYPE_CHECKING:
-    from wildgecu_tui.tui.app import WildGecuApp
 
 _PLACEHOLDER = "Choose, or type your own answer"
 
 
-async def ask(app: "WildGecuApp", conversation: Conversation, approval: Approval) -> None:
+async def ask(app: AppBase, conversation: Conversation, approval: Approval) -> None:
     """Esc at any of them leaves the approval open."""
     answers = {}
     for question in approval.questions:
@@ -23,14 +19,14 @@ async def ask(app: "WildGecuApp", conversation: Conversation, approval: Approval
     conversation.answer(approval, "once", answers)
 
 
-async def ask_why(app: "WildGecuApp", conversation: Conversation, approval: Approval) -> None:
+async def ask_why(app: AppBase, conversation: Conversation, approval: Approval) -> None:
     """Esc leaves the approval open."""
     text = f"{approval.agent} is told why, or what to do instead."
     if (reason := await app.push_screen_wait(AskText("Deny, and say why", text))) is not None:
         conversation.answer(approval, "no", reason=reason)
 
 
-async def _ask_one(app: "WildGecuApp", heading: str, question: Question) -> str | None:
+async def _ask_one(app: AppBase, heading: str, question: Question) -> str | None:
     if not question.options:
         return await app.push_screen_wait(AskText(heading, question.text))
     chosen: list[str] = []

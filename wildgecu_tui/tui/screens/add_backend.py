@@ -2,17 +2,15 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import env
 from wildgecu_tui.home.entries import SECRETS, check_name
 from wildgecu_tui.home.models import CLAUDE_CLI, EMBEDDED
 from wildgecu_tui.home.setup import HOSTED, clean_key, clean_type, clean_url
+from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.screens.dialogs import AskText, Choice, Pick
-
-if TYPE_CHECKING:
-    from wildgecu_tui.tui.app import WildGecuApp
 
 Values = dict[str, str]
 
@@ -99,7 +97,7 @@ _FLAVOURS = [
 ]
 
 
-async def complete(app: "WildGecuApp", given: Values) -> Values | None:
+async def complete(app: AppBase, given: Values) -> Values | None:
     """All the values of the new backend, or None if the user backs out of the first question."""
     answers: dict[Field, str] = {}
     if flavour := _implied(given):
@@ -119,9 +117,7 @@ def _implied(given: Values) -> Flavour | None:
     return _SERVER if "url" in given or "base_url" in given else None
 
 
-async def _fill(
-    app: "WildGecuApp", flavour: Flavour, given: Values, answers: dict[Field, str]
-) -> Values | None:
+async def _fill(app: AppBase, flavour: Flavour, given: Values, answers: dict[Field, str]) -> Values | None:
     """Esc goes back a step, and what was answered is still there."""
     name = Field("name", "A short name to call it by.", "qwen", clean=partial(check_name, app.team.config))
     known = {"url" if key == "base_url" else key for key in given}
@@ -141,7 +137,7 @@ async def _fill(
     return None
 
 
-async def _ask(app: "WildGecuApp", heading: str, field: Field, earlier: str) -> str | None:
+async def _ask(app: AppBase, heading: str, field: Field, earlier: str) -> str | None:
     secret = field.key in SECRETS
 
     def clean(typed: str) -> str:

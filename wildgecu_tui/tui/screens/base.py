@@ -1,6 +1,6 @@
 """What every tab and every dialog is built on."""
 
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -8,33 +8,26 @@ from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.screen import ModalScreen, Screen
 
-from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.text import printable
+from wildgecu_tui.tui.app_base import AppBase, TabBase
 from wildgecu_tui.tui.widgets.key_bar import KeyBar
 from wildgecu_tui.tui.widgets.sidebar import FOLDS_UNDER, Sidebar
 from wildgecu_tui.tui.widgets.tab_bar import TabBar
 
-if TYPE_CHECKING:
-    from wildgecu_tui.tui.app import WildGecuApp
-
 T = TypeVar("T")
 
 
-class TabScreen(Screen[None]):
+class TabScreen(TabBase):
     """The tab bar, the agents and the keys, around a body that a subclass composes and fills."""
 
-    app: "WildGecuApp"
+    app: AppBase
     SIDEBAR: ClassVar[bool] = True
-    WATCHES: ClassVar[tuple[str, ...]] = ()  # the kinds of `Changed` that call for a `reload`
 
     def compose_body(self) -> ComposeResult:
         raise NotImplementedError
 
     def reload(self) -> None:
         """Fill the body for `app.home`: whenever the tab is shown, the agent changes, or what it watches."""
-
-    def note(self, change: Changed) -> None:
-        """Told of each change while the tab is showing, before the `reload` that it may cause."""
 
     def compose(self) -> ComposeResult:
         _mark_width(self)
@@ -63,7 +56,7 @@ class TabScreen(Screen[None]):
 class Dialog(ModalScreen[T | None]):
     """A titled box over the tab. Esc dismisses it with None."""
 
-    app: "WildGecuApp"
+    app: AppBase
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "cancel", "Cancel")]
 
     def __init__(self, heading: str) -> None:

@@ -1,7 +1,7 @@
 """What a turn, a session or a run changed: its files at the side, and the hunks of the chosen one."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from msgspec.structs import replace
 from textual.app import ComposeResult
@@ -22,6 +22,7 @@ from wildgecu_tui.protocol.checkpoints import (
     shown_name,
 )
 from wildgecu_tui.text import plural
+from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.drawing.code import language_of
 from wildgecu_tui.tui.drawing.diff import diff_blocks, line_counts
 from wildgecu_tui.tui.drawing.entries import NoticeBlock
@@ -32,9 +33,6 @@ from wildgecu_tui.tui.screens.dialogs import Confirm
 from wildgecu_tui.tui.widgets.block_view import BlockView
 from wildgecu_tui.tui.widgets.empty_state import EmptyState
 from wildgecu_tui.tui.widgets.row_list import RowList
-
-if TYPE_CHECKING:
-    from wildgecu_tui.tui.app import WildGecuApp
 
 _MARKS = {"added": ("A", "$success"), "deleted": ("D", "$error"), "changed": ("M", "$warning")}
 _WHAT_COMES_HERE = "When a turn changes files in its working folder,\nthey show here, and can be undone."
@@ -187,7 +185,7 @@ class DiffScreen(Dialog[None]):
         self.refresh_bindings()
 
 
-async def take_back(app: "WildGecuApp", command: Undo | Redo) -> None:
+async def take_back(app: AppBase, command: Undo | Redo) -> None:
     """Undo or redo, and say how it went. More than one file is undone only after a yes."""
     if isinstance(command, Undo) and not command.path:
         plan = await app.engine.call(replace(command, dry_run=True), Reverted)

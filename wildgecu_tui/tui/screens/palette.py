@@ -2,14 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from wildgecu_tui.protocol import slash
 from wildgecu_tui.tui import registry
+from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.screens.dialogs import Choice, Pick
-
-if TYPE_CHECKING:
-    from wildgecu_tui.tui.app import WildGecuApp
 
 Action = Callable[[], object]
 
@@ -19,7 +16,7 @@ class Palette(Pick[Action]):
         super().__init__("Commands", _choices(self.app))
 
 
-def _choices(app: "WildGecuApp") -> list[Choice[Action]]:
+def _choices(app: AppBase) -> list[Choice[Action]]:
     own = [
         ("new_agent", "New agent", "Make one, with its own soul, memory and jobs"),
         ("interview", f"Interview {app.home.name}", "Write its soul in a short conversation"),

@@ -14,6 +14,7 @@ from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.protocol import slash
 from wildgecu_tui.text import one_line, span
+from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.chat.branch import branch_of
 from wildgecu_tui.tui.chat.conversation import CARRY_OUT, Conversation
 from wildgecu_tui.tui.drawing.lines import clickable, short_path, spinner
@@ -26,7 +27,6 @@ from wildgecu_tui.tui.widgets.tray import Tray
 from wildgecu_tui.tui.widgets.welcome import Welcome
 
 if TYPE_CHECKING:
-    from wildgecu_tui.tui.app import WildGecuApp
     from wildgecu_tui.tui.widgets.approval_box import ApprovalBox
 
 _REHEARSED_BLOCKS = 12
@@ -36,7 +36,7 @@ _MODE_STYLES = {"plan": "bold $secondary", "ask": "$text-muted", "auto": "bold $
 
 
 class ChatPane(Vertical):
-    app: "WildGecuApp"
+    app: AppBase
 
     class StateChanged(Message):
         """What the status line and the keys say may be different now."""

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from textual import events
 from textual.content import Content
@@ -13,17 +12,15 @@ from textual.message import Message
 from textual.widgets import TextArea
 
 from wildgecu_tui.text import printable
+from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.chat.completion import mention_at_end, suggest_commands, suggest_files
 from wildgecu_tui.tui.widgets.suggestions import Suggestions
-
-if TYPE_CHECKING:
-    from wildgecu_tui.tui.app import WildGecuApp
 
 
 class Prompt(TextArea):
     """Its keys are handled as they come, and not as bindings, which would let Enter overtake a letter."""
 
-    app: "WildGecuApp"
+    app: AppBase
 
     @dataclass
     class Submitted(Message):

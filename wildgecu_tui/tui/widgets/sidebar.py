@@ -1,7 +1,7 @@
 """The list of agents, with what each is doing."""
 
 import time
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from textual import events
 from textual.content import Content
@@ -12,11 +12,9 @@ from textual.strip import Strip
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import short_name
 from wildgecu_tui.text import one_line, span
+from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.drawing.lines import spinner, spread, to_strip
 from wildgecu_tui.tui.team import Team
-
-if TYPE_CHECKING:
-    from wildgecu_tui.tui.app import WildGecuApp
 
 FOLDS_UNDER = 100  # columns
 
@@ -42,7 +40,7 @@ def state_of(team: Team, agent: Home) -> State:
 class Sidebar(ScrollView, can_focus=False):
     """Only the rows in view are drawn, so a hundred agents cost what ten do."""
 
-    app: "WildGecuApp"
+    app: AppBase
     ALLOW_SELECT = False
     BORDER_TITLE = "Agents"
 

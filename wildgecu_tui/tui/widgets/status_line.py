@@ -1,7 +1,5 @@
 """The line under the chat: who answers, how full the context is, what is spent, where jobs run."""
 
-from typing import TYPE_CHECKING
-
 from textual.content import Content
 from textual.widget import Widget
 
@@ -9,18 +7,16 @@ from wildgecu_tui.home.config import describe_agent
 from wildgecu_tui.home.models import short_name
 from wildgecu_tui.store import usage
 from wildgecu_tui.text import dollars, one_line
+from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.chat.conversation import Conversation
 from wildgecu_tui.tui.drawing.lines import clickable
-
-if TYPE_CHECKING:
-    from wildgecu_tui.tui.app import WildGecuApp
 
 _SEPARATOR = Content.styled(" · ", "$text-disabled")
 _NEARLY_FULL = 0.8
 
 
 class StatusLine(Widget):
-    app: "WildGecuApp"
+    app: AppBase
     ALLOW_SELECT = False
 
     def __init__(self) -> None:

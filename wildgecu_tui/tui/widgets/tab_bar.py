@@ -1,21 +1,17 @@
 """The top line: the tabs, and who needs the user."""
 
-from typing import TYPE_CHECKING
-
 from textual.content import Content
 from textual.widget import Widget
 
 from wildgecu_tui.text import one_line
 from wildgecu_tui.tui import registry
+from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.drawing.lines import clickable, spread
 from wildgecu_tui.tui.widgets.sidebar import FOLDS_UNDER
 
-if TYPE_CHECKING:
-    from wildgecu_tui.tui.app import WildGecuApp
-
 
 class TabBar(Widget):
-    app: "WildGecuApp"
+    app: AppBase
     ALLOW_SELECT = False
 
     def on_mount(self) -> None:

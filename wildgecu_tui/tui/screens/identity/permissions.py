@@ -1,7 +1,7 @@
 """An agent's own `permissions`: its mode, its rules, and what its confined commands may reach."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from wildgecu_tui.home.config import (
     AgentConfig,
@@ -17,10 +17,8 @@ from wildgecu_tui.home.rules import check_rule
 from wildgecu_tui.home.yaml_edit import set_keys
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.text import one_line, visible
+from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.screens.dialogs import AskText, Choice, Pick
-
-if TYPE_CHECKING:
-    from wildgecu_tui.tui.app import WildGecuApp
 
 RULES = ("allow", "deny")
 REACH = ("hosts", "writable", "readable")
@@ -47,7 +45,7 @@ def in_words(permissions: Rules, keys: tuple[str, ...]) -> str:
     return " · ".join(f"{key} {entries}" for key, entries in lists.items() if entries)
 
 
-async def change_mode(app: "WildGecuApp", home: Home) -> None:
+async def change_mode(app: AppBase, home: Home) -> None:
     current = load_agent_config(home).permissions.mode or ""
     choices = [Choice("", "default", chosen_mode(app.team.config, AgentConfig()))]
     choices += [Choice(mode, mode, meaning) for mode, meaning in MODES.items()]
@@ -58,7 +56,7 @@ async def change_mode(app: "WildGecuApp", home: Home) -> None:
         app.announce(Changed("config", home.name))
 
 
-async def change_lists(keys: tuple[str, ...], app: "WildGecuApp", home: Home) -> None:
+async def change_lists(keys: tuple[str, ...], app: AppBase, home: Home) -> None:
     """The list comes back after each change, until Esc."""
     while True:
         own = load_agent_config(home).permissions
@@ -74,7 +72,7 @@ async def change_lists(keys: tuple[str, ...], app: "WildGecuApp", home: Home) ->
         await _change_entry(app, home, *picked)
 
 
-async def _change_entry(app: "WildGecuApp", home: Home, key: str, old: str) -> None:
+async def _change_entry(app: AppBase, home: Home, key: str, old: str) -> None:
     about, shown = _KEYS[key], "⏎".join(visible(old).splitlines())
     question = AskText(
         about.noun.capitalize(),

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Coroutine
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from textual.content import Content
 
@@ -25,14 +25,12 @@ from wildgecu_tui.home.yaml_edit import set_keys
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.store.memory_drafts import Draft
 from wildgecu_tui.text import dollars, one_line
+from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.drawing.lines import plain
 from wildgecu_tui.tui.screens.backend_choices import backend_choices, escalation_choices
 from wildgecu_tui.tui.screens.dialogs import AskText, Choice, Pick
 from wildgecu_tui.tui.screens.identity.editor import FileEditor
 from wildgecu_tui.tui.screens.identity.permissions import REACH, RULES, change_lists, change_mode, in_words
-
-if TYPE_CHECKING:
-    from wildgecu_tui.tui.app import WildGecuApp
 
 _LIMITS = {
     "daily_usd": "Dollars a day",
@@ -46,10 +44,10 @@ _FACTORS = {"k": 1e3, "m": 1e6}
 class Setting(NamedTuple):
     label: str
     value: Content
-    change: Callable[["WildGecuApp", Home], Coroutine[Any, Any, None]]
+    change: Callable[[AppBase, Home], Coroutine[Any, Any, None]]
 
 
-def settings_of(app: "WildGecuApp", home: Home) -> list[Setting]:
+def settings_of(app: AppBase, home: Home) -> list[Setting]:
     config = app.team.config
     skills = Setting("Skills", _or(", ".join(skill.name for skill in load_skills(home)), "none"), _skills)
     try:
@@ -79,13 +77,13 @@ def _or(value: str, fallback: str) -> Content:
     return plain(one_line(value or fallback, 200), "" if value else "$text-muted")
 
 
-async def _description(app: "WildGecuApp", home: Home) -> None:
+async def _description(app: AppBase, home: Home) -> None:
     text = "One line, for lists and for the agents that may delegate to it."
     question = AskText(f"Description of {home.name}", text, value=load_agent_config(home).description)
     _set(app, home, "description", await app.push_screen_wait(question))
 
 
-async def _model(app: "WildGecuApp", home: Home) -> None:
+async def _model(app: AppBase, home: Home) -> None:
     config = app.team.config
     choices = [Choice("", "default", primary_ref(config, AgentConfig())), *backend_choices(config)]
     model = await _pick(app, f"Model of {home.name}", choices, load_agent_config(home).model)
@@ -94,7 +92,7 @@ async def _model(app: "WildGecuApp", home: Home) -> None:
     _set(app, home, "model", model)
 
 
-async def _escalation(app: "WildGecuApp", home: Home) -> None:
+async def _escalation(app: AppBase, home: Home) -> None:
     config = app.team.config
     choices = [Choice("", "default", config.escalation_agent or "claude"), *escalation_choices(config, home)]
     current = load_agent_config(home).escalation_agent
@@ -104,21 +102,21 @@ async def _escalation(app: "WildGecuApp", home: Home) -> None:
     _set(app, home, "escalation_agent", target)
 
 
-async def _pick(app: "WildGecuApp", heading: str, choices: list[Choice[str]], current: str) -> str | None:
+async def _pick(app: AppBase, heading: str, choices: list[Choice[str]], current: str) -> str | None:
     if all(current != choice.value for choice in choices):
         choices = [*choices, Choice(current, current)]
     hint = "Choose, or type provider/model"
     return await app.push_screen_wait(Pick(heading, choices, current=current, placeholder=hint, other=str))
 
 
-def _set(app: "WildGecuApp", home: Home, key: str, value: str | None) -> None:
+def _set(app: AppBase, home: Home, key: str, value: str | None) -> None:
     """No answer changes nothing, and an empty one takes the key out."""
     if value is not None and value != getattr(load_agent_config(home), key):
         edit_agent_config(home, set_keys(**{key: value or None}))
         app.announce(Changed("config", home.name))
 
 
-async def _budget(app: "WildGecuApp", home: Home) -> None:
+async def _budget(app: AppBase, home: Home) -> None:
     budget = load_agent_config(home).budget
     choices = [Choice(key, name, _limit_in_words(budget, key) or "no limit") for key, name in _LIMITS.items()]
     text = "Once a limit is reached, this agent calls no model until the day or the month is over."
@@ -169,7 +167,7 @@ def _limit_in_words(budget: Budget, key: str) -> str:
     return f"{amount} a {'day' if key.startswith('daily') else 'month'}"
 
 
-async def _skills(app: "WildGecuApp", home: Home) -> None:
+async def _skills(app: AppBase, home: Home) -> None:
     skills = {skill.name: skill for skill in load_skills(home)}
     choices = [
         Choice(name, name, skill.description if skill.agent == home.name else f"(main) {skill.description}")
@@ -186,7 +184,7 @@ async def _skills(app: "WildGecuApp", home: Home) -> None:
     app.announce(Changed("skills", home.name))
 
 
-async def _new_skill(app: "WildGecuApp", home: Home) -> None:
+async def _new_skill(app: AppBase, home: Home) -> None:
     question = AskText("New skill", "Its name is also a slash command.", check=_check_skill_name)
     if not (name := await app.push_screen_wait(question)):
         return
@@ -198,10 +196,10 @@ def _check_skill_name(name: str) -> None:
     check_file_name(name, "skill")
 
 
-async def _mend(app: "WildGecuApp", home: Home) -> None:
+async def _mend(app: AppBase, home: Home) -> None:
     await _edit(app, home, home.agent_config_file, f"config.yaml of {home.name}")
     app.announce(Changed("config", home.name))
 
 
-async def _edit(app: "WildGecuApp", home: Home, path: Path, heading: str) -> None:
+async def _edit(app: AppBase, home: Home, path: Path, heading: str) -> None:
     await app.push_screen_wait(FileEditor(heading, Draft(app.db, home, path)))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.containers import HorizontalGroup, VerticalGroup
@@ -13,11 +12,9 @@ from textual.widgets import Button, Input, Label, Static, TextArea
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.text import one_line, printable
+from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.drawing.lines import plain
 from wildgecu_tui.tui.screens.dialogs import Pick
-
-if TYPE_CHECKING:
-    from wildgecu_tui.tui.app import WildGecuApp
 
 
 class Field(VerticalGroup):
@@ -88,7 +85,7 @@ class TextBox(TextArea):
 class Picker(Button):
     """A value that is chosen from a long list. `blank` stands for the empty one."""
 
-    app: "WildGecuApp"
+    app: AppBase
 
     class Changed(Message):
         pass

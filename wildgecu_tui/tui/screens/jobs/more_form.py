@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec import structs
 from textual.app import ComposeResult
@@ -19,13 +18,11 @@ from wildgecu_tui.home.rules import check_rule
 from wildgecu_tui.home.schedule import parse_duration
 from wildgecu_tui.protocol.setup import ProbeSandbox
 from wildgecu_tui.text import one_line, visible
+from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.drawing.lines import plain
 from wildgecu_tui.tui.screens.dialogs import Choice, Pick
 from wildgecu_tui.tui.screens.jobs.fields import Field, Picker, TextBox, TextLine
 from wildgecu_tui.tui.widgets.chips import Chips
-
-if TYPE_CHECKING:
-    from wildgecu_tui.tui.app import WildGecuApp
 
 _OWN_MODEL = "the agent's own"
 _MODES: dict[PermissionMode | None, str] = {None: "The agent's", "plan": "Plan", "ask": "Ask", "auto": "Auto"}
@@ -34,7 +31,7 @@ _MODES: dict[PermissionMode | None, str] = {None: "The agent's", "plan": "Plan",
 class MoreForm(VerticalGroup):
     """It can be read before it is mounted, which it is only when the user asks for it."""
 
-    app: "WildGecuApp"
+    app: AppBase
 
     def __init__(self, settings: Settings, config: Config) -> None:
         super().__init__()

@@ -1,7 +1,5 @@
 """What can be done with a run, on the Jobs tab and in the inbox. The app runs each as a worker."""
 
-from typing import TYPE_CHECKING
-
 from textual.app import ComposeResult
 
 from wildgecu_tui.protocol.checkpoints import GetDiff
@@ -11,12 +9,10 @@ from wildgecu_tui.protocol.spawn import client_environment
 from wildgecu_tui.store import checkpoints, inbox, job_changes
 from wildgecu_tui.store.runs import Run
 from wildgecu_tui.text import one_line
+from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.screens.dialogs import Confirm
 from wildgecu_tui.tui.screens.jobs.run_view import outcome, rules
 from wildgecu_tui.tui.widgets.block_view import BlockView
-
-if TYPE_CHECKING:
-    from wildgecu_tui.tui.app import WildGecuApp
 
 
 class AllowRules(Confirm):
@@ -34,7 +30,7 @@ class AllowRules(Confirm):
         yield from body
 
 
-async def run_now(app: "WildGecuApp", agent: str, job: str) -> Run:
+async def run_now(app: AppBase, agent: str, job: str) -> Run:
     """The run goes on if the app is closed meanwhile."""
     command = RunJob(job, agent=agent, detach=True, env=client_environment())
     run = await app.engine.call(command, Run)
@@ -44,7 +40,7 @@ async def run_now(app: "WildGecuApp", agent: str, job: str) -> Run:
     return run
 
 
-async def allow_and_run(app: "WildGecuApp", run: Run) -> Run | None:
+async def allow_and_run(app: AppBase, run: Run) -> Run | None:
     if not await app.push_screen_wait(AllowRules(run)):
         return None
     job_changes.allow_denied(app.db, app.home, app.team.config, run)
@@ -53,31 +49,31 @@ async def allow_and_run(app: "WildGecuApp", run: Run) -> Run | None:
     return await run_now(app, run.agent, run.job)
 
 
-def changed_files(app: "WildGecuApp", run: Run | None) -> int:
+def changed_files(app: AppBase, run: Run | None) -> int:
     """How many files the run changed. Undone ones count too, since the diff screen can redo them."""
     return checkpoints.count_files(app.db, run.session_id) if run else 0
 
 
-def show_diff(app: "WildGecuApp", run: Run) -> None:
+def show_diff(app: AppBase, run: Run) -> None:
     from wildgecu_tui.tui.screens.diff import DiffScreen
 
     with app.reporting():
         app.push_screen(DiffScreen(GetDiff.of_run(run), f"Changes of {one_line(run.name)}"))
 
 
-async def undo(app: "WildGecuApp", run: Run) -> None:
+async def undo(app: AppBase, run: Run) -> None:
     from wildgecu_tui.tui.screens.diff import take_back
 
     await take_back(app, GetDiff.of_run(run).undo())
 
 
-def mark_read(app: "WildGecuApp", run: Run) -> None:
+def mark_read(app: AppBase, run: Run) -> None:
     if run.unread:
         inbox.mark_read(app.db, run)
         app.announce(Changed("runs", run.agent))
 
 
-def continue_in_chat(app: "WildGecuApp", run: Run) -> None:
+def continue_in_chat(app: AppBase, run: Run) -> None:
     with app.reporting():
         mark_read(app, run)
         app.open_chat(run.agent, run.session_id)

@@ -1,7 +1,6 @@
 """The selected job's runs, and what one of them has to say."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal
@@ -12,6 +11,7 @@ from wildgecu_tui.store import runs
 from wildgecu_tui.store.job_list import JobRow
 from wildgecu_tui.store.runs import Run
 from wildgecu_tui.text import clip, one_line
+from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.drawing.entries import NoticeBlock
 from wildgecu_tui.tui.drawing.lines import Block, hint, plain, spread
 from wildgecu_tui.tui.screens.jobs.reading import wall_clock
@@ -19,14 +19,11 @@ from wildgecu_tui.tui.screens.jobs.run_actions import mark_read
 from wildgecu_tui.tui.screens.jobs.run_view import RunView, Words, glyph, report
 from wildgecu_tui.tui.widgets.row_list import RowList
 
-if TYPE_CHECKING:
-    from wildgecu_tui.tui.app import WildGecuApp
-
 _PAGE = 50
 
 
 class RunList(RowList[Run]):
-    app: "WildGecuApp"
+    app: AppBase
 
     def identify(self, row: Run) -> Hashable:
         return row.id
@@ -37,7 +34,7 @@ class RunList(RowList[Run]):
 
 
 class RunsPane(Horizontal):
-    app: "WildGecuApp"
+    app: AppBase
 
     def __init__(self) -> None:
         super().__init__(classes="pane")

@@ -1,7 +1,6 @@
 """An agent in the making, which outlasts the dialog so that closing that loses no answers."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from wildgecu_tui.home.config import describe_agent
@@ -9,9 +8,7 @@ from wildgecu_tui.home.files import read_text
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.souls import Draft
 from wildgecu_tui.protocol.setup import Interview
-
-if TYPE_CHECKING:
-    from wildgecu_tui.tui.app import WildGecuApp
+from wildgecu_tui.tui.app_base import AppBase
 
 
 @dataclass
@@ -30,10 +27,10 @@ class Making:
         self.interview, self.unsent = Interview(name, model, draft), ""
 
 
-_unfinished: "WeakKeyDictionary[WildGecuApp, dict[Home | None, Making]]" = WeakKeyDictionary()
+_unfinished: "WeakKeyDictionary[AppBase, dict[Home | None, Making]]" = WeakKeyDictionary()
 
 
-def resume(app: "WildGecuApp", agent: Home | None) -> Making:
+def resume(app: AppBase, agent: Home | None) -> Making:
     """Where the user left off with that agent, or with a new one."""
     making = _unfinished.setdefault(app, {}).setdefault(agent, Making(agent))
     if not making.interview.exchanges:  # the soul may have been edited since
@@ -43,14 +40,14 @@ def resume(app: "WildGecuApp", agent: Home | None) -> Making:
     return making
 
 
-def has_answers(app: "WildGecuApp") -> bool:
+def has_answers(app: AppBase) -> bool:
     return any(
         making.interview.exchanges or making.unsent or making.drafts or any(making.form.values())
         for making in _unfinished.get(app, {}).values()
     )
 
 
-def forget(app: "WildGecuApp", making: Making, saved: Home) -> None:
+def forget(app: AppBase, making: Making, saved: Home) -> None:
     """With it goes what was left of an interview with an earlier agent of that name."""
     for agent in (making.agent, saved):
         _unfinished[app].pop(agent, None)

@@ -1,6 +1,6 @@
 """A dialog that leads through steps, and can go back through them."""
 
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -12,13 +12,11 @@ from textual.widgets import Button, Static
 from wildgecu_tui.protocol.events import Emit
 from wildgecu_tui.protocol.setup import SetupCommand
 from wildgecu_tui.protocol.spawn import client_environment
+from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.drawing.lines import plain, spinner
 from wildgecu_tui.tui.look import stylesheet
 from wildgecu_tui.tui.screens.base import Dialog
 from wildgecu_tui.tui.screens.wizard.making import has_answers
-
-if TYPE_CHECKING:
-    from wildgecu_tui.tui.app import WildGecuApp
 
 T = TypeVar("T")
 
@@ -50,7 +48,7 @@ class Status(Widget):
 class Step(Vertical):
     """One page. Going back removes it, which also cancels its calls to the engine."""
 
-    app: "WildGecuApp"
+    app: AppBase
     STAGE: ClassVar[str]
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left", "app.focus_previous", show=False),
