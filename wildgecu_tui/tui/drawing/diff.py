@@ -7,7 +7,6 @@ from os.path import commonprefix
 from textual.content import Content
 
 from wildgecu_tui.text import visible
-from wildgecu_tui.tui.drawing.code import highlight
 from wildgecu_tui.tui.drawing.lines import Block, Line, fold, indent, shade
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
@@ -40,6 +39,8 @@ class DiffBlock(Block):
         ]
         if self._language is None:
             return texts
+        from wildgecu_tui.tui.drawing.code import highlight  # It is too slow to load at the start.
+
         # Each side of each hunk is highlighted as code of its own, so that a string ends where it should.
         for is_hunk, hunk in groupby(range(len(rows)), lambda index: bool(rows[index][0])):
             indexes = list(hunk)
