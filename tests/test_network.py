@@ -15,7 +15,7 @@ from wildgecu_tui.engine.telegram.account import Account
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config, McpServer
 from wildgecu_tui.tools import download
-from wildgecu_tui.tools.mcp import McpServers
+from wildgecu_tui.tools.mcp.servers import McpServers
 
 PROXY = "http://proxy.test:3128"
 

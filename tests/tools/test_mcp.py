@@ -9,7 +9,7 @@ import pytest
 from tests.support import mcp_server
 from wildgecu_tui.home.config import McpServer
 from wildgecu_tui.tools import mcp_connection
-from wildgecu_tui.tools.mcp import McpServers
+from wildgecu_tui.tools.mcp.servers import McpServers
 
 
 class Servers(McpServers):

@@ -29,6 +29,7 @@ from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.config import Config, chosen_mode
 from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.mcp_catalog import unknown_choices
 from wildgecu_tui.home.models import primary_ref, resolve
 from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.home.schedule import find_zone
@@ -130,6 +131,8 @@ class Conversation:
             problems.append(f"wildgecu.yaml: {error} Until then, this machine's zone applies.")
         if self._session.kind == "code":
             problems += project_notes(self.permissions).problems
+        own = self._turn.caller.runtime.settings.agent_config(self._turn.home, self._options.environ)
+        problems += unknown_choices(own.mcp, self._turn.config.mcp_servers)
         return [*problems, *toolset.unknown_in_rules(self.permissions.deny)]
 
     async def take(self, prompt: Message | None) -> Done | Error:
@@ -178,7 +181,6 @@ class Conversation:
     async def take_unstored(self, prompt: str) -> str:
         """A task delegated from outside, which leaves nothing in the agent's memory or sessions."""
         self._prepare(["delegate"])
-        await self._connect_mcp()
         caller = self._turn.caller.charging(purpose="delegation", session_id="")
         transcript = Transcript([], self._turn.transcript.emit)
         result = await work(
@@ -229,15 +231,7 @@ class Conversation:
             policy=self.permissions,
         )
 
-    async def _connect_mcp(self) -> None:
-        def report(problem: str) -> None:
-            turn.transcript.note(Notice(problem, "warning"))
-
-        turn = self._turn
-        turn.offers = toolset.offers(await turn.caller.runtime.mcp.tools(turn.config, turn.env, report))
-
     async def _answer(self, route: Route, target: Target | None) -> TurnStatus:
-        await self._connect_mcp()
         turn = self._turn
         if target is None:
             return await turn.run()

@@ -107,6 +107,7 @@ async def spawn_agent(
                 f"A helper cannot have {', '.join(unknown)}. Choose from {', '.join(child.tools)}."
             )
         child.offers = [offer for offer in child.offers if offer.tool.spec.name in tools]
+        child.mcp = child.mcp.only(lambda name: name in tools or "find_tools" in tools)
     return await work(child, prompt)
 
 

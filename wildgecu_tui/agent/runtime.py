@@ -12,7 +12,7 @@ from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.messages import Message
 from wildgecu_tui.store.run_states import RunState
 from wildgecu_tui.store.runs import Run
-from wildgecu_tui.tools.mcp import McpServers
+from wildgecu_tui.tools.mcp.servers import McpServers
 
 
 class Tasks(Protocol):

@@ -1,4 +1,4 @@
-"""The tools that work on stored sessions."""
+"""The tools that work on stored sessions, and the one that adds tools to a session."""
 
 from datetime import date
 from functools import cache
@@ -45,3 +45,9 @@ async def search_history(turn: Turn, _permit: Permit, query: str, agent: str = "
 
     found = recall(turn.db, query, turn.home.name, day, _ROLES.get(agent), asking)
     return found or "Nothing found. Try other words."
+
+
+@does("look", "query")
+async def find_tools(turn: Turn, _permit: Permit, query: str) -> str:
+    """Load tools of the MCP servers, by their names or by a few words about what you need."""
+    return turn.mcp.find(query)

@@ -24,6 +24,7 @@ _TOOLS = {
     "web_search": "Search the web for news.",
     "get_current_time": "What time it is. You have no other clock.",
     "read_skill": "Load a skill's instructions.",
+    "find_tools": "Load more tools, by a few words.",
     "remember": "Save a fact that the user tells you.",
     "search_history": "Look up what the user told you in an earlier chat.",
     "schedule_job": "Set a reminder or a job: '@in 45m', '@at 2027-01-05T09:00', or cron, as '0 7 * * *'.",

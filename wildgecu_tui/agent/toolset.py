@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from wildgecu_tui.agent.delegation import create_agent, delegate_to_agent, spawn_agent
 from wildgecu_tui.agent.memory_tools import forget, remember
 from wildgecu_tui.agent.routing import escalate
-from wildgecu_tui.agent.session_tools import search_history, update_todos
+from wildgecu_tui.agent.session_tools import find_tools, search_history, update_todos
 from wildgecu_tui.agent.task_tools import ask_user, task, team_status
 from wildgecu_tui.agent.turn import Offer, Turn
 from wildgecu_tui.home.home import MAIN
@@ -50,6 +50,7 @@ _BUILT_IN = [
     Offer(team_status, lambda turn: _in_session(turn) and turn.home.name == MAIN),
     Offer(create_agent, lambda turn: _own_chat(turn) and turn.home.name == MAIN),
     Offer(escalate, lambda turn: turn.handover is not None),
+    Offer(find_tools, lambda turn: turn.mcp.is_crowded),
 ]
 
 

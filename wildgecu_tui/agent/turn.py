@@ -19,6 +19,7 @@ from wildgecu_tui.agent.budget import BudgetError
 from wildgecu_tui.agent.caller import Caller, tool_text
 from wildgecu_tui.agent.host import TurnHost
 from wildgecu_tui.agent.loop import Heard, LoopEnd, run_loop
+from wildgecu_tui.agent.mcp_tools import open_toolbox
 from wildgecu_tui.agent.transcript import Transcript
 from wildgecu_tui.backends import prices
 from wildgecu_tui.backends.base import BackendError, LimitReached, ModelRequest, ToolSpec
@@ -35,6 +36,7 @@ from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.messages import Call, Message
 from wildgecu_tui.store.sessions import Session
 from wildgecu_tui.text import did_you_mean, encodable
+from wildgecu_tui.tools.mcp.toolbox import Toolbox
 from wildgecu_tui.tools.tool import Result, Tool
 
 log = logging.getLogger(__name__)
@@ -76,6 +78,8 @@ class Turn:
     effort: Effort | None = None  # the user's choice for the session, which delegated work does not follow
     recorder: Recorder | None = None  # delegated work shares it; work outside any session has none
 
+    mcp: Toolbox = field(default_factory=Toolbox)  # filled as the turn begins; a helper shares its maker's
+
     @property
     def home(self) -> Home:
         return self.caller.home
@@ -106,7 +110,7 @@ class Turn:
 
     @property
     def tools(self) -> dict[str, "Tool[Turn]"]:
-        return {offer.tool.spec.name: offer.tool for offer in self.offers if offer.to(self)}
+        return {offer.tool.spec.name: offer.tool for offer in self.offers if offer.to(self)} | self.mcp.tools
 
     @property
     def has_read_outside_text(self) -> bool:
@@ -125,6 +129,8 @@ class Turn:
         def effect_of(call: Call) -> Effect:
             return self.tools[call.name].effect if call.name in self.tools else "look"
 
+        if not self.spawned:
+            self.mcp = await open_toolbox(self.caller, self.model, self.permissions.deny, self._warn)
         try:
             steps = self.config.max_steps
             return await run_loop(self._ask, self._fill, self.transcript, steps, handed_over, effect_of)
@@ -145,8 +151,10 @@ class Turn:
 
     def _specs(self) -> list[ToolSpec]:
         """Where commands are confined, a backend with its own shell is lent ours in its place."""
-        policy = self.permissions
-        tools = (tool for name, tool in self.tools.items() if not denies_every_call(policy.deny, name))
+        policy, left_out = self.permissions, self.mcp.left_out(self.transcript.messages)
+        tools = (
+            t for n, t in self.tools.items() if n not in left_out and not denies_every_call(policy.deny, n)
+        )
         return [
             msgspec.structs.replace(tool.spec, basic=False)
             if tool.effect == "command" and policy.mode() != "ask"
@@ -179,19 +187,32 @@ class Turn:
         # A call that a backend makes from its own loop cannot be left open.
         lender = replace(self, transcript=replace(self.transcript, bookmark=None))
         return self.caller.request(
-            self.system,
+            self.system + self.mcp.notes(),
             history.for_model(self.transcript.messages),
             tools=self._specs(),
             effort=self.effort if self.session else None,
             host=TurnHost(policy, lender._fill),
         )
 
+    def _warn(self, problem: str) -> None:
+        self.transcript.note(Notice(problem, "warning"))
+
+    def _drops_refused_tool(self, error: BackendError) -> bool:
+        """One tool whose schema a provider will not take must not cost the turn."""
+        refused = error.failure == "refused" and error.received is None
+        if not (refused and (name := self.mcp.blamed(str(error), self._specs()))):
+            return False
+        self.mcp = self.mcp.only(lambda other: other != name)
+        self._warn(f"{name} is left out, since the provider refuses it. {error}")
+        return True
+
     def _all_said(self) -> list[Message]:
         return [*self.permissions.history(), *self.transcript.messages]
 
     async def _ask(self) -> AsyncGenerator[Heard, None]:
         await self._make_room()
-        for tries_left in range(_OVERFLOW_TRIES, -1, -1):
+        tries_left = _OVERFLOW_TRIES
+        while True:
             try:
                 async with (
                     self._watching() as record,
@@ -201,7 +222,9 @@ class Turn:
                         yield piece
                 return
             except BackendError as error:
-                overflowed = error.failure == "overflow" and tries_left
+                if self._drops_refused_tool(error):
+                    continue
+                overflowed, tries_left = error.failure == "overflow" and tries_left, tries_left - 1
                 if not (overflowed and await compaction.compact(self.caller, self.model, self.transcript)):
                     raise
 

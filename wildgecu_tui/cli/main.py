@@ -42,7 +42,7 @@ COMMANDS = {
     "approve": "approve",
     "completion": "completion",
     "doctor": "doctor",
-    "mcp": "mcp",
+    "mcp": "mcp.commands",
     "acp": "acp.command",
 }
 

@@ -4,8 +4,6 @@ import asyncio
 import time
 from collections.abc import Mapping
 
-from msgspec.structs import replace
-
 from wildgecu_tui.access import sandbox
 from wildgecu_tui.agent.budget import BudgetError
 from wildgecu_tui.agent.caller import Caller
@@ -16,6 +14,7 @@ from wildgecu_tui.engine.telegram.account import find_account
 from wildgecu_tui.engine.telegram.service import Telegram
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
+from wildgecu_tui.home.mcp_server import McpServer
 from wildgecu_tui.home.models import resolve
 from wildgecu_tui.home.telegram import load_pairing
 from wildgecu_tui.protocol.doctor import Examine, Finding, fault
@@ -23,7 +22,6 @@ from wildgecu_tui.protocol.events import Emit
 from wildgecu_tui.store.messages import Message
 from wildgecu_tui.store.usage import Charge
 from wildgecu_tui.text import plural
-from wildgecu_tui.tools.mcp import McpServers
 
 CALL_SECONDS = 90  # a local model may have to load first
 _CHECK_CONFIG = "Check its settings in wildgecu.yaml."
@@ -39,7 +37,7 @@ async def _examine(engine: Engine, command: Examine, _emit: Emit) -> list[Findin
         *(_model(caller, ref) for ref in command.models),
         _sandbox(),
         _default_cli(caller, command.models),
-        _mcp_servers(engine, config, caller.env),
+        *(_mcp_server(engine, name, server, caller.env) for name, server in config.mcp_servers.items()),
         _telegram(engine, own),
         asyncio.to_thread(_notify_urls, own),
     )
@@ -78,27 +76,14 @@ async def _default_cli(caller: Caller, called: list[str]) -> list[Finding]:
     return [Finding("models", "ok", "The Claude Code CLI is not installed, so by default nothing escalates.")]
 
 
-async def _mcp_servers(engine: Engine, config: Config, env: Mapping[str, str]) -> list[Finding]:
-    """One that is in use is not started twice. The others are tried afresh, since they may be mended."""
-    states = dict(engine.runtime.mcp.status(config))
-    idle = {name: server for name, server in config.mcp_servers.items() if not _ready(states[name])}
-    trial, tried = McpServers(), replace(config, mcp_servers=idle)
-    try:
-        await trial.tools(tried, env, lambda _problem: None)
-        states.update(trial.status(tried))
-    finally:
-        await trial.close()
+async def _mcp_server(engine: Engine, name: str, server: McpServer, env: Mapping[str, str]) -> list[Finding]:
+    if not server.is_on:
+        return [Finding("mcp", "ok", f"{name} is disabled.")]
+    found = await engine.runtime.mcp.check(name, server, env)
     fix = "Check its entry under mcp_servers in wildgecu.yaml, and try its command or address by hand."
-    return [
-        Finding("mcp", "ok", f"{name} is {state}.")
-        if _ready(state)
-        else fault("mcp", f"{name} {state}.", fix)
-        for name, state in states.items()
-    ]
-
-
-def _ready(state: str) -> bool:
-    return state.startswith("ready")
+    if found.problem:
+        return [fault("mcp", f"{name} {found.problem}.", fix)]
+    return [Finding("mcp", "ok", f"{name} is ready, {found.summary}.")]
 
 
 async def _telegram(engine: Engine, config: Config) -> list[Finding]:

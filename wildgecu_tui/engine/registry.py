@@ -1,6 +1,6 @@
 """Everything that runs in the engine, and every command that it answers."""
 
-from wildgecu_tui.engine import checkpoints, doctor, handlers, lent_tools, models, setup
+from wildgecu_tui.engine import checkpoints, doctor, handlers, lent_tools, mcp, models, setup
 from wildgecu_tui.engine.curator import Curator
 from wildgecu_tui.engine.engine import Handlers
 from wildgecu_tui.engine.jobs import handlers as job_handlers
@@ -23,4 +23,5 @@ HANDLERS: Handlers = {
     **setup.HANDLERS,
     **models.HANDLERS,
     **lent_tools.HANDLERS,
+    **mcp.HANDLERS,
 }

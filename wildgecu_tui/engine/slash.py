@@ -10,6 +10,7 @@ from wildgecu_tui.engine import agent_command, checkpoints, models
 from wildgecu_tui.engine.engine import Engine
 from wildgecu_tui.engine.jobs.slash import inbox_text, jobs_text
 from wildgecu_tui.engine.live import Follower, LiveSession
+from wildgecu_tui.engine.mcp import prompt_attachments
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.effort import EFFORTS
@@ -81,6 +82,9 @@ async def run(asked: Asked, name: str, args: str) -> None:
     elif skill := next((skill for skill in load_skills(asked.live.home) if skill.name == name), None):
         body = f"Follow this skill. Its files are in {skill.folder}.\n\n{skill.body}"
         await asked.send(f"/{name} {args}".strip(), attachments=[Attachment(f"skill {name}", body)])
+        return
+    elif prompt := await prompt_attachments(asked.engine, asked.live.home, asked.environ, name, args):
+        await asked.send(f"/{name} {args}".strip(), attachments=prompt)
         return
     elif name == "local":
         answer = "`/local` is now `/primary`."

@@ -49,12 +49,14 @@ def free_variable(known: Mapping[str, str], name: str, value: str) -> str:
     return name
 
 
-def save_secret(home: Home, name: str, value: str) -> None:
-    """Set one variable in `.env`, leaving its other lines as they are."""
+def save_secret(home: Home, name: str, value: str | None) -> None:
+    """Set one variable in `.env`, or with None remove it, leaving its other lines as they are."""
     from dotenv.parser import parse_stream
 
     home.create()
     bindings = parse_stream(io.StringIO(read_text(home.env_file)))
     kept = "".join(binding.original.string for binding in bindings if binding.key != name).rstrip("\n")
-    quoted = value.replace("\\", "\\\\").replace("'", "\\'")
-    write_text(home.env_file, f"{kept}\n{name}='{quoted}'\n".lstrip("\n"), mode=0o600)
+    if value is not None:
+        quoted = value.replace("\\", "\\\\").replace("'", "\\'")
+        kept += f"\n{name}='{quoted}'"
+    write_text(home.env_file, f"{kept}\n".lstrip("\n"), mode=0o600)

@@ -65,6 +65,11 @@ class Home:
         return self.root / "checkpoints"
 
     @property
+    def mcp(self) -> Path:
+        """The tokens of sign-ins, and what each server last offered."""
+        return self.root / "mcp"
+
+    @property
     def socket_file(self) -> Path:
         return self.root / "wildgecu.sock"
 

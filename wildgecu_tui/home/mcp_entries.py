@@ -14,19 +14,19 @@ import msgspec
 import yaml
 
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home import env
-from wildgecu_tui.home.config import edit_config, section
-from wildgecu_tui.home.files import FileError
+from wildgecu_tui.home import env, mcp_catalog
+from wildgecu_tui.home.config import Config, edit_config, section
+from wildgecu_tui.home.files import FileError, read_text
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.mcp_secrets import SecretSorter
 from wildgecu_tui.home.mcp_server import McpServer, variable_of, with_references
 from wildgecu_tui.home.yaml_read import decode
-from wildgecu_tui.text import one_line
+from wildgecu_tui.text import did_you_mean, one_line
 
 _WRAPPERS = ("mcpServers", "mcp_servers", "mcp", "servers", "mcp.servers", "context_servers")
 _ADDRESSES = ("command", "url", *(key for key, ours in McpServer.ALIASES.items() if ours == "url"))
 _FENCED = re.compile(r"^[ \t]*```.*\n((?s:.*?))^[ \t]*```", re.MULTILINE)
-_LAUNCHERS = re.compile(r"npx|bunx|pnpm|dlx|uvx?|pipx|run|node|deno|python[\d.]*|docker|podman|[A-Z_]+")
+LAUNCHERS = re.compile(r"npx|bunx|pnpm|dlx|uvx?|pipx|run|node|deno|python[\d.]*|docker|podman")
 _FILLER = re.compile(r"mcp|server|modelcontextprotocol|latest|www|api|index|main|dist|build|js|py")
 
 
@@ -44,11 +44,15 @@ class NewServer(msgspec.Struct):
 
 
 def read_servers(
-    given: str | Mapping[str, Any], name: str = "", known: Mapping[str, str] | None = None
+    given: str | Mapping[str, Any],
+    name: str = "",
+    known: Mapping[str, str] | None = None,
+    extras: Mapping[str, Any] | None = None,
 ) -> list[NewServer]:
     """The servers in one entry, a mapping of entries or a whole config, as data or as JSON, YAML or TOML.
 
     `name` names a lone server. No secret takes the name of another value among the `known` variables.
+    `extras` are keys to add to each entry.
     """
     entries = list(_entries(_parse(given) if isinstance(given, str) else given))
     if not entries:
@@ -60,6 +64,10 @@ def read_servers(
         entries = chosen
     taken, servers = dict(known or {}), []
     for own_name, entry in entries:
+        for key, extra in (extras or {}).items():
+            if extra:
+                both = isinstance(own := entry.get(key), dict) and isinstance(extra, dict)
+                entry = {**entry, key: own | extra if both else extra}
         servers.append(_convert(name or own_name, entry, taken))
         taken |= servers[-1].secrets
     return servers
@@ -71,6 +79,31 @@ def save_server(home: Home, new: NewServer) -> None:
         env.save_secret(home, variable, value)
     entry = msgspec.to_builtins(new.server)
     edit_config(home, lambda data: section(data, "mcp_servers", {}).update({new.name: entry}))
+
+
+def find_server(config: Config, name: str) -> McpServer:
+    if name not in config.mcp_servers:
+        hint = did_you_mean(name, config.mcp_servers)
+        raise UserError(f"There is no MCP server named '{name}'.{hint} `wildgecu mcp ls` shows them all.")
+    return config.mcp_servers[name]
+
+
+def remove_server(home: Home, name: str) -> None:
+    """The keys that were saved for it go too, unless a config still refers to them."""
+
+    def remove(data: Any) -> None:
+        del data["mcp_servers"][name]
+        if not data["mcp_servers"]:
+            del data["mcp_servers"]
+
+    before = set(env.REFERENCE.findall(read_text(home.config_file)))
+    edit_config(home, remove)
+    files = (home.config_file, *(agent.agent_config_file for agent in home.agents()))
+    left = "\n".join(map(read_text, files))
+    for variable in before & set(env.read_dotenv(home)):
+        if variable.startswith("MCP_") and not re.search(rf"\b{variable}\b", left):
+            env.save_secret(home, variable, None)
+    mcp_catalog.record(home, {name: None})
 
 
 def _parse(text: str) -> object:
@@ -174,7 +207,7 @@ def _guess_name(server: McpServer) -> str:
             labels = (urlsplit(server.url).hostname or "").split(".")[:-1]
             return next((x for x in reversed(labels) if x.isalpha() and not _FILLER.fullmatch(x)), "server")
     for word in (Path(server.command).name, *server.args):
-        if not word.startswith("-") and "=" not in word and not _LAUNCHERS.fullmatch(word):
+        if not word.startswith("-") and "=" not in word and not (word.isupper() or LAUNCHERS.fullmatch(word)):
             for part in reversed(re.sub(r"(?<=.)[@:][^/]*$", "", word).split("/")):
                 if words := [x for x in re.findall(r"[a-z0-9]+", part.lower()) if not _FILLER.fullmatch(x)]:
                     return "-".join(words)

@@ -20,7 +20,8 @@ class OAuthClient(Struct, omit_defaults=True):
 
     client_id: str = ""
     client_secret: str = ""
-    port: Annotated[int, Meta(ge=0)] = 0
+    issuer: str = ""  # the first sign-in fills it in
+    port: Annotated[int, Meta(ge=0)] = 0  # for the browser to come back to
 
 
 class McpServer(Struct, omit_defaults=True):
@@ -46,6 +47,12 @@ class McpServer(Struct, omit_defaults=True):
     @property
     def is_on(self) -> bool:
         return self.enabled and not self.disabled
+
+    @property
+    def signs_in(self) -> bool:
+        """Whether OAuth may be used, since the entry brings no authorization of its own."""
+        own = "authorization" in map(str.lower, self.headers) or re.match(r"\w+://[^/]*@", self.url)
+        return bool(self.url and not own)
 
 
 def with_references(server: McpServer, fill: Callable[[re.Match[str]], str]) -> McpServer:

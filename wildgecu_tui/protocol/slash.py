@@ -4,9 +4,10 @@ import re
 from typing import NamedTuple
 
 from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.mcp_catalog import prompts_of
 from wildgecu_tui.home.skills import load_skills
 
-_COMMAND = re.compile(r"/([A-Za-z0-9][\w.-]*)(?:\s+(.*))?", re.DOTALL)
+_COMMAND = re.compile(r"/([A-Za-z0-9][\w.-]*(?::[\w.-]+)?)(?:\s+(.*))?", re.DOTALL)
 
 
 class SlashCommand(NamedTuple):
@@ -50,9 +51,13 @@ BUILT_IN = (
 
 
 def available(home: Home) -> list[SlashCommand]:
-    """The built-in commands, then the agent's skills."""
+    """The built-in commands, then the agent's skills, then the prompts of its MCP servers."""
     skills = [skill for skill in load_skills(home) if not built_in(skill.name)]
-    return [*BUILT_IN, *(SlashCommand(skill.name, skill.description, "[TEXT]") for skill in skills)]
+    return [
+        *BUILT_IN,
+        *(SlashCommand(skill.name, skill.description, "[TEXT]") for skill in skills),
+        *(SlashCommand(name, it.description, it.usage) for name, (_, it) in prompts_of(home).items()),
+    ]
 
 
 def built_in(name: str) -> SlashCommand | None:

@@ -34,8 +34,12 @@ MOVED: dict[str, dict[str, str]] = {
     "home.schedule_words": {"iso": "text"},
     "tools.guard": {"*": "access.guard"},
     "tools.jobs": {"*": "released.access", "TOOLS": "tools.scheduling"},
+    "tools.mcp": {"McpServers": "tools.mcp.servers"},
+    "tools.mcp.connection": {"Connection.call": "released.mcp:call"},
+    "tools.mcp_connection": {"*": "tools.mcp.connection"},
     "tools.permissions": {"*": "access.policy", "Permissions": "access.policy:Policy"},
     "tools.tool": {"tool": "released.access", "basic_tool": "released.access"},
+    "cli.mcp": {"mcp": "cli.mcp.commands"},
     "cli.chat.approval": {"settle": "released.fronts"},
 }
 

@@ -30,6 +30,7 @@ _ENVIRONMENT = {
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # it is kept by folder, so agents would share it
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # the process ends with the turn
     "MCP_TOOL_TIMEOUT": str(7 * 24 * 3600 * 1000),  # a lent tool may wait for the user
+    "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": "0",  # else one that is silent for 30 minutes is cut off
 }
 _NOT_INHERITED = (
     "CLAUDECODE",  # left by a shell that it started, this makes it take itself for a nested copy

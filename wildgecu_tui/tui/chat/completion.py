@@ -10,7 +10,7 @@ from wildgecu_tui.protocol import slash
 from wildgecu_tui.tui.fuzzy import best_matches
 from wildgecu_tui.tui.team import Team
 
-_COMMAND = re.compile(r"/([\w.-]*)")
+_COMMAND = re.compile(r"/([\w.:-]*)")
 _ARGUMENT = re.compile(r"/(open|model) +(\S*)")
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]*)|(\S*))\Z')
 _MOST = 50

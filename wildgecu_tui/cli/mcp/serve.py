@@ -1,4 +1,4 @@
-"""`wildgecu mcp`: our agents as tools for any MCP client, or a turn's tools for the Claude CLI."""
+"""Our agents as tools for any MCP client, or a turn's tools for the Claude CLI."""
 
 import asyncio
 import json
@@ -7,10 +7,7 @@ import signal
 from pathlib import Path
 from typing import Any
 
-import click
-
 from wildgecu_tui import __version__
-from wildgecu_tui.cli.base import Command, Given, pass_given
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.config import describe_agent
 from wildgecu_tui.home.home import Home
@@ -35,18 +32,11 @@ _DELEGATE = LentTool(
 )
 
 
-@click.command(cls=Command)
-@pass_given
-def mcp(given: Given) -> None:
-    """Serve the agents to an MCP client, over stdio.
-
-    It offers list_agents and delegate_to_agent. An agent works in the current folder, and is refused
-    whatever would need approval.
-    """
+def serve(home: Home) -> None:
     # The SDK reads stdin in a thread that cannot be cancelled. Delegated work ends with its connection.
     signal.signal(signal.SIGINT, lambda *_: os._exit(130))
     token = os.environ.get(TOKEN_VARIABLE)
-    asyncio.run(_serve(_Lent(given.root, token) if token else _Agents(given.root)))
+    asyncio.run(_serve(_Lent(home, token) if token else _Agents(home)))
 
 
 class _Agents:
