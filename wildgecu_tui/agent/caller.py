@@ -114,12 +114,14 @@ class Caller:
                 if delay is not None:
                     tries += 1
                     trouble = "is busy" if error.failure == "busy" else "cannot be reached"
-                    yield Notice(f"{candidates[0].ref} {trouble}. Trying again in {delay:g}s.", "retry")
+                    yield Notice(f"{candidates[0].label} {trouble}. Trying again in {delay:g}s.", "retry")
                     await asyncio.sleep(delay)
                 elif len(candidates) > 1:
                     down, tries = candidates.pop(0), 0
                     self.tally.down.add(down.id)
-                    yield Notice(f"{down.ref} is down, so {candidates[0].ref} answers instead.", "fallback")
+                    yield Notice(
+                        f"{down.label} is down, so {candidates[0].label} answers instead.", "fallback"
+                    )
                 elif patient and await patient():
                     self.tally.down.clear()
                     candidates, tries = self._candidates(model), 0

@@ -48,7 +48,7 @@ async def compact(caller: Caller, model: Model, transcript: Transcript) -> bool:
         if isinstance(error, BudgetError) or not caller.config.memory_model:
             raise
         transcript.note(
-            Notice(f"memory_model failed, so {model.ref} summarises instead. {error}", "fallback")
+            Notice(f"memory_model failed, so {model.label} summarises instead. {error}", "fallback")
         )
         summary = await _summarise(caller, model, older, transcript)
     prompts = [message for message in context if message.kind == "user"]
@@ -77,7 +77,7 @@ async def _summarise(caller: Caller, model: Model, older: list[Message], transcr
             continue
         if not summary:
             raise UserError(
-                f"{model.ref} gave an empty summary. Try /compact again, or start anew with /new."
+                f"{model.label} gave an empty summary. Try /compact again, or start anew with /new."
             )
         text = text[piece_chars:]
     return summary

@@ -49,7 +49,7 @@ async def curate(caller: Caller, note: Callable[[Notice], None]) -> Version | No
             return await _curate(caller, model, note)
     except TimeoutError as error:
         raise UserError(
-            f"{model.ref} took over {span(PIECE_SECONDS)}. Set a quicker memory_model."
+            f"{model.label} took over {span(PIECE_SECONDS)}. Set a quicker memory_model."
         ) from error
 
 
@@ -75,7 +75,7 @@ async def _curate(caller: Caller, model: Model, note: Callable[[Notice], None]) 
         except BadReply as error:
             failures, advice = failures + 1, f"\n\nYour last reply was refused: {error}"
             if failures == MAX_FAILURES:
-                raise BadReply(f"The reply of {model.ref} was refused: {error}") from error
+                raise BadReply(f"The reply of {model.label} was refused: {error}") from error
         except BackendError as error:
             failures += 1
             if failures == MAX_FAILURES or error.failure == "busy":  # the caller has retried that already

@@ -17,7 +17,7 @@ from wildgecu_tui.home.config import AgentConfig, Config, load_agent_config
 from wildgecu_tui.home.files import FileError, read_text
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.jobs import job_files
-from wildgecu_tui.home.models import primary_ref, resolve
+from wildgecu_tui.home.models import primary_ref, resolve, short_name
 from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.home.skills import load_skills
 
@@ -85,7 +85,13 @@ def list_agents(given: Given, as_json: bool) -> None:
         show_json(rows)
         return
     cells = (
-        (r["name"], r["model"] or "-", "yes" if r["soul"] else "no", r["jobs"], r["description"])
+        (
+            r["name"],
+            short_name(str(r["model"])) or "-",
+            "yes" if r["soul"] else "no",
+            r["jobs"],
+            r["description"],
+        )
         for r in rows
     )
     show_table(("name", "model", "soul", "jobs", "description"), cells, empty="")

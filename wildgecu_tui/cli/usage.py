@@ -5,6 +5,7 @@ from msgspec.structs import asdict
 
 from wildgecu_tui.cli.base import Command, Given, json_option, pass_given
 from wildgecu_tui.cli.output import say, show, show_json, show_table
+from wildgecu_tui.home.models import short_name
 from wildgecu_tui.store.usage_report import Total, all_limits, report
 from wildgecu_tui.text import plural
 
@@ -41,7 +42,7 @@ def usage(given: Given, days: int, as_json: bool) -> None:
     for key, totals in found.groups().items():
         if totals:
             rows = (
-                (n, t.calls, f"{t.input_tokens:,}", f"{t.output_tokens:,}", t.cost_in_words)
+                (short_name(n), t.calls, f"{t.input_tokens:,}", f"{t.output_tokens:,}", t.cost_in_words)
                 for n, t in totals.items()
             )
             show_table((key, "calls", "input", "output", "cost"), rows, empty="")

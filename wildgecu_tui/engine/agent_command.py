@@ -46,7 +46,7 @@ def _roles(live: LiveSession, config: Config, environ: Mapping[str, str]) -> str
         )
     except NoTarget as error:
         escalation = f"none. {error}"
-    return f"- **Primary**: `{primary.ref}`\n- **Escalation**: {escalation}"
+    return f"- **Primary**: `{primary.label}`\n- **Escalation**: {escalation}"
 
 
 def _list(live: LiveSession, config: Config) -> str:

@@ -114,7 +114,8 @@ async def _model(asked: Asked, ref: str) -> str:
     if not ref:
         state = await session_state(asked.engine.runtime, asked.live.home, asked.live.session, asked.environ)
         table = models.as_text(await models.offered(asked.engine, asked.environ), whole=False)
-        return f"This session uses `{state.model or 'no model'}`. `/model NAME` picks another.\n\n{table}"
+        name = short_name(state.model) or "no model"
+        return f"This session uses `{name}`. `/model NAME` picks another.\n\n{table}"
     resolve(asked.config, ref)
     asked.change(model=ref)
     return f"This session now uses `{short_name(ref)}`."

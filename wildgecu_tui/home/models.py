@@ -36,6 +36,11 @@ class Model(Struct, frozen=True):
     def is_cli(self) -> bool:
         return self.provider == CLAUDE_CLI
 
+    @property
+    def label(self) -> str:
+        """What a notice calls it."""
+        return short_name(self.ref)
+
 
 def entries(config: Config) -> list[Entry]:
     """The `agents` list, with the built-in `claude`."""

@@ -16,7 +16,7 @@ from wildgecu_tui.backends.chat.failures import Fault, classify, no_key, refuses
 from wildgecu_tui.backends.chat.keys import find_key, forget_token
 from wildgecu_tui.backends.chat.reply import PartialReply
 from wildgecu_tui.home.env import variables
-from wildgecu_tui.home.models import Model
+from wildgecu_tui.home.models import Model, short_name
 from wildgecu_tui.protocol.events import Notice
 from wildgecu_tui.store.messages import Message
 
@@ -125,7 +125,7 @@ async def _spent(model: Model, request: ModelRequest, reply: PartialReply) -> Sp
 
 
 def _warnings(attempt: Attempt, reply: PartialReply, message: Message) -> Iterator[str]:
-    name = attempt.model.id
+    name = short_name(attempt.model.id)
     yield from (f"{name} {warning}" for warning in attempt.warnings.values())
     if cause := _CUT_SHORT.get(reply.finish_reason):
         cut = "".join(f", in the middle of a call to {call.name}" for call in message.calls if call.cut)

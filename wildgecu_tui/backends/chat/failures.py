@@ -8,7 +8,7 @@ from typing import Any
 
 from wildgecu_tui.backends.address import address, address_parts
 from wildgecu_tui.backends.base import BackendError, Failure
-from wildgecu_tui.home.models import Model
+from wildgecu_tui.home.models import Model, short_name
 from wildgecu_tui.text import lazy_pattern, one_line
 
 _OVERFLOW = lazy_pattern(
@@ -122,7 +122,7 @@ def classify(model: Model, fault: Fault, secrets: Iterable[str]) -> BackendError
             said = said.replace(secret.removeprefix("Bearer "), "…")
     detail = f" ({one_line(said, 300).rstrip('.')})" if said.strip() else ""
     return BackendError(
-        f"{model.id}: {cause}{detail}. {fault.advice or advice}", failure, _retry_after(fault)
+        f"{short_name(model.id)}: {cause}{detail}. {fault.advice or advice}", failure, _retry_after(fault)
     )
 
 

@@ -50,7 +50,7 @@ async def read(
             except TimeoutError:
                 if wake < deadline:
                     told = True
-                    yield Notice(f"{model.ref} is slow to answer. Waiting up to {span(patience)}.", "retry")
+                    yield Notice(f"{model.label} is slow to answer. Waiting up to {span(patience)}.", "retry")
                 continue
             if event is None:
                 return

@@ -89,7 +89,7 @@ async def stream(model: Model, request: ModelRequest) -> AsyncGenerator[Piece, N
         if error.failure != "unreachable":
             raise
         raise BackendError(
-            f"{model.id}: its process stopped answering, perhaps for lack of memory. "
+            f"{model.label}: its process stopped answering, perhaps for lack of memory. "
             "Try again, or choose a smaller model or context_window.",
             "unreachable",
         ) from error

@@ -19,7 +19,7 @@ from wildgecu_tui.home.config import (
 )
 from wildgecu_tui.home.files import FileError
 from wildgecu_tui.home.home import Home, check_file_name
-from wildgecu_tui.home.models import primary_ref, resolve
+from wildgecu_tui.home.models import primary_ref, resolve, short_name
 from wildgecu_tui.home.skills import add_skill, load_skills
 from wildgecu_tui.home.yaml_edit import set_keys
 from wildgecu_tui.protocol.events import Changed
@@ -61,7 +61,9 @@ def settings_of(app: AppBase, home: Home) -> list[Setting]:
     rules, reach = (in_words(own.permissions, keys) for keys in (RULES, REACH))
     return [
         Setting("Description", _or(own.description, "none"), _description),
-        Setting("Model", _or(own.model, f"{model} (default)" if model else "none"), _model),
+        Setting(
+            "Model", _or(short_name(own.model), f"{short_name(model)} (default)" if model else "none"), _model
+        ),
         Setting("Escalation", _or(own.escalation_agent, target), _escalation),
         Setting("Budget", _or(", ".join(limits), "no limit of its own"), _budget),
         skills,

@@ -2,6 +2,7 @@
 
 from textual.content import Content
 
+from wildgecu_tui.home.models import short_name
 from wildgecu_tui.store.usage import Limit
 from wildgecu_tui.store.usage_report import Total
 from wildgecu_tui.text import dollars, one_line
@@ -33,7 +34,7 @@ def bar(share: float, width: int, style: str) -> Content:
 
 def table(totals: dict[str, Total], width: int) -> list[Content]:
     """A heading, then a row for each name. The longest tail is added up into one."""
-    rows = list(totals.items())
+    rows = [(short_name(name), total) for name, total in totals.items()]
     if rest := rows[_TABLE_ROWS:]:
         rows[_TABLE_ROWS:] = [(f"{len(rest):,} more", sum((total for _, total in rest), Total()))]
     costs = [total.cost_in_words.replace(" + unknown", " + ?") for _, total in rows]
