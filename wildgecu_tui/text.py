@@ -92,6 +92,14 @@ def span(seconds: float) -> str:
     return f"{max(0, int(seconds))}s"
 
 
+def binary_size(size: float) -> str:
+    """A number of bytes: 812 B, 3.4 MiB, 256 GiB."""
+    for unit, step in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
+        if size >= step:
+            return f"{size / step:,.1f}".removesuffix(".0") + f" {unit}"
+    return f"{size:.0f} B"
+
+
 def dollars(amount: float | None) -> str:
     """A cost. One that is not known is never shown as zero."""
     if amount is None:

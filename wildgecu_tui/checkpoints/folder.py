@@ -5,7 +5,6 @@ that were under way between two looks. With none under way it is the user's, and
 """
 
 import asyncio
-import hashlib
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -48,7 +47,7 @@ class Folder:
 
     def __init__(self, home: Home, db: Database, path: bytes) -> None:
         self.path = path
-        self.git = Git(home.checkpoints / hashlib.sha256(path).hexdigest()[:16])
+        self.git = Git(home.checkpoints_of(path))
         self.listing_file = self.git.folder / "listing"
         self.lock = asyncio.Lock()
         self.watches: list[Watch] = []

@@ -1,7 +1,8 @@
-"""`agent`: add, interview, list, show and remove."""
+"""`agent`: add, interview, list, show and remove. The other subcommands are in `sharing`."""
 
 import click
 
+from wildgecu_tui.cli import sharing
 from wildgecu_tui.cli.base import (
     Given,
     Group,
@@ -22,9 +23,9 @@ from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.home.skills import load_skills
 
 
-@click.group(cls=Group)
+@click.group(cls=Group, commands=[sharing.rename, sharing.copy, sharing.export, sharing.import_])
 def agent() -> None:
-    """Add, interview, list, show and remove agents."""
+    """Add, list, rename, share and remove agents."""
 
 
 @agent.command()

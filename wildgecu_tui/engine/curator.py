@@ -65,6 +65,8 @@ class Curator(Service):
                     self._idle_timers[session_id] = timer
             case SessionEnded(session=session):
                 self._release(session.id)
+            case Changed(what="agents", agent=name) if fact.was:
+                self._begin(name, {})
             case Changed(what="memory" | "agents"):
                 self._keep_hand_edits(fact.agent)
 

@@ -16,7 +16,7 @@ from wildgecu_tui.engine.sessions import LiveSessions
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol.commands import Command, Mode, Status
 from wildgecu_tui.protocol.events import Changed, Emit, Event
-from wildgecu_tui.store import unfinished_replies
+from wildgecu_tui.store import moving, unfinished_replies
 from wildgecu_tui.store.db import connect
 from wildgecu_tui.store.write_lock import WriteLock
 
@@ -38,6 +38,7 @@ class Engine:
         self.db = connect(home)
         self.write_lock = WriteLock(self.db, home.db_file)
         unfinished_replies.recover(self.db)
+        moving.resume(self.db, home)
         self.runtime = Runtime(home, self.db, self.publish)
         self.clients: set[Follower] = set()  # those that keep a worker up
         self.apps: set[Follower] = set()

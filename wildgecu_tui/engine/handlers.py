@@ -1,8 +1,11 @@
 """The commands that concern the engine itself."""
 
 import asyncio
+import time
 from pathlib import Path
 
+from wildgecu_tui.access.spawn import uninterrupted
+from wildgecu_tui.agent import register
 from wildgecu_tui.agent.conversation import Conversation, TurnOptions
 from wildgecu_tui.engine.engine import Engine, Handlers
 from wildgecu_tui.engine.jobs.tasks import Tasks
@@ -20,13 +23,16 @@ from wildgecu_tui.protocol.commands import (
     Promote,
     RemoveAgent,
     RemoveSession,
+    RenameAgent,
     Status,
     Stop,
 )
 from wildgecu_tui.protocol.events import Changed, Emit
-from wildgecu_tui.store import sessions
+from wildgecu_tui.store import moving, runs, sessions
 from wildgecu_tui.store.db import forget_agent
 from wildgecu_tui.store.sessions import Session
+
+_QUIET_SECONDS = 10  # how long a rename waits for the agent's work to end
 
 
 async def _ping(_engine: Engine, _command: Ping, _emit: Emit) -> str:
@@ -71,6 +77,31 @@ async def _remove_agent(engine: Engine, command: RemoveAgent, _emit: Emit) -> No
     engine.publish(Changed("agents", home.name))
 
 
+async def _rename_agent(engine: Engine, command: RenameAgent, _emit: Emit) -> list[str]:
+    """Running work holds the agent's name and folder, and is never stopped for a rename."""
+    home, name, work = engine.home.agent(command.name), command.new_name, engine.runtime.work
+    await in_thread(home, lambda db: moving.make_room(db, home, name))
+
+    def is_working() -> bool:
+        handed_out = (run for run in runs.unfinished(engine.db) if home.name in run.delegators)
+        return bool(work.all(agent=home.name)) or any(handed_out)
+
+    deadline = time.monotonic() + _QUIET_SECONDS
+    while is_working():
+        if time.monotonic() > deadline:
+            raise UserError(f"{home.name} is at work. Rename it when it has finished, or stop it first.")
+        if not work.all("run", "turn", "delegation", agent=home.name):
+            register.cancel(work.all("curation", agent=home.name))  # it goes on under the new name
+        await asyncio.sleep(0.02)
+    notes = moving.begin(engine.db, home, name)
+    engine.sessions.follow_rename(home.name)
+    engine.runtime.settings.forget(home)
+    engine.publish(Changed("agents", name, was=home.name))
+    await uninterrupted(in_thread(home, lambda db: moving.finish(db, home, name)))
+    engine.publish(Changed("runs", name))
+    return notes
+
+
 async def _remove_session(engine: Engine, command: RemoveSession, _emit: Emit) -> None:
     doomed = sessions.get(engine.db, command.session_id)
     await engine.service(Tasks).stop_where(lambda run: run.session_id == doomed.id)
@@ -93,6 +124,7 @@ HANDLERS: Handlers = {
     Promote: _promote,
     Stop: _stop,
     RemoveAgent: _remove_agent,
+    RenameAgent: _rename_agent,
     RemoveSession: _remove_session,
     Delegate: _delegate,
 }

@@ -101,6 +101,13 @@ class LiveSessions:
             if live := self._live.get(session_id):
                 live.tell(notice)
 
+    def follow_rename(self, old_name: str) -> None:
+        """The agent's sessions stay in use, with their clients and grants."""
+        for live in self.of(old_name):
+            stored = sessions.get(self._runtime.db, live.session.id)
+            live.home = Home(self._home.root, stored.agent)
+            live.session.agent, live.session.work_dir = stored.agent, stored.work_dir
+
     def announce_states(self, agent: str = "") -> None:
         for live in self.of(agent) if agent else self._live.values():
             live.announce_state()

@@ -3,6 +3,8 @@
 import io
 import os
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from wildgecu_tui.errors import UserError
@@ -73,6 +75,21 @@ def write_bytes(path: Path, data: bytes, *, mode: int | None = None) -> None:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise FileError(path, f"cannot be written ({error.strerror}). It is unchanged.") from error
+
+
+@contextmanager
+def taking_turns(folder: Path) -> Iterator[None]:
+    """Of the processes that look for a free name in the folder and then take it, one goes at a time."""
+    import fcntl
+
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # some network disks lock no folders
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _too_large(path: Path, limit: int) -> FileError:

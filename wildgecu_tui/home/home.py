@@ -2,16 +2,22 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.files import read_text, write_text
+from wildgecu_tui.home.files import read_text, taking_turns, write_text
 from wildgecu_tui.text import did_you_mean
 
 MAIN = "main"
 _AGENT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9-]{0,63}")
 _FILE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+
+
+def is_agent_name(name: str) -> bool:
+    return bool(_AGENT_NAME.fullmatch(name))
 
 
 def check_file_name(name: str, kind: str) -> str:
@@ -63,6 +69,17 @@ class Home:
     @property
     def checkpoints(self) -> Path:
         return self.root / "checkpoints"
+
+    def checkpoints_of(self, folder: bytes) -> Path:
+        """The store of one working folder."""
+        import hashlib
+
+        return self.checkpoints / hashlib.sha256(folder).hexdigest()[:16]
+
+    @property
+    def renaming_note(self) -> Path:
+        """It is there while the agent of this name is being renamed."""
+        return self.root / "agents" / f".renaming-{self.name.lower()}"
 
     @property
     def mcp(self) -> Path:
@@ -159,12 +176,28 @@ class Home:
             raise UserError(f"The name '{name}' is reserved. Choose another.")
         if taken := self.find_agent(name):
             raise UserError(f"An agent named '{taken.name}' already exists. Choose another name.")
+        if Home(self.root, name).renaming_note.exists():
+            raise UserError(
+                f"The rename of '{name}' has not finished. Wait for it, or run `wildgecu restart`."
+            )
+
+    def naming(self) -> AbstractContextManager[None]:
+        """Hold it from checking a new name to taking it. The disk would let both q1 and Q1 in."""
+        return taking_turns(self.root / "agents")
 
     def create_agent(self, name: str, soul: str, model: str = "", description: str = "") -> "Home":
-        """Make the agent whole or not at all: it is built under a hidden name, then renamed."""
-        import shutil
-
         from wildgecu_tui.home.yaml_edit import edit_file, set_keys
+
+        with self.drafting(name) as draft:
+            write_text(draft.soul_file, soul.strip() + "\n")
+            settings = set_keys(model=model or None, description=" ".join(description.split()) or None)
+            edit_file(draft.agent_config_file, settings)
+        return Home(self.root, name)
+
+    @contextmanager
+    def drafting(self, name: str) -> Iterator["Home"]:
+        """Make an agent whole or not at all: it is built under a hidden name, then renamed."""
+        import shutil
 
         self.check_new_name(name)
         self.create()
@@ -172,16 +205,15 @@ class Home:
         try:
             draft.crons.mkdir(parents=True)
             draft.cron_results.mkdir()
-            write_text(draft.soul_file, soul.strip() + "\n")
-            settings = set_keys(model=model or None, description=" ".join(description.split()) or None)
-            edit_file(draft.agent_config_file, settings)
-            draft.folder.rename(agent.folder)
+            yield draft
+            with self.naming():
+                self.check_new_name(name)
+                draft.folder.rename(agent.folder)
         except OSError as error:
             self.check_new_name(name)  # someone else may just have taken it
-            raise UserError(f"Cannot create {agent.folder} ({error.strerror}).") from error
+            raise UserError(f"Cannot create {agent.folder} ({error.strerror or error}).") from error
         finally:
             shutil.rmtree(draft.folder, ignore_errors=True)
-        return agent
 
     def check_removable(self) -> None:
         if self.name == MAIN:

@@ -63,6 +63,13 @@ class RemoveAgent(Command, tag="agent-remove"):
     name: str
 
 
+class RenameAgent(Command, tag="agent-rename"):
+    """Gives a list of lines about what the user has to change by hand."""
+
+    name: str
+    new_name: str
+
+
 class RemoveSession(Command, tag="session-remove"):
     session_id: str
 

@@ -229,6 +229,7 @@ class Changed(Event, tag="changed"):
 
     what: Changeable
     agent: str = ""
+    was: str = ""  # with `agents`: the name that the agent had, if it has just been renamed
 
 
 AnyEvent = (

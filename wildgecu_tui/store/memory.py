@@ -126,7 +126,7 @@ def versions(db: Database, home: Home, limit: int = -1) -> list[Version]:
 
 
 def text_of(db: Database, home: Home, number: int) -> str:
-    if not 0 < number <= _latest(db, home).number:
+    if not 0 < number < 2**62 or _stored(db, home, number).number != number:
         raise UserError(f"{home.name} has no memory version {number}. `wildgecu memory log` shows them.")
     return _stored(db, home, number).text
 

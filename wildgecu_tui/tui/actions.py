@@ -3,8 +3,14 @@
 A dialog is imported when it is first opened, which keeps it out of the app's start.
 """
 
+import asyncio
+from contextlib import closing
+from functools import partial
+
 from wildgecu_tui.home.config import edit_config
+from wildgecu_tui.protocol.commands import RenameAgent
 from wildgecu_tui.protocol.events import Changed
+from wildgecu_tui.store.db import connect
 from wildgecu_tui.text import plural
 from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.look import DARK, LIGHT
@@ -57,6 +63,34 @@ async def interview(app: AppBase) -> None:
 
     await app.push_screen_wait(Wizard(app.home))
     app.announce(Changed("agents"))
+
+
+async def rename_agent(app: AppBase) -> None:
+    from wildgecu_tui.store.moving import check_renamable
+    from wildgecu_tui.tui.screens.dialogs import AskText
+
+    home, text = app.home, "Its history, runs and spending follow, and so do references to it."
+    question = AskText(f"Rename {home.name}", text, value=home.name, check=partial(check_renamable, home))
+    if name := await app.push_screen_wait(question):
+        notes = await app.engine.call(RenameAgent(home.name, name), list[str])
+        app.notify("\n".join([f"Renamed {home.name} to {name}.", *notes]), timeout=15 if notes else None)
+
+
+async def copy_agent(app: AppBase) -> None:
+    from wildgecu_tui.store import sharing
+    from wildgecu_tui.tui.screens.dialogs import AskText
+
+    def copy(name: str) -> list[str]:
+        with closing(connect(home)) as db:
+            return sharing.copy_agent(db, home, name)
+
+    home = app.home
+    text = "The copy gets its soul, settings, memory, skills and jobs. The jobs are suspended."
+    question = AskText(f"Copy {home.name}", text, placeholder="The copy's name", check=home.check_new_name)
+    if name := await app.push_screen_wait(question):
+        notes = await asyncio.to_thread(copy, name)
+        app.select_agent(name)
+        app.notify("\n".join([f"Copied {home.name} to {name}.", *notes]), timeout=15 if notes else None)
 
 
 async def first_run(app: AppBase) -> None:

@@ -95,6 +95,10 @@ class AppBase(App[None]):
         """Repaint what shows it. The engine announces changes too, but a screen need not wait for that."""
         agent = self.home
         self.tab.note(change)
+        if change.was:
+            renamed = Home(agent.root, change.agent)
+            self.chats.follow_rename(change.was, renamed)
+            self.team.current = renamed if agent.name == change.was else agent
         if change.what in ("agents", "config"):
             self.team.reload()
             self.chats.keep_only(self.team.agents)

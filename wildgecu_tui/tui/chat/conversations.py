@@ -19,6 +19,7 @@ class Conversations:
     def __init__(self, db: Database, engine: EngineLink) -> None:
         self._db, self._engine = db, engine
         self._by_agent: dict[str, Conversation] = {}
+        self.renames: list[tuple[Home, Home]] = []  # those that the chat tab has yet to follow
         self._followed: list[Conversation] = []
         self._joins: set[asyncio.Task[None]] = set()
 
@@ -57,6 +58,12 @@ class Conversations:
     def with_queue(self) -> list[str]:
         """The agents for which something has been typed and not yet sent."""
         return [name for name, conversation in self._by_agent.items() if conversation.queue]
+
+    def follow_rename(self, old_name: str, agent: Home) -> None:
+        """The agent's chat stays open, with what has been typed in it."""
+        if conversation := self._by_agent.pop(old_name, None):
+            self.renames.append((conversation.home, agent))
+            self._by_agent[agent.name], conversation.home = conversation, agent
 
     def keep_only(self, agents: list[Home]) -> None:
         for name in self._by_agent.keys() - {agent.name for agent in agents}:

@@ -49,6 +49,11 @@ class ChatScreen(TabScreen):
 
     def reload(self) -> None:
         home = self.app.home
+        while self.app.chats.renames:
+            old, new = self.app.chats.renames.pop(0)
+            if old in self._panes and new not in self._panes:
+                self._panes[new] = self._panes.pop(old)
+                self._panes[new].home = new
         for gone in self._panes.keys() - set(self.app.team.agents):
             self._panes.pop(gone).remove()
         if home not in self._panes:

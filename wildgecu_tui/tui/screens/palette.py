@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from wildgecu_tui.home.home import MAIN
 from wildgecu_tui.protocol import slash
 from wildgecu_tui.tui import registry
 from wildgecu_tui.tui.app_base import AppBase
@@ -20,6 +21,8 @@ def _choices(app: AppBase) -> list[Choice[Action]]:
     own = [
         ("new_agent", "New agent", "Make one, with its own soul, memory and jobs"),
         ("interview", f"Interview {app.home.name}", "Write its soul in a short conversation"),
+        *[("rename_agent", f"Rename {app.home.name}", "Its history follows")] * (app.home.name != MAIN),
+        ("copy_agent", f"Copy {app.home.name}", "Make a new agent like it"),
         ("first_run", "Set up a model", "Choose a provider, and test it"),
         ("switch_theme", "Light theme" if app.current_theme.dark else "Dark theme", "Switch the theme"),
     ]

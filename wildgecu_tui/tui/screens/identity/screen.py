@@ -45,6 +45,8 @@ class IdentityScreen(TabScreen):
         Binding("tab", "app.focus_next", "Next pane"),
         Binding("i", "interview", "Interview"),
         Binding("d", "remove", "Remove"),
+        Binding("r", "rename", "Rename"),
+        Binding("c", "app.do('copy_agent')", "Copy"),
     ]
 
     def __init__(self) -> None:
@@ -96,6 +98,7 @@ class IdentityScreen(TabScreen):
             "undo": self._can_undo and (self._memory.has_focus_within or self.focused is self._versions),
             "versions": self._versions.can_focus and self.focused is not self._versions,
             "remove": self.app.home.name != MAIN,
+            "rename": self.app.home.name != MAIN,
         }
         return allowed.get(action, True)
 
@@ -143,6 +146,9 @@ class IdentityScreen(TabScreen):
 
     def action_interview(self) -> None:
         self.app.action_do("interview")
+
+    def action_rename(self) -> None:
+        self.app.action_do("rename_agent")
 
     def action_remove(self) -> None:
         self.app.attempt(self._remove(self.app.home))
