@@ -1,19 +1,15 @@
 """Whatever an archive holds, it is unpacked exactly or refused with nothing written."""
 
 import gzip
-import io
-import json
-import os
 import random
 import tarfile
 
 import pytest
 
-from tests.support.files import forged, member
-from tests.support.files import names_in
+from tests.support.files import forged, member, names_in
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import archive as archives
-from wildgecu_tui.home.archive import MANIFEST, Archive, ArchiveLimits, Manifest, pack
+from wildgecu_tui.home.archive import Archive, ArchiveLimits, Manifest, pack
 
 FILES = {"SOUL.md": b"A soul.\n" * 90, "skills/é/" + "long" * 40: bytes(range(256)), "empty": b""}
 

@@ -5,10 +5,9 @@ import tarfile
 
 import pytest
 
-from tests.support.files import forged, member
 from tests.jobs.support import CONFIG, add_job
+from tests.support.files import forged, member, names_in
 from tests.tui.driving import store_chat
-from tests.support.files import names_in
 from wildgecu_tui.home.files import write_text
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.jobs import load_jobs
