@@ -106,7 +106,7 @@ def test_the_commands_print_a_patch_that_applies_and_walk_back(code, server, pro
 def test_a_task_is_undone_with_what_its_check_wrote(engine, server, project, cli, db):
     held = Reply("Done.", hold=server.gate())
     server.script(write("made.txt", "x\n"), held)
-    started = cli("task", "add", "Make it", "--dir", project, "--yes", "--check", "touch checked.txt")
+    started = cli("task", "add", "Make it", "--workdir", project, "--yes", "--check", "touch checked.txt")
     assert started.exit_code == 0, started.output
     wait_until(lambda: len(server.requests) == 2)
     assert "is running" in cli("inbox", "undo", 1, "--yes").output

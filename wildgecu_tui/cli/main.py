@@ -6,6 +6,7 @@ import io
 import os
 import sys
 from importlib import import_module
+from keyword import iskeyword
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ COMMANDS = {
     "chat": "chat.commands",
     "code": "chat.commands",
     "init": "setup.init",
+    "import": "importing",
     "agent": "agent",
     "cron": "cron.commands",
     "task": "task.commands",
@@ -68,7 +70,8 @@ class _Main(Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(import_module(f"wildgecu_tui.cli.{COMMANDS[cmd_name]}"), cmd_name)
+        module = import_module(f"wildgecu_tui.cli.{COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name + "_" * iskeyword(cmd_name))
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

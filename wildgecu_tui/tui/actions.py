@@ -94,9 +94,10 @@ async def copy_agent(app: AppBase) -> None:
 
 
 async def first_run(app: AppBase) -> None:
+    from wildgecu_tui.importing.plan import offers
     from wildgecu_tui.tui.screens.wizard.first_run import FirstRun
 
-    await app.push_screen_wait(FirstRun())
+    await app.push_screen_wait(FirstRun(await asyncio.to_thread(offers, app.home.agent(None))))
     app.announce(Changed("config"))
 
 

@@ -50,6 +50,10 @@ def init(
         kind, _, model = model.partition("/")
     if not kind and not base_url and (model or api_key):
         raise click.UsageError("Say whose model that is. Give --provider or --base-url.")
+    if not (given.root.config_file.exists() or soul.given or yes):
+        from wildgecu_tui.cli.importing import offer_import
+
+        offer_import(given.root)
     current = primary_ref(given.config, load_agent_config(home))
     if not (kind or base_url or current):
         need_terminal("--provider or --base-url, and --model")

@@ -1,0 +1,2 @@
+description: Finds flights
+description_auto: false

@@ -1,0 +1,51 @@
+CREATE TABLE config_machine_state (
+      state_key TEXT NOT NULL PRIMARY KEY,
+      value_json TEXT NOT NULL,
+      updated_at_ms INTEGER NOT NULL
+    ) STRICT;
+INSERT INTO "config_machine_state" VALUES('auth.sharedStore','{"location":"state-db"}',1798364284992);
+INSERT INTO "config_machine_state" VALUES('authProfiles.store','{"version":1,"profiles":{"anthropic:default":{"type":"api_key","provider":"anthropic","key":"sk-ant-sample"}}}',1798364284999);
+CREATE TABLE cron_jobs (
+  store_key TEXT NOT NULL,
+  job_id TEXT NOT NULL,
+  declaration_key TEXT,
+  owner_agent_id TEXT,
+  name TEXT NOT NULL,
+  description TEXT,
+  enabled INTEGER NOT NULL,
+  agent_id TEXT,
+  payload_kind TEXT NOT NULL,
+  job_json TEXT NOT NULL,
+  grant_definition_revision TEXT,
+  grant_definition_generation INTEGER,
+  grant_definition_updated_at INTEGER,
+  state_json TEXT NOT NULL DEFAULT '{}',
+  runtime_updated_at_ms INTEGER,
+  schedule_identity TEXT,
+  sort_order INTEGER NOT NULL DEFAULT 0,
+  updated_at INTEGER NOT NULL,
+  PRIMARY KEY (store_key, job_id)
+) STRICT;
+INSERT INTO "cron_jobs" VALUES('/home/user/.openclaw/cron/jobs.json','8934d653-bfb0-4d89-bf76-76ffc8c8a185','memory-core:memory-dreaming-promotion',NULL,'Memory Dreaming Promotion','[managed-by=memory-core.short-term-promotion] Promote weighted short-term recalls into MEMORY.md (limit=10, minScore=0.750, minRecallCount=3, minUniqueQueries=3, recencyHalfLifeDays=14, maxAgeDays=30).',1,NULL,'agentTurn','{"id":"8934d653-bfb0-4d89-bf76-76ffc8c8a185","declarationKey":"memory-core:memory-dreaming-promotion","name":"Memory Dreaming Promotion","description":"[managed-by=memory-core.short-term-promotion] Promote weighted short-term recalls into MEMORY.md (limit=10, minScore=0.750, minRecallCount=3, minUniqueQueries=3, recencyHalfLifeDays=14, maxAgeDays=30).","enabled":true,"createdAtMs":1798364366079,"schedule":{"kind":"cron","expr":"0 3 * * *","tz":"America/Denver"},"sessionTarget":"isolated","wakeMode":"now","payload":{"kind":"agentTurn","message":"__openclaw_memory_core_short_term_promotion_dream__","lightContext":true,"toolsAllow":["*"]},"delivery":{"mode":"none"},"scheduledToolPolicy":{"version":1,"mode":"trusted"},"state":{}}','sha256:hr78HsPDQNCJbH5dQ335HA3K4NEN83H-S8Y79_BM32w',1,1798364366079,'{"nextRunAtMs":1798365600000}',1798364366079,'{"version":2,"enabled":true,"schedule":{"kind":"cron","expr":"0 3 * * *","tz":"America/Denver"},"hasTrigger":false}',0,1798364366079);
+INSERT INTO "cron_jobs" VALUES('/home/user/.openclaw/cron/jobs.json','cbc475f6-ea1f-4f37-9aa9-aa91efd35674',NULL,NULL,'Morning brief',NULL,1,NULL,'agentTurn','{"id":"cbc475f6-ea1f-4f37-9aa9-aa91efd35674","name":"Morning brief","enabled":true,"createdAtMs":1798364367002,"schedule":{"kind":"cron","expr":"0 7 * * *","tz":"Europe/Berlin"},"sessionTarget":"isolated","wakeMode":"now","payload":{"kind":"agentTurn","message":"Sum up my day.","timeoutSeconds":1200,"toolsAllow":["*"]},"delivery":{"mode":"announce","channel":"last"},"scheduledToolPolicy":{"version":1,"mode":"trusted"},"state":{}}','sha256:_XE7FsMfGYLPqNJHnHCEjwe1YoII7Rr24nyClbO3t0U',1,1798364367002,'{"nextRunAtMs":1798437600000}',1798364367002,'{"version":2,"enabled":true,"schedule":{"kind":"cron","expr":"0 7 * * *","tz":"Europe/Berlin"},"hasTrigger":false}',1,1798364367002);
+INSERT INTO "cron_jobs" VALUES('/home/user/.openclaw/cron/jobs.json','a0a77ffd-2272-4d16-a2ea-0531e0086303','heartbeat:main',NULL,'heartbeat-main',NULL,1,'main','heartbeat','{"id":"a0a77ffd-2272-4d16-a2ea-0531e0086303","declarationKey":"heartbeat:main","displayName":"Heartbeat (main)","agentId":"main","name":"heartbeat-main","enabled":true,"createdAtMs":1798364368311,"schedule":{"kind":"every","everyMs":1800000,"anchorMs":536385},"sessionTarget":"main","wakeMode":"next-heartbeat","payload":{"kind":"heartbeat"},"state":{}}','sha256:wmC6M3LRW0La1EoSofw6PIbNAZYLDynMMCU-hP0BdFc',1,1798364368311,'{"nextRunAtMs":1798366136385}',1798364368311,'{"version":2,"enabled":true,"schedule":{"kind":"every","everyMs":1800000,"anchorMs":536385},"hasTrigger":false}',2,1798364368311);
+INSERT INTO "cron_jobs" VALUES('/home/user/.openclaw/cron/jobs.json','bd823e29-7dc2-4e85-94f2-e8e0cc6da3c9','skill-collection-review:main',NULL,'skill-collection-review-main',NULL,1,'main','agentTurn','{"id":"bd823e29-7dc2-4e85-94f2-e8e0cc6da3c9","declarationKey":"skill-collection-review:main","displayName":"Skill collection review (main)","agentId":"main","name":"skill-collection-review-main","enabled":true,"createdAtMs":1798364368412,"schedule":{"kind":"every","everyMs":604800000,"anchorMs":421736385},"sessionTarget":"isolated","wakeMode":"next-heartbeat","payload":{"kind":"agentTurn","message":"(cut)","toolsAllow":["ls","read","write","edit","apply_patch","exec","process"]},"delivery":{"mode":"none"},"scheduledToolPolicy":{"version":1,"mode":"trusted"},"state":{}}','sha256:_2D5oqSSXrWNaCCXrG7Dqu9MSCactVHjk7Cxg4b6PAc',1,1798364368412,'{"nextRunAtMs":1798492136385}',1798364368412,'{"version":2,"enabled":true,"schedule":{"kind":"every","everyMs":604800000,"anchorMs":421736385},"hasTrigger":false}',3,1798364368412);
+INSERT INTO "cron_jobs" VALUES('/home/user/.openclaw/cron/jobs.json','5f7ffb7a-06b5-4703-bf0f-66c5eafad677','skill-collection-review:work',NULL,'skill-collection-review-work',NULL,1,'work','agentTurn','{"id":"5f7ffb7a-06b5-4703-bf0f-66c5eafad677","declarationKey":"skill-collection-review:work","displayName":"Skill collection review (work)","agentId":"work","name":"skill-collection-review-work","enabled":true,"createdAtMs":1798364368489,"schedule":{"kind":"every","everyMs":604800000,"anchorMs":105000430},"sessionTarget":"isolated","wakeMode":"next-heartbeat","payload":{"kind":"agentTurn","message":"(cut)","toolsAllow":["ls","read","write","edit","apply_patch","exec","process"]},"delivery":{"mode":"none"},"scheduledToolPolicy":{"version":1,"mode":"trusted"},"state":{}}','sha256:9U6jBYuezLJsUi9P5yelsE0e_-GXOdTafquEkfXzBqU',1,1798364368489,'{"nextRunAtMs":1798780200430}',1798364368489,'{"version":2,"enabled":true,"schedule":{"kind":"every","everyMs":604800000,"anchorMs":105000430},"hasTrigger":false}',4,1798364368489);
+INSERT INTO "cron_jobs" VALUES('/home/user/.openclaw/cron/jobs.json','f75c33cd-41c6-4377-8a75-821f16528c1b',NULL,NULL,'inbox',NULL,1,'work','agentTurn','{"id":"f75c33cd-41c6-4377-8a75-821f16528c1b","agentId":"work","name":"inbox","enabled":true,"createdAtMs":1798364370900,"schedule":{"kind":"every","everyMs":7200000,"anchorMs":1798364370900},"sessionTarget":"isolated","wakeMode":"now","payload":{"kind":"agentTurn","message":"Sort the inbox.","toolsAllow":["*"]},"delivery":{"mode":"none","channel":"last"},"scheduledToolPolicy":{"version":1,"mode":"trusted"},"state":{}}','sha256:dzgTOXLnVbY41mrg2Nv1FDwGzRUwEOjSv7m3xhpstOM',1,1798364370900,'{"nextRunAtMs":1798371570900}',1798364370900,'{"version":2,"enabled":true,"schedule":{"kind":"every","everyMs":7200000,"anchorMs":1798364370900},"hasTrigger":false}',5,1798364370900);
+INSERT INTO "cron_jobs" VALUES('/home/user/.openclaw/cron/jobs.json','09a91e90-cfe9-4182-b79b-29ff67d10fed',NULL,NULL,'Passport',NULL,1,NULL,'systemEvent','{"id":"09a91e90-cfe9-4182-b79b-29ff67d10fed","name":"Passport","enabled":true,"deleteAfterRun":true,"createdAtMs":1798364375726,"schedule":{"kind":"at","at":"2031-03-04T09:30:00.000Z"},"sessionTarget":"main","wakeMode":"now","payload":{"kind":"systemEvent","text":"Renew the passport."},"state":{}}','sha256:tZZoTmGRBPyu4f027DPprnJJdWEReBQC5UBxCXmoWWw',1,1798364375726,'{"nextRunAtMs":1930383000000}',1798364375726,'{"version":2,"enabled":true,"schedule":{"kind":"at","at":"2031-03-04T09:30:00.000Z"},"hasTrigger":false}',6,1798364375726);
+INSERT INTO "cron_jobs" VALUES('/home/user/.openclaw/cron/jobs.json','f780f990-c2a8-471c-9de1-c2a6c2c6d437',NULL,NULL,'disk',NULL,1,NULL,'command','{"id":"f780f990-c2a8-471c-9de1-c2a6c2c6d437","name":"disk","enabled":true,"createdAtMs":1798364378908,"schedule":{"kind":"cron","expr":"0 0 6 * * *"},"sessionTarget":"isolated","wakeMode":"now","payload":{"kind":"command","argv":["sh","-lc","df -h"]},"delivery":{"mode":"announce","channel":"last"},"state":{}}','sha256:_9KkL7KCg9j-6AqdkE7wmj-Z-QUT850Ng9zYZG21SmQ',1,1798364378908,'{"nextRunAtMs":1798437600000}',1798364378908,'{"version":2,"enabled":true,"schedule":{"kind":"cron","expr":"0 0 6 * * *"},"hasTrigger":false}',7,1798364378908);
+CREATE TABLE workspace_generated_bootstrap_hashes (
+  workspace_key TEXT NOT NULL,
+  filename TEXT NOT NULL,
+  sha256 TEXT NOT NULL,
+  PRIMARY KEY (workspace_key, filename),
+  FOREIGN KEY (workspace_key) REFERENCES workspace_setup_state(workspace_key) ON DELETE CASCADE
+) STRICT;
+INSERT INTO "workspace_generated_bootstrap_hashes" VALUES('2a35e7316e7f261063a247cad2df5b94a1efcffd7d56e19ffe2f2258e6138dda','AGENTS.md','1e17784e422c0e47e44c5214d0b37092f7b378bb2d3746976032be3075203c88');
+INSERT INTO "workspace_generated_bootstrap_hashes" VALUES('2a35e7316e7f261063a247cad2df5b94a1efcffd7d56e19ffe2f2258e6138dda','IDENTITY.md','59b223766c8dd978162044e333a684c72e22af753d1ba3dc3bff4b2d915c54e2');
+INSERT INTO "workspace_generated_bootstrap_hashes" VALUES('2a35e7316e7f261063a247cad2df5b94a1efcffd7d56e19ffe2f2258e6138dda','SOUL.md','4f9042f259b076e429d0f01ce39340030f47ea5b7f5befe306296c36baf1f60f');
+INSERT INTO "workspace_generated_bootstrap_hashes" VALUES('2a35e7316e7f261063a247cad2df5b94a1efcffd7d56e19ffe2f2258e6138dda','USER.md','46e0d8c937df7b104de97a23c58537292672654194879ca9f76b02075e022555');
+INSERT INTO "workspace_generated_bootstrap_hashes" VALUES('3495cf8db4087c5a26826133e7362177c6e1e6d6340fc1d18ed07c7667a08742','AGENTS.md','1e17784e422c0e47e44c5214d0b37092f7b378bb2d3746976032be3075203c88');
+INSERT INTO "workspace_generated_bootstrap_hashes" VALUES('3495cf8db4087c5a26826133e7362177c6e1e6d6340fc1d18ed07c7667a08742','IDENTITY.md','59b223766c8dd978162044e333a684c72e22af753d1ba3dc3bff4b2d915c54e2');
+INSERT INTO "workspace_generated_bootstrap_hashes" VALUES('3495cf8db4087c5a26826133e7362177c6e1e6d6340fc1d18ed07c7667a08742','SOUL.md','4f9042f259b076e429d0f01ce39340030f47ea5b7f5befe306296c36baf1f60f');
+INSERT INTO "workspace_generated_bootstrap_hashes" VALUES('3495cf8db4087c5a26826133e7362177c6e1e6d6340fc1d18ed07c7667a08742','USER.md','46e0d8c937df7b104de97a23c58537292672654194879ca9f76b02075e022555');

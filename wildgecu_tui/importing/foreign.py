@@ -1,0 +1,136 @@
+"""What another tool's folder holds, in a shape that is the same for all tools. Nothing here writes."""
+
+import io
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import yaml
+from dotenv import dotenv_values
+
+from wildgecu_tui.errors import UserError, explain
+from wildgecu_tui.home.files import read_text
+from wildgecu_tui.text import encodable, one_line
+
+T = TypeVar("T")
+
+_MOST_SETTINGS_BYTES = 64 * 2**20
+
+
+@dataclass
+class ForeignJob:
+    id: str
+    name: str
+    prompt: str
+    cron: str
+    zone: str = ""
+    workdir: str = ""
+    timeout_seconds: float = 0
+    lost: list[str] = field(default_factory=list)  # what it had there and lacks here, such as "its script"
+
+
+@dataclass
+class ForeignAgent:
+    name: str
+    soul: str = ""
+    description: str = ""
+    memory: str = ""
+    about_user: str = ""
+    notes: list[Path] = field(default_factory=list)  # more of its memory, the most useful file first
+    jobs: list[ForeignJob] = field(default_factory=list)
+    skill_folders: list[Path] = field(default_factory=list)
+    servers: dict[str, Any] = field(default_factory=dict)
+    variables: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class ForeignHome:
+    """A part that cannot be read is named in `left`, and costs no other part."""
+
+    folder: Path
+    agents: list[ForeignAgent] = field(default_factory=list)  # the one that answers by default is first
+    shared_skills: list[Path] = field(default_factory=list)
+    left: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def attempt(self, what: object) -> Iterator[None]:
+        try:
+            yield
+        except (UserError, OSError) as error:
+            cause = explain(error)
+            self.left.append(cause if cause.startswith(str(what)) else f"{what}: {cause}")
+        except (ValueError, OverflowError, RecursionError, yaml.YAMLError, msgspec.ValidationError) as error:
+            self.left.append(f"{what}: it cannot be read ({_problem(error)}).")
+
+    def text(self, path: Path) -> str:
+        with self.attempt(path):
+            return read_text(path).strip()
+        return ""
+
+    def data(self, path: Path, into: type[T], parse: Callable[[str], object] = json.loads) -> T:
+        """A file that is missing or broken gives the defaults."""
+        with self.attempt(path):
+            if (text := read_text(path, limit=_MOST_SETTINGS_BYTES)).strip():
+                return convert(parse(text) or {}, into)
+        return into()
+
+    def variables(self, path: Path) -> dict[str, str]:
+        values = dotenv_values(stream=io.StringIO(self.text(path)), interpolate=False)
+        return {name: value for name, value in values.items() if value}
+
+    def leave_model(self, agent: str, model: object) -> None:
+        if isinstance(model, dict):
+            model = model.get("primary") or model.get("default")
+        if model and model != "inherit":
+            self.left.append(f"The model of {agent}, {model}: it uses the default here until you choose one.")
+
+
+def convert(data: object, into: type[T]) -> T:
+    return msgspec.convert(_tidied(data), into, strict=False)
+
+
+def job_name(given: object) -> str:
+    """What to call a job that may not have been understood."""
+    name = (given.get("name") or given.get("id")) if isinstance(given, dict) else ""
+    return f"The job '{one_line(str(name))}'" if name else "A job"
+
+
+def five_fields(expression: str, *, seconds_at: int) -> str:
+    """A cron expression of theirs as ours means it. A sixth field, of seconds, stands at `seconds_at`."""
+    fields = expression.split()
+    if len(fields) == 6 and not fields.pop(seconds_at).isdigit():
+        raise UserError("it runs several times a minute, which only `@every` can do here.")
+    if len(fields) == 5 and not {fields[2], fields[4]} & {"*", "?"}:
+        # They fire when either day field matches. Here, one that starts with * means that both must.
+        fields[2], fields[4] = re.sub(r"^\*/", "1-31/", fields[2]), re.sub(r"^\*/", "0-6/", fields[4])
+    return " ".join(fields)
+
+
+def every(seconds: float) -> str:
+    return f"@every {duration(seconds)}"
+
+
+def duration(seconds: float) -> str:
+    whole = round(seconds)
+    unit, size = next(it for it in (("h", 3600), ("m", 60), ("s", 1)) if whole % it[1] == 0)
+    return f"{whole // size}{unit}"
+
+
+def _tidied(data: object) -> object:
+    """A key with no value counts as absent, and text holds nothing that cannot be saved."""
+    if isinstance(data, dict):
+        return {str(key): _tidied(value) for key, value in data.items() if value is not None}
+    if isinstance(data, list):
+        return [_tidied(item) for item in data]
+    return encodable(data) if isinstance(data, str) else data
+
+
+def _problem(error: Exception) -> str:
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:  # its own text quotes the file
+        return f"{error.problem}, on line {error.problem_mark.line + 1}"
+    return one_line(str(error).replace("<string>:", "line "), 160)
