@@ -17,6 +17,7 @@ from pytest_textual_snapshot import SVGImageExtension
 from tests.support.chat import Wire
 from tests.support.engine import running_engine
 from tests.support.model_server import ModelServer
+from tests.support.remote_mcp import RemoteMcp
 from tests.support.waiting import PATIENCE
 from wildgecu_tui.agent import caller
 from wildgecu_tui.cli.daemon import stop_engine
@@ -152,3 +153,9 @@ def wildgecu(empty_home):
         )
 
     return run
+
+
+@pytest.fixture
+def remote():
+    with closing(RemoteMcp()) as mcp_server:
+        yield mcp_server

@@ -52,6 +52,10 @@ def build():
         print("out of cheese", file=sys.stderr, flush=True)
         os._exit(1)
 
+    @server.prompt()
+    def review(file: str, focus: str = "bugs") -> str:
+        return f"Review {file} for {focus}."
+
     return server
 
 

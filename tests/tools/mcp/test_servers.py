@@ -1,38 +1,18 @@
 import asyncio
+import json
 import os
 import re
 import signal
+import threading
 from contextlib import suppress
 
 import pytest
+from mcp import types
 
 from tests.support import mcp_server
-from wildgecu_tui.home.config import McpServer
-from wildgecu_tui.tools import mcp_connection
-from wildgecu_tui.tools.mcp.servers import McpServers
-
-
-class Servers(McpServers):
-    def __init__(self, turn):
-        super().__init__()
-        self.turn, self.notices = turn, []
-
-    async def begin_turn(self, **configured):
-        self.turn.config.mcp_servers = configured or self.turn.config.mcp_servers
-        self.turn.tools = await self.tools(self.turn.config, self.turn.env, self.notices.append)
-        return [tool.spec.name for tool in self.turn.tools]
-
-    def words(self):
-        return dict(self.status(self.turn.config))
-
-
-@pytest.fixture
-async def servers(turn, monkeypatch):
-    monkeypatch.setattr(mcp_connection, "FIRST_WAIT_SECONDS", 120)
-    turn.permissions.yes = True
-    servers = Servers(turn)
-    yield servers
-    await servers.close()
+from wildgecu_tui.home.config import Config, McpServer
+from wildgecu_tui.tools.mcp import connection
+from wildgecu_tui.tools.mcp.content import as_result
 
 
 def sample(**settings):
@@ -80,7 +60,7 @@ async def test_a_server_starts_once_and_its_tools_go_through_permissions_and_bou
 
 
 async def test_a_server_that_dies_is_reported_once_and_started_again_later(turn, servers, monkeypatch):
-    monkeypatch.setattr(mcp_connection, "RETRY_AFTER_SECONDS", 0)
+    monkeypatch.setattr(connection, "RETRY_AFTER_SECONDS", 0)
     await servers.begin_turn(notes=sample())
     assert "stopped: out of cheese" in await turn.failure("mcp__notes__die")
     while not await servers.begin_turn():
@@ -116,7 +96,7 @@ async def test_each_server_that_cannot_start_is_reported_once_with_its_cause(tur
 async def test_a_slow_start_holds_up_one_turn_and_a_changed_config_ends_the_server(
     turn, servers, monkeypatch
 ):
-    monkeypatch.setattr(mcp_connection, "FIRST_WAIT_SECONDS", 0.1)
+    monkeypatch.setattr(connection, "FIRST_WAIT_SECONDS", 0.1)
     pipe = turn.workdir / "pipe"
     os.mkfifo(pipe)
     for _ in range(2):
@@ -142,3 +122,55 @@ async def test_a_server_is_reached_over_http_with_its_headers(turn, servers):
         process.kill()
         await process.wait()
     assert "docs stopped" in await turn.failure("mcp__docs__add", a=2, b=2)
+
+
+async def test_a_lost_session_is_begun_anew_but_a_call_that_may_have_acted_is_not_repeated(
+    turn, servers, remote
+):
+    await servers.begin_turn(far=McpServer(url=remote.url))
+    remote.sessions.clear()
+    assert await turn.text("mcp__far__echo", n=1) == '{"n": 1}'
+    remote.sessions.clear()
+    assert await servers.begin_turn() == ["mcp__far__echo"]
+    assert (remote.starts, remote.calls, servers.notices) == (3, ["echo"], [])
+
+    answer, remote.answer = remote.answer, lambda *_: None
+    assert "far stopped" in await turn.failure("mcp__far__echo")
+    assert remote.calls == ["echo"] * 2
+    remote.answer = answer
+    assert await turn.text("mcp__far__echo") == "{}"
+
+
+async def test_a_call_outlasts_another_clients_environment_and_a_changed_entry(turn, servers, remote):
+    def entry(key):
+        return Config(mcp_servers={"far": McpServer(url=remote.url, headers={"Key": key})})
+
+    def slowly(*_):
+        asked.set()
+        go_on.wait()
+        return {"content": [], "structuredContent": {"done": True}}
+
+    asked, go_on, remote.answer = threading.Event(), threading.Event(), slowly
+    turn.config = entry("mine")
+    await servers.begin_turn()
+    calling = asyncio.create_task(turn.text("mcp__far__echo"))
+    await asyncio.to_thread(asked.wait)
+    await servers.tools(entry("theirs"), {"KEY": "theirs"}, servers.notices.append)
+    assert servers.words() == {"far": "ready, 1 tool"}
+    await servers.tools(entry("edited"), turn.env, servers.notices.append)
+    assert servers.words() == {"far": "starts when first needed"}
+    go_on.set()
+    assert await calling == '{"done": true}'
+
+
+@pytest.mark.parametrize(
+    ("text", "data", "added"),
+    [
+        ("Found 2 rows.", {"rows": [7, 8]}, True),
+        ("Ready in 1 or 2 days", {"min": 1, "max": 2}, True),
+        ('{\n "a": "é\\n"}', {"a": "é\n"}, False),
+        ("a\nb", {"result": ["a", "b"]}, False),
+    ],
+)
+def test_structured_data_is_added_only_where_the_text_lacks_it(text, data, added):
+    assert as_result([types.TextContent(text=text)], data).text == text + f"\n{json.dumps(data)}" * added
