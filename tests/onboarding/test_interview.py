@@ -7,7 +7,7 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import souls
 from wildgecu_tui.home.souls import Draft
 from wildgecu_tui.protocol.events import Chunk
-from wildgecu_tui.protocol.setup import Asked, Exchange, Interview
+from wildgecu_tui.protocol.setup import Asked, Exchange, Interview, improvise
 
 
 def turn(link, interview, **options):
@@ -152,3 +152,10 @@ def test_each_template_is_whole(template):
     assert draft.soul.startswith("# ada\n\nYou ")
     assert draft.description
     assert draft.first_job
+
+
+@pytest.mark.parametrize("words", [30, 80])
+def test_a_draft_of_the_answers_holds_a_long_question_whole_or_not_at_all(words):
+    question = f"Which {'thing ' * words}matters?"
+    soul = improvise("main", [Exchange(f"Hello. {question}", "Tea")], "").draft.soul
+    assert soul.endswith(f"- *{question}* Tea" if words == 30 else "\n- Tea")

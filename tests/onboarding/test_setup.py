@@ -12,7 +12,7 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import load_config
 from wildgecu_tui.home.env import read_dotenv
 from wildgecu_tui.home.setup import Plan, Source, clean_key, clean_url
-from wildgecu_tui.protocol.setup import CheckModel, FindSources, Offer
+from wildgecu_tui.protocol.setup import CheckModel, FindSources, ListModels, MeasureDownload, Offer
 from wildgecu_tui.store.agents import give_soul
 
 CONFIG = """\
@@ -134,6 +134,15 @@ def test_the_first_word_passes_the_test_and_the_call_is_recorded(link, server, d
     server.script(Reply("OK, and a great deal more", hold=server.gate(), hold_after=1))
     link.call(CheckModel(Source("openai", name="lab"), "big"))
     assert list(map(tuple, db.execute("SELECT model, purpose FROM usage"))) == [("lab/big", "check")]
+
+
+def test_a_proxy_in_dotenv_holds_for_listing_and_downloading_models(link, home, monkeypatch):
+    home.env_file.write_text("https_proxy=ftp://unusable\n")
+    monkeypatch.setenv("HF_ENDPOINT", "https://hub.test")
+    server = Source("openai", "https://models.test/v1")
+    for command in (ListModels(server), MeasureDownload("some/model")):
+        with pytest.raises(UserError, match="https_proxy is not a proxy's address"):
+            link.call(command)
 
 
 def test_a_fallback_does_not_pass_the_test_for_a_model_that_is_down(link, configure, server):

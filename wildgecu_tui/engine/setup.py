@@ -16,6 +16,7 @@ from wildgecu_tui.engine import sources
 from wildgecu_tui.engine.engine import Engine, Handlers
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import AgentConfig
+from wildgecu_tui.home.env import variables
 from wildgecu_tui.home.home import MAIN
 from wildgecu_tui.home.models import primary_ref, resolve
 from wildgecu_tui.home.setup import CLI_DEFAULT, Plan
@@ -48,21 +49,21 @@ async def _find(engine: Engine, command: FindSources, _emit: Emit) -> list[Offer
 async def _list(engine: Engine, command: ListModels, _emit: Emit) -> Models:
     _, model = await asyncio.to_thread(Plan(engine.home, command.source, CLI_DEFAULT, command.env).tried)
     with _unsaved():
-        names = await registry.list_models(model, _environ(command))
+        names = await registry.list_models(model, _with_network(engine, command))
     if model.is_cli:
         return Models([CLI_DEFAULT, *names], CLI_DEFAULT)
     return sources.in_order(names, model.provider)
 
 
-async def _measure(_engine: Engine, command: MeasureDownload, _emit: Emit) -> Download:
+async def _measure(engine: Engine, command: MeasureDownload, _emit: Emit) -> Download:
     if not files.needs_download(command.model, _environ(command)):
         return Download()
-    download = await hub.plan(command.model, _environ(command))
+    download = await hub.plan(command.model, _with_network(engine, command))
     return Download(download.size, download.done, str(download.folder.parents[2]))
 
 
-async def _download(_engine: Engine, command: DownloadModel, emit: Emit) -> None:
-    download = await hub.plan(command.model, _environ(command))
+async def _download(engine: Engine, command: DownloadModel, emit: Emit) -> None:
+    download = await hub.plan(command.model, _with_network(engine, command))
     await download.run(lambda done, size: emit(Progress("Downloading", done, size)))
 
 
@@ -101,6 +102,13 @@ async def _interview(engine: Engine, command: AskInterviewer, emit: Emit) -> Ask
 
 def _environ(command: SetupCommand) -> Mapping[str, str]:
     return os.environ if command.env is None else command.env
+
+
+def _with_network(engine: Engine, command: SetupCommand) -> Mapping[str, str]:
+    """The client's environment, with the proxy and the certificates that `.env` may name."""
+    from wildgecu_tui import network
+
+    return {**_environ(command), **network.settings(variables(engine.home, command.env))}
 
 
 @contextmanager

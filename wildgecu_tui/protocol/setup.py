@@ -14,7 +14,8 @@ from wildgecu_tui.protocol.commands import Command
 MOST_EXCHANGES = 6
 IMPROVISED = "The model wrote no draft, so this one is made from your answers."
 _AFTER_DRAFT = "I have drafted my soul. What should I change?"
-_QUESTION = re.compile(r"[^.!?。！？؟\n]{8,160}[?？؟]")
+# A whole sentence, since the end of a longer one would begin in the middle of a word.
+_QUESTION = re.compile(r"(?<![^.!?。！？؟\n])[^.!?。！？؟\n]{8,240}[?？؟]")
 
 
 class SetupCommand(Command, kw_only=True):

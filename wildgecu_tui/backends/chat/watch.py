@@ -9,7 +9,7 @@ from wildgecu_tui.backends.address import is_loopback
 from wildgecu_tui.backends.base import BackendError, Json
 from wildgecu_tui.backends.chat.failures import Fault
 from wildgecu_tui.backends.chat.reply import PartialReply
-from wildgecu_tui.home.models import Model
+from wildgecu_tui.home.models import EMBEDDED, Model
 from wildgecu_tui.protocol.events import Chunk, Notice, Reasoning
 from wildgecu_tui.text import span
 
@@ -50,7 +50,9 @@ async def read(
             except TimeoutError:
                 if wake < deadline:
                     told = True
-                    yield Notice(f"{model.label} is slow to answer. Waiting up to {span(patience)}.", "retry")
+                    reading = model.provider == EMBEDDED and not size
+                    state = "is still reading the prompt" if reading else "is slow to answer"
+                    yield Notice(f"{model.label} {state}. Waiting up to {span(patience)}.", "retry")
                 continue
             if event is None:
                 return
