@@ -142,6 +142,12 @@ async def test_the_guard_and_deny_rules_beat_yes_and_allowed_tools(turn, user, p
     assert {rule.partition("(")[0] for rule in user.denied} == {"read_file", "write_file", "bash"}
 
 
+async def test_a_deny_rule_holds_for_another_spelling_of_an_address(turn, user, providers):
+    user.yes, user.deny = True, ["fetch_url(https://blocked.test/*)"]
+    providers.script(call("WebFetch", url="https://blocked.test:443/x", prompt="Read it"), "Refused.")
+    assert "Denied by the rule" in results(await turn())[0].content
+
+
 @real_only
 async def test_a_search_of_a_folder_that_holds_the_home_skips_it(turn, user, providers):
     other = user.home.create_agent("other", "needle in a soul")

@@ -92,6 +92,15 @@ def test_a_stop_ends_the_work_that_it_delegated(session, home, server, providers
     assert {row[0] for row in db.execute("SELECT model FROM usage")} == {"claude", "lab/small"}
 
 
+@pytest.mark.parametrize("claude", ["real"], indirect=True)
+def test_a_lent_tool_outlasts_its_limit_on_silent_calls(session, claude, providers):
+    claude.env["CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT"] = "1"  # stands for its default of 30 minutes
+    chat = session(agent="claude", permissions={"allow": ["bash"], "mode": "auto"})
+    providers.script(call(LENT_PREFIX + "bash", command="sleep 2; echo waited"))
+    chat.say("Wait")
+    assert providers.requests[1].results[0].startswith("waited")
+
+
 def test_an_endless_loop_stops_at_the_budget(session, providers):
     providers.respond = lambda request: call("Read", file_path="missing")
     end = session(agent="claude", budget={"daily_usd": 0.001}).say("Loop").end

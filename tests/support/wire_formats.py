@@ -204,12 +204,14 @@ class Responses:
             if kind == "reasoning" and not (item.get("encrypted_content") and following.get("id")):
                 raise Refused(f"Item '{item['id']}' was provided without its required following item.")
             role = item.get("role") or ("user" if kind == "function_call_output" else "assistant")
+            role = "system" if role == "developer" else role
             if not turns or turns[-1][0] != role:
                 turns.append((role, []))
             turns[-1][1].append(self.block(kind, item))
-        if any(tool.get("strict") is not False for tool in raw.get("tools", [])):
+        functions = [tool for tool in raw.get("tools", []) if tool["type"] == "function"]
+        if any(tool.get("strict") is not False for tool in functions):
             raise Refused("A strict tool would have all its arguments made required.")
-        return raw["model"], raw.get("instructions", ""), turns, [t["name"] for t in raw.get("tools", [])]
+        return raw["model"], raw.get("instructions", ""), turns, [tool["name"] for tool in functions]
 
     def block(self, kind, item):
         if kind == "function_call":
@@ -267,6 +269,7 @@ class Responses:
 
     def call(self, item, reply, raw):
         opened = {"type": "function_call", "call_id": item["id"], "name": item["name"], "arguments": ""}
+        opened |= {"namespace": item["namespace"]} if "namespace" in item else {}
         steps = [("function_call_arguments.delta", {"delta": half}) for half in _halves(item["arguments"])]
         return opened, steps, {"arguments": item["arguments"]}
 

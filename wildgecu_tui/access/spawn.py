@@ -30,6 +30,7 @@ Sink = Callable[[bytes], None]  # takes output as it comes
 
 FLOOD_BYTES = 100 * 2**20
 _GRACE_SECONDS = 1.0
+_EXIT_SECONDS = 3
 _MAX_LINE_BYTES = 64 * 2**20  # a line can hold a whole image
 
 
@@ -177,6 +178,24 @@ async def piped(
             signal_session(process.pid, signal.SIGKILL)
             with suppress(TimeoutError):  # a child that left the session may still hold the pipes
                 await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
+
+
+async def wind_up(process: asyncio.subprocess.Process, *, patient: bool) -> None:
+    """End a piped program in steps: its input closes, then comes SIGTERM, and last SIGKILL.
+
+    Only if `patient` is there a wait after the first. SIGTERM lets it end children that left its session.
+    """
+    assert process.stdin
+    process.stdin.close()
+    try:
+        for number in (None, signal.SIGTERM) if patient else (signal.SIGTERM,):
+            if number and process.returncode is None:
+                signal_session(process.pid, number)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(process.communicate(), _EXIT_SECONDS)
+                return
+    finally:
+        signal_session(process.pid, signal.SIGKILL)
 
 
 class Resident:

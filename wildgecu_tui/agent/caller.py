@@ -110,7 +110,7 @@ class Caller:
                 offline = error.failure == "unreachable" and error.received is None
                 patient = self.tally.wait_for_network if offline else None
                 # A CLI retries by itself.
-                delay = None if patient or candidates[0].is_cli else _delay(error, tries)
+                delay = None if patient or candidates[0].is_external else _delay(error, tries)
                 if delay is not None:
                     tries += 1
                     trouble = "is busy" if error.failure == "busy" else "cannot be reached"
@@ -195,7 +195,7 @@ class Caller:
                         shown += sum(len(call.arguments) for call in piece.calls)
                         output = max(output, shown)
                         piece.agent, piece.model = self.home.name, model.ref
-                        if spent and not model.is_cli:
+                        if spent and not model.is_external:
                             piece.context_tokens = spent.input_tokens + spent.output_tokens
                     yield piece
         except UserError as error:

@@ -120,7 +120,7 @@ class Conversation:
     @property
     def can_be_steered(self) -> bool:
         """A backend with its own loop reads nothing more until it is done."""
-        return not self._turn.model.is_cli
+        return not self._turn.model.is_external
 
     def warnings(self) -> list[str]:
         """What is wrong with the config, short of stopping the turn."""

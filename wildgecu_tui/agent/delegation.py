@@ -126,7 +126,11 @@ async def create_agent(
 
 def _is_unchosen(turn: Turn, model: Model) -> bool:
     """The built-in CLI can be named although nobody has set it up."""
-    return model.is_cli and model.id != turn.model.id and all(e.name != model.id for e in turn.config.agents)
+    return (
+        model.is_external
+        and model.id != turn.model.id
+        and all(e.name != model.id for e in turn.config.agents)
+    )
 
 
 def _to_model(turn: Turn, action: Action, model: Model, prompt: str) -> Action:

@@ -125,7 +125,7 @@ def _model(caller: Caller) -> Model:
 
 async def _room(caller: Caller, model: Model) -> int:
     """How many characters of conversation fit beside the memory, which is both read and written."""
-    if model.is_cli:
+    if model.is_external:
         return caller.config.context_budget_chars
     free = 2 * (
         (await prices.facts(model, caller.home, caller.env)).context_window

@@ -229,7 +229,7 @@ class Turn:
                     raise
 
     async def _make_room(self) -> None:
-        if self.model.is_cli:  # it manages its own context
+        if self.model.is_external:  # it manages its own context
             return
         facts = await prices.facts(self.model, self.home, self.env)
         window, request = facts.context_window, small.fitted(self._request(), facts)

@@ -94,11 +94,11 @@ def _combined(model: Model, row: Row, told: served.Served) -> Facts:
     found = (_price(info, {} if configured else row, *tier) for tier in [(0, ""), *tiers])
     prices = tuple(price for price in found if price)
     local = model.provider == EMBEDDED or is_loopback(model)
-    if local and not prices and not model.is_cli:
+    if local and not prices and not model.is_external:
         prices = tuple(filter(None, [_price(info, {"input_cost_per_token": 0, "output_cost_per_token": 0})]))
     window = int(info.context_window or told.window or row.get("max_input_tokens") or 0)
-    usual = _CLI_WINDOW if model.is_cli else _LOCAL_WINDOW if local else _HOSTED_WINDOW
-    priced = bool(prices) or model.is_cli
+    usual = _CLI_WINDOW if model.is_external else _LOCAL_WINDOW if local else _HOSTED_WINDOW
+    priced = bool(prices) or model.is_external
     return Facts(window or usual, priced, prices, configured, bool(window), told.has_tools)
 
 
@@ -108,7 +108,7 @@ def _has_price(info: ModelInfo) -> bool:
 
 def _needs_row(model: Model) -> bool:
     all_given = _has_price(model.info) and model.info.context_window
-    return not (model.is_cli or model.provider == EMBEDDED or all_given)
+    return not (model.is_external or model.provider == EMBEDDED or all_given)
 
 
 def _price(info: ModelInfo, row: Row, above: int = 0, suffix: str = "") -> Price | None:

@@ -7,8 +7,8 @@ from typing import Protocol
 from wildgecu_tui.backends.base import ModelRequest, Piece
 from wildgecu_tui.backends.chat import backend as chat
 from wildgecu_tui.backends.claude import backend as claude
-from wildgecu_tui.backends.claude.command import find_binary
 from wildgecu_tui.backends.embedded import backend as embedded
+from wildgecu_tui.backends.external.program import find_program
 from wildgecu_tui.backends.text import layer
 from wildgecu_tui.home.models import CLAUDE_CLI, EMBEDDED, Model
 
@@ -30,7 +30,9 @@ _BACKENDS: dict[str, _Backend] = {EMBEDDED: embedded, CLAUDE_CLI: claude}
 def stream(model: Model, request: ModelRequest) -> AsyncGenerator[Piece, None]:
     """One attempt at a reply. A failure is a `BackendError`, or a `UserError` for a fault in the config."""
     backend = _backend(model)
-    return backend.stream(model, request) if model.is_cli else layer.stream(backend.stream, model, request)
+    return (
+        backend.stream(model, request) if model.is_external else layer.stream(backend.stream, model, request)
+    )
 
 
 async def list_models(model: Model, env: Mapping[str, str]) -> list[str]:
@@ -48,7 +50,7 @@ async def warm_up(model: Model) -> None:
 
 def usable(model: Model, env: Mapping[str, str]) -> bool:
     """False for a CLI that is not installed."""
-    return not model.is_cli or find_binary(model, env) is not None
+    return not model.is_external or find_program(model, env) is not None
 
 
 async def close() -> None:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from wildgecu_tui.access import sandbox
 from wildgecu_tui.agent.budget import BudgetError
 from wildgecu_tui.agent.caller import Caller
-from wildgecu_tui.backends.claude.command import find_binary
+from wildgecu_tui.backends.external.program import find_program
 from wildgecu_tui.engine import notify_urls
 from wildgecu_tui.engine.engine import Engine, Handlers
 from wildgecu_tui.engine.telegram.account import find_account
@@ -71,7 +71,7 @@ async def _default_cli(caller: Caller, called: list[str]) -> list[Finding]:
     """The built-in `claude` is only looked for: nobody has chosen to have it called."""
     if caller.config.escalation_agent or "claude" in called:
         return []
-    if path := find_binary(resolve(caller.config, "claude"), caller.env):
+    if path := find_program(resolve(caller.config, "claude"), caller.env):
         return [Finding("models", "ok", f"The Claude Code CLI, the default escalation target, is at {path}.")]
     return [Finding("models", "ok", "The Claude Code CLI is not installed, so by default nothing escalates.")]
 

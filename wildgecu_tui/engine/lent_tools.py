@@ -1,24 +1,15 @@
-"""The commands by which the Claude CLI uses our tools during its turn."""
+"""A turn's lent tools, for a program that has its token and can reach the engine's own socket."""
 
-from wildgecu_tui.backends.claude import lending
+from wildgecu_tui.backends.external import lending
 from wildgecu_tui.engine.engine import Engine, Handlers
-from wildgecu_tui.errors import UserError
 from wildgecu_tui.protocol.events import Emit
 from wildgecu_tui.protocol.lent_tools import CallLentTool, LentTool, ListLentTools
-from wildgecu_tui.store.messages import Call
 
 
-async def _list(_engine: Engine, command: ListLentTools, _emit: Emit) -> list[LentTool]:
-    return [
-        LentTool(spec.name, spec.description, spec.parameters) for spec in lending.find(command.token).tools
-    ]
+async def _answer(
+    _engine: Engine, command: ListLentTools | CallLentTool, _emit: Emit
+) -> list[LentTool] | str:
+    return await lending.find(command.token).answer(command)
 
 
-async def _call(_engine: Engine, command: CallLentTool, _emit: Emit) -> str:
-    result = await lending.find(command.token).run(Call(command.call_id, command.name, command.arguments))
-    if result.failed:
-        raise UserError(result.content)
-    return result.content
-
-
-HANDLERS: Handlers = {ListLentTools: _list, CallLentTool: _call}
+HANDLERS: Handlers = {ListLentTools: _answer, CallLentTool: _answer}

@@ -50,7 +50,7 @@ async def _list(engine: Engine, command: ListModels, _emit: Emit) -> Models:
     _, model = await asyncio.to_thread(Plan(engine.home, command.source, CLI_DEFAULT, command.env).tried)
     with _unsaved():
         names = await registry.list_models(model, _with_network(engine, command))
-    if model.is_cli:
+    if model.is_external:
         return Models([CLI_DEFAULT, *names], CLI_DEFAULT)
     return sources.in_order(names, model.provider)
 
@@ -80,7 +80,7 @@ async def _check(engine: Engine, command: CheckModel, _emit: Emit) -> None:
             async with asyncio.timeout(_CHECK_SECONDS), aclosing(caller.stream(model, request)) as stream:
                 async for piece in stream:
                     # One word is proof, and a slow model may say many. A CLI tells of failure last.
-                    if isinstance(piece, Chunk | Reasoning) and not model.is_cli:
+                    if isinstance(piece, Chunk | Reasoning) and not model.is_external:
                         return
     except TimeoutError:
         raise UserError(f"{model.id} did not answer in three minutes. Try a smaller model.") from None

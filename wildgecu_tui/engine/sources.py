@@ -95,7 +95,7 @@ def _claude(config: Config, environ: Mapping[str, str]) -> Iterator[Offer]:
         model = resolve(config, "claude")
     except UserError:
         return
-    if model.is_cli and registry.usable(model, environ):
+    if model.is_external and registry.usable(model, environ):
         yield Offer("Claude Code", "the CLI, with its own login", Source(CLAUDE_CLI), found=True)
 
 

@@ -49,6 +49,9 @@ class Access(Controls, kw_only=True):
     allowed_tools: list[str] = []
     add_dirs: list[str] = []
     dangerously_skip_permissions: bool = False
+    command: str = ""  # these three start an ACP agent
+    args: list[str] = []
+    env: dict[str, str] = {}
 
 
 class Provider(Access, kw_only=True):

@@ -11,7 +11,9 @@ from wildgecu_tui.home.config import Access, AgentConfig, Config, Controls, Entr
 from wildgecu_tui.home.env import needed
 from wildgecu_tui.text import did_you_mean
 
+ACP = "acp"
 CLAUDE_CLI = "claude-cli"
+EXTERNAL = (CLAUDE_CLI, ACP)
 EMBEDDED = "embedded"
 DEFAULT_URLS = {
     "ollama": "http://localhost:11434/v1",
@@ -33,8 +35,9 @@ class Model(Struct, frozen=True):
     info: ModelInfo
 
     @property
-    def is_cli(self) -> bool:
-        return self.provider == CLAUDE_CLI
+    def is_external(self) -> bool:
+        """Whether it is a program with its own loop, which retries and manages its context by itself."""
+        return self.provider in EXTERNAL
 
     @property
     def label(self) -> str:

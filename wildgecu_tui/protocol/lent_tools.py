@@ -1,4 +1,4 @@
-"""How `wildgecu mcp` reaches the tools that a turn has lent to the Claude CLI."""
+"""How `wildgecu mcp` reaches the tools that a turn has lent to an external agent."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from msgspec import Struct
 from wildgecu_tui.protocol.commands import Command
 
 TOKEN_VARIABLE = "WILDGECU_TURN"
+SOCKET_VARIABLE = "WILDGECU_TURN_SOCKET"
 
 
 class LentTool(Struct):

@@ -1,24 +1,22 @@
 """One turn of the CLI, in a process of its own."""
 
 import asyncio
-import tempfile
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing, suppress
-from pathlib import Path
 
-from wildgecu_tui.access.spawn import if_engine_dies
-from wildgecu_tui.backends.base import BackendError, Json, LimitReached, ModelRequest, Piece
-from wildgecu_tui.backends.claude import command, handover
+from wildgecu_tui.backends.base import BackendError, Json, ModelRequest, Piece
+from wildgecu_tui.backends.claude import command
 from wildgecu_tui.backends.claude.gate import Gate
-from wildgecu_tui.backends.claude.lending import lend
 from wildgecu_tui.backends.claude.listener import Listener
-from wildgecu_tui.backends.claude.process import Cli, running
+from wildgecu_tui.backends.claude.process import Cli, content_blocks, running
+from wildgecu_tui.backends.external import handover, limits
+from wildgecu_tui.backends.external.lending import lend
+from wildgecu_tui.backends.external.program import find_program
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.models import Model
+from wildgecu_tui.home.models import CLAUDE_CLI, Model
 from wildgecu_tui.store.messages import Message
-from wildgecu_tui.text import dollars, one_line
+from wildgecu_tui.text import one_line
 
-_STOP_SECONDS = 2
 _UNKNOWN_SESSION = "No conversation found"
 _LOG_IN = "Run `claude` in a terminal and log in."
 
@@ -28,10 +26,10 @@ class _SessionGone(BackendError):
 
 
 async def stream(model: Model, request: ModelRequest) -> AsyncGenerator[Piece, None]:
-    session, unseen = handover.resume_point(request.messages)
-    if session and request.host:
+    kept, unseen = handover.resume_point(request.messages, CLAUDE_CLI)
+    if kept and request.host:
         with suppress(_SessionGone):
-            async with aclosing(_run(model, request, unseen, session)) as pieces:
+            async with aclosing(_run(model, request, unseen, kept["session"])) as pieces:
                 async for piece in pieces:
                     yield piece
             return
@@ -56,30 +54,25 @@ async def close() -> None:
 async def _run(
     model: Model, request: ModelRequest, unseen: list[Message], session: str = ""
 ) -> AsyncGenerator[Piece, None]:
-    binary, host, config = command.find_binary(model, request.env), request.host, request.config
+    binary, host, config = find_program(model, request.env), request.host, request.config
     if binary is None:
         raise BackendError(
             f"{model.id}: there is no program '{model.access.bin}'. Install Claude Code "
             "(npm install -g @anthropic-ai/claude-code), or give its path as `bin` in wildgecu.yaml."
         )
     gate = Gate(model, host) if host else None
-    # The folder holds the system prompt, and so the agent's soul and memory.
-    with (
-        tempfile.TemporaryDirectory(prefix="wildgecu-") as scratch,
-        if_engine_dies("rm", "-rf", "--", scratch),
-    ):
-        async with lend(request) as loan:
-            flags = await asyncio.to_thread(command.arguments, model, request, Path(scratch), loan.token)
-            line = [binary, *flags, *([f"--resume={session}"] if session else [])]
-            folder, env = host.workdir if host else Path(scratch), command.environment(model, request.env)
-            async with running(line, folder, env, gate, debug=config.debug_claude_code) as cli:
-                cli.prompt(handover.user_content(unseen, config.context_budget_chars))
-                listener = Listener(model.id, gate, loan, request.check_budget)
-                async with aclosing(_follow(cli, listener)) as pieces:
-                    async for piece in pieces:
-                        yield piece
-                if failure := await _failure(model, request, cli, listener):
-                    raise failure
+    async with lend(request) as loan:
+        flags = await asyncio.to_thread(command.arguments, model, request, loan.folder, loan.token)
+        line = [binary, *flags, *([f"--resume={session}"] if session else [])]
+        folder, env = host.workdir if host else loan.folder, command.environment(model, request.env)
+        async with running(line, folder, env, gate, debug=config.debug_claude_code) as cli:
+            cli.prompt(content_blocks(handover.briefing(unseen, config.context_budget_chars)))
+            listener = Listener(model.id, gate, loan, request.check_budget)
+            async with aclosing(_follow(cli, listener)) as pieces:
+                async for piece in pieces:
+                    yield piece
+            if failure := await _failure(model, request, cli, listener):
+                raise failure
 
 
 async def _follow(cli: Cli, listener: Listener) -> AsyncGenerator[Piece, None]:
@@ -87,7 +80,7 @@ async def _follow(cli: Cli, listener: Listener) -> AsyncGenerator[Piece, None]:
     stop, deadline = None, None
     while listener.result is None:
         if deadline is None and (stop or listener.escalated or listener.unauthorised or listener.over_budget):
-            deadline = asyncio.get_running_loop().time() + _STOP_SECONDS
+            deadline = asyncio.get_running_loop().time() + limits.STOP_SECONDS
             cli.interrupt()
         try:
             async with asyncio.timeout_at(deadline):
@@ -123,16 +116,9 @@ async def _failure(model: Model, request: ModelRequest, cli: Cli, listener: List
             f"Check that `{model.access.bin}` is a recent Claude Code, and its settings in wildgecu.yaml."
         )
     if result.get("subtype") == "error_max_turns":
-        steps = request.config.max_steps
-        return LimitReached(
-            f"{model.id} paused after {steps} steps (max_steps). Say 'continue' to go on.", "max_steps"
-        )
+        return limits.out_of_steps(model, request)
     if result.get("subtype") == "error_max_budget_usd":
-        return LimitReached(
-            f"{model.id} stopped: the {dollars(request.max_cost_usd)} left of the budget is spent. "
-            "Raise `budget` in wildgecu.yaml or in the agent's config.yaml.",
-            "budget",
-        )
+        return limits.out_of_money(model, request)
     return _api_failure(model, result)
 
 

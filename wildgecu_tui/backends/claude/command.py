@@ -2,17 +2,16 @@
 
 import json
 import os
-import shutil
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 
 from wildgecu_tui.backends.base import Host, ModelRequest
 from wildgecu_tui.backends.claude.deny import deny_rules
-from wildgecu_tui.backends.claude.tools import ASK_USER, COUNTERPARTS, LENDER
+from wildgecu_tui.backends.claude.tools import ASK_USER, COUNTERPARTS
+from wildgecu_tui.backends.external.lending import LENDER, server_command
+from wildgecu_tui.backends.external.limits import LENT_CALL_SECONDS
 from wildgecu_tui.home.env import needed
 from wildgecu_tui.home.models import Model
-from wildgecu_tui.protocol.lent_tools import TOKEN_VARIABLE
 from wildgecu_tui.text import encodable
 
 # Every value is joined with `=`, since some flags swallow all the arguments after them.
@@ -29,18 +28,13 @@ _HEADLESS = (
 _ENVIRONMENT = {
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # it is kept by folder, so agents would share it
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # the process ends with the turn
-    "MCP_TOOL_TIMEOUT": str(7 * 24 * 3600 * 1000),  # a lent tool may wait for the user
-    "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": "0",  # else one that is silent for 30 minutes is cut off
+    "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": "0",  # else a lent tool that says nothing for 30 minutes is cut off
+    "MCP_TOOL_TIMEOUT": str(LENT_CALL_SECONDS * 1000),
 }
 _NOT_INHERITED = (
     "CLAUDECODE",  # left by a shell that it started, this makes it take itself for a nested copy
     "ANTHROPIC_API_KEY",  # it would bill this key in place of its login, so the entry has to name one
 )
-
-
-def find_binary(model: Model, env: Mapping[str, str]) -> str | None:
-    found = shutil.which(os.path.expanduser(model.access.bin), path=env.get("PATH", os.defpath))  # noqa: PTH111
-    return found and str(Path(found).absolute())
 
 
 def environment(model: Model, env: Mapping[str, str]) -> dict[str, str]:
@@ -68,12 +62,7 @@ def arguments(model: Model, request: ModelRequest, folder: Path, token: str) -> 
         ]
     flags += [f"--append-system-prompt-file={system}", *_tool_flags(model, request, request.host, folder)]
     if any(not spec.basic for spec in request.tools):
-        server = {
-            "command": sys.executable,
-            "args": ["-P", "-m", "wildgecu_tui", "--home", str(request.home.root), "mcp"],
-            "env": {TOKEN_VARIABLE: token},
-            "alwaysLoad": True,  # the first model call waits for the tools
-        }
+        server = server_command(folder, token) | {"alwaysLoad": True}  # the first call waits for the tools
         flags.append(
             f"--mcp-config={_write(folder / 'mcp.json', json.dumps({'mcpServers': {LENDER: server}}))}"
         )

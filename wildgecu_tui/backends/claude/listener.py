@@ -7,10 +7,11 @@ from typing import Any
 
 from wildgecu_tui.backends.base import Json, Piece
 from wildgecu_tui.backends.claude.gate import Gate
-from wildgecu_tui.backends.claude.handover import ESCALATE
-from wildgecu_tui.backends.claude.lending import Loan
 from wildgecu_tui.backends.claude.spending import Spending
-from wildgecu_tui.backends.claude.tools import LENDER, LENT_PREFIX
+from wildgecu_tui.backends.claude.tools import LENT_PREFIX
+from wildgecu_tui.backends.external.handover import ESCALATE
+from wildgecu_tui.backends.external.lending import LENDER, Loan
+from wildgecu_tui.backends.external.limits import NO_RESULT
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.models import CLAUDE_CLI
 from wildgecu_tui.protocol.events import Chunk, Notice, Reasoning
@@ -67,7 +68,7 @@ class Listener:
         if self._texts:
             yield self._reply([])
         for call_id in self._open:
-            yield Message("tool", "The turn ended before this call did.", call_id=call_id, failed=True)
+            yield Message("tool", NO_RESULT, call_id=call_id, failed=True)
         if spent := self._spending.reported(self.result or {}):
             yield spent
 

@@ -3,23 +3,22 @@
 import asyncio
 import json
 import logging
-import os
-import signal
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from signal import Signals
 from typing import IO
 
-from wildgecu_tui.access.spawn import piped
+from wildgecu_tui.access.spawn import piped, signal_session, wind_up
 from wildgecu_tui.backends.base import Json
 from wildgecu_tui.backends.claude.gate import Gate
+from wildgecu_tui.backends.external import program
+from wildgecu_tui.backends.external.handover import Briefing
 from wildgecu_tui.text import one_line
 
 log = logging.getLogger(__name__)
-
-_EXIT_SECONDS = 3
 
 
 @dataclass
@@ -69,30 +68,20 @@ class Cli:
     async def last_words(self) -> str:
         """Why it ended without a result."""
         await self.end()
-        self.errors.seek(0)
-        said = self.errors.read(10_000).decode(errors="replace").strip()
+        said = program.last_words(self.errors)
         return (
             one_line(said or (self._stray and f"it printed '{self._stray}'"), 300)
             or f"exit code {self.process.returncode}"
         )
 
     async def end(self, *, patient: bool = False) -> None:
-        """`patient` lets it finish saving its session. SIGTERM ends its shell commands; SIGKILL does not."""
-        assert self.process.stdin
+        """`patient` lets it finish saving its session."""
         self.stop_answering()
-        self.process.stdin.close()
-        try:
-            for number in (0, signal.SIGTERM) if patient else (signal.SIGTERM,):
-                self.signal(number)
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self.process.communicate(), _EXIT_SECONDS)
-        finally:
-            self.signal(signal.SIGKILL)
+        await wind_up(self.process, patient=patient)
 
     def signal(self, number: int) -> None:
         if self.process.returncode is None:
-            with suppress(ProcessLookupError, PermissionError):  # macOS says the latter of a zombie
-                os.killpg(self.process.pid, number)
+            signal_session(self.process.pid, Signals(number))
 
     async def _answer(self, gate: Gate, request_id: str, asked: Json) -> None:
         response = {"subtype": "success", "request_id": request_id, "response": await gate.answer(asked)}
@@ -123,6 +112,11 @@ async def running(
                 yield cli
             finally:
                 await cli.end()
+
+
+def content_blocks(briefing: Briefing) -> list[Json]:
+    sources = ({"type": "base64", "media_type": kind, "data": data} for kind, data in briefing.images)
+    return [*({"type": "image", "source": it} for it in sources), {"type": "text", "text": briefing.text}]
 
 
 def _parse(line: str) -> Json:

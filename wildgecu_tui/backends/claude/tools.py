@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 
 from wildgecu_tui.backends.base import Json
+from wildgecu_tui.backends.external.lending import LENDER
 
-LENDER = "wildgecu"
 LENT_PREFIX = f"mcp__{LENDER}__"
 ASK_USER = "AskUserQuestion"
 

@@ -1,4 +1,4 @@
-"""Our agents as tools for any MCP client, or a turn's tools for the Claude CLI."""
+"""Our agents as tools for any MCP client, or a turn's tools for an external agent."""
 
 import asyncio
 import json
@@ -12,9 +12,17 @@ from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.config import describe_agent
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol import launch
+from wildgecu_tui.protocol.address import short_address
 from wildgecu_tui.protocol.client import Client, EngineGone
 from wildgecu_tui.protocol.commands import Delegate
-from wildgecu_tui.protocol.lent_tools import TOKEN_VARIABLE, CallLentTool, LentTool, ListLentTools
+from wildgecu_tui.protocol.lent_tools import (
+    SOCKET_VARIABLE,
+    TOKEN_VARIABLE,
+    CallLentTool,
+    LentTool,
+    ListLentTools,
+)
+from wildgecu_tui.protocol.requests import MAX_LINE_BYTES
 from wildgecu_tui.protocol.spawn import client_environment
 
 _LIST_AGENTS = LentTool(
@@ -76,6 +84,9 @@ class _Lent:
 
     async def _engine(self) -> Client:
         """A new engine would not know the token, so none is started."""
+        if socket := os.environ.get(SOCKET_VARIABLE):
+            with short_address(Path(socket)) as address:
+                return Client(*await asyncio.open_unix_connection(address, limit=4 * MAX_LINE_BYTES))
         if client := await launch.find(self._home):
             return client
         raise EngineGone

@@ -1,27 +1,32 @@
-"""Telling the CLI what it has not seen of the conversation."""
+"""Telling an external agent what it has not seen of the conversation."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from wildgecu_tui.backends.base import Json, prompt_text
-from wildgecu_tui.home.models import CLAUDE_CLI
 from wildgecu_tui.store.messages import Message
 from wildgecu_tui.text import clip, encodable
 
-ESCALATE = "escalate"  # the one lent tool that is run after the CLI has ended
+ESCALATE = "escalate"  # the one lent tool that is run after the agent has ended
 _MIN_CHARS = 200
 
 
-def resume_point(messages: list[Message]) -> tuple[str, list[Message]]:
-    """The CLI's own session, if it has one, and the messages that are not in it."""
+class Briefing(NamedTuple):
+    text: str
+    images: list[tuple[str, str]]  # each a media type, and the data in base64
+
+
+def resume_point(messages: list[Message], origin: str) -> tuple[Json, list[Message]]:
+    """What the agent's last reply says of its own session, and the messages that are not in that session."""
     for index in reversed(range(len(messages))):
         last = messages[index]
-        if last.origin == CLAUDE_CLI and last.opaque.get("session"):
+        if last.origin == origin and last.opaque.get("session"):
             seen = {call.id for call in last.calls if call.name != ESCALATE}
-            return last.opaque["session"], [m for m in messages[index + 1 :] if m.call_id not in seen]
-    return "", messages
+            return last.opaque, [m for m in messages[index + 1 :] if m.call_id not in seen]
+    return {}, messages
 
 
-def user_content(unseen: list[Message], budget: int) -> list[Json]:
+def briefing(unseen: list[Message], budget: int) -> Briefing:
     """The user's prompt, whole and once, with as much of what came before and after as the budget holds."""
     at = max((index for index, message in enumerate(unseen) if message.kind == "user"), default=-1)
     since = _latest(unseen[at + 1 :], budget)
@@ -33,7 +38,7 @@ def user_content(unseen: list[Message], budget: int) -> list[Json]:
         since and f"The work on this request so far:\n<work>\n{since}\n</work>\nGo on from there.",
     ]
     text = encodable("\n\n".join(filter(None, parts))) or "Go on."
-    return [*(_images(unseen[at]) if at >= 0 else ()), {"type": "text", "text": text}]
+    return Briefing(text, list(_images(unseen[at])) if at >= 0 else [])
 
 
 def _latest(messages: list[Message], budget: int) -> str:
@@ -56,8 +61,8 @@ def _line(message: Message) -> str:
     return f"{message.kind}: " + "\n".join(filter(None, [prompt_text(message), *calls]))
 
 
-def _images(prompt: Message) -> Iterator[Json]:
+def _images(prompt: Message) -> Iterator[tuple[str, str]]:
     for item in prompt.attachments:
         kind, _, data = item.image_url.removeprefix("data:").partition(";base64,")
         if data:
-            yield {"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}}
+            yield kind, data
