@@ -7,6 +7,7 @@ from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
+from wildgecu_tui.tools.mcp_connection import Connection
 
 from tests.backends.calling import ask, model_of
 from tests.support.waiting import until, wait_until
@@ -17,7 +18,6 @@ from wildgecu_tui.engine.jobs import condition
 from wildgecu_tui.home.config import Config, McpServer
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.tools.bash import bash
-from wildgecu_tui.tools.mcp_connection import Connection
 
 ENV = {"PATH": os.defpath}
 
