@@ -66,6 +66,13 @@ def clip(text: str, limit: int) -> str:
     return f"{text[:head]}\n[… {len(text) - limit:,} characters cut …]\n{text[len(text) - limit + head :]}"
 
 
+def fenced(text: str, language: str = "") -> str:
+    """A block of code in Markdown, which no backticks in the text can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    body = text.rstrip("\n")
+    return f"{fence}{language}\n{body}\n{fence}"
+
+
 def is_clipped(text: str) -> bool:
     """Whether `clip` left something out. No line of a whole diff can pass for its mark."""
     return bool(_CUT.search(text))

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import socket
+import subprocess
 import sys
 
 import pytest
@@ -49,14 +50,15 @@ def test_it_finds_no_way_out(work, project, home, tmp_path):
     put(home.env_file, "KEY=hush"), put(home.memory_file, "hush")
     diary, config = put(tmp_path / "diary", "hush"), (project / ".git/config").read_text()
     connect = f"import socket; socket.socket(socket.AF_UNIX).connect('{home.socket_file}')"
-    with socket.create_server(("127.0.0.1", 0)) as ours:
+    neighbour = subprocess.Popen(["sh", "-c", "read -r _", "engine-neighbour"], stdin=subprocess.PIPE)
+    with neighbour, socket.create_server(("127.0.0.1", 0)) as ours:
         url = f"http://127.0.0.1:{ours.getsockname()[1]}/"
         ways = [
             f"echo x >>{diary}",
             f"cat {diary}",
             f"cat {home.env_file} || cat {home.memory_file}",
             f'{sys.executable} -Sc "{connect}"',
-            f"test -e /proc/{os.getpid()}",
+            "grep -a 'engine-neighbou[r]' /proc/*/cmdline",
             "env | grep SERVICE_LOGIN",
             "git config core.pager evil",
             "touch .git/hooks/pre-commit",

@@ -60,13 +60,20 @@ def no_sandbox(monkeypatch):
 
 
 def test_no_tool_can_forget_to_ask(configure, chat, results):
-    names = [offer.tool.spec for offer in toolset.offers() if offer.tool.spec.name != "escalate"]
-    samples = {"string": "http://127.0.0.1/", "array": []}
+    names = [
+        offer.tool.spec
+        for offer in toolset.offers()
+        if offer.tool.spec.name not in ("escalate", "find_tools", "use_tool")
+    ]
+
+    def sample(schema):
+        return schema["enum"][0] if "enum" in schema else {"string": "x", "array": []}[schema["type"]]
+
     calls = [
         call(
             s.name,
             **{
-                key: samples[s.parameters["properties"][key]["type"]]
+                key: "http://127.0.0.1/" if key == "url" else sample(s.parameters["properties"][key])
                 for key in s.parameters.get("required", ())
             },
         )

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import socket
-import sys
 import tempfile
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
@@ -11,8 +10,9 @@ from pathlib import Path
 
 from wildgecu_tui.access import listener
 from wildgecu_tui.access.environment import system_program
+from wildgecu_tui.access.loopback import Loopback, listen, resident
 from wildgecu_tui.access.proxy import Proxy, proxy_variables
-from wildgecu_tui.access.spawn import Launch, Resident, uninterrupted
+from wildgecu_tui.access.spawn import Launch, uninterrupted
 from wildgecu_tui.access.view import View, inside, parent
 from wildgecu_tui.errors import UserError
 
@@ -30,11 +30,10 @@ _FOR_ROOT_ALONE = (
     "/etc/ssl/private",
 )
 _APART = (
-    *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-net", "--unshare-uts"),
+    *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts"),
     *("--die-with-parent", "--cap-drop", "ALL"),
 )
 _END_SECONDS = 5
-_listener = Resident(sys.executable, "-I", "-S", listener.__file__)
 
 
 def remedy() -> str:
@@ -64,17 +63,27 @@ def narrow(view: View) -> None:
 
 @asynccontextmanager
 async def confining(
-    line: Sequence[str], env: Mapping[str, str], view: View, workdir: Path, proxy: Proxy
+    line: Sequence[str],
+    env: Mapping[str, str],
+    view: View,
+    workdir: Path,
+    proxy: Proxy,
+    shared: Loopback | None = None,
 ) -> AsyncIterator[Launch]:
     if not (program := system_program("bwrap")):
         raise UserError("Bubblewrap is not installed.")
+    if shared:
+        start = [*await shared.entrance(), program]
+        to_proxy = proxy.serve_among_others(listen(await shared.socket(socket.AF_INET)))
+    else:
+        start, to_proxy = [program, "--unshare-net"], proxy_variables(listener.PORT)
     with ExitStack() as stack:
         copies = {path: _holding(data, stack) for path, data in view.copies.items()}
-        answer, report, hold = _ask_for_port(stack)
-        arguments = [program, *_APART, "--info-fd", str(report), "--block-fd", str(hold)]
+        answer, report, hold = _ask_listener(stack, listener.HANDLE if shared else listener.HANDLE_AND_PORT)
+        arguments = [*start, *_APART, "--info-fd", str(report), "--block-fd", str(hold)]
         arguments += [*_mounts(view, env["TMPDIR"], copies), "--chdir", str(workdir)]
         # Bubblewrap itself gets no variables, since LD_LIBRARY_PATH could lead it into the working folder.
-        for name, value in {**env, **proxy_variables(listener.PORT), "TMPDIR": "/tmp"}.items():
+        for name, value in {**env, **to_proxy, "TMPDIR": "/tmp"}.items():
             arguments += ["--setenv", name, value]
         launch = Launch([*arguments, "--", *line], {}, [report, hold, *copies.values()], enclosed=True)
         handles: list[int] = []
@@ -83,9 +92,10 @@ async def confining(
             asyncio.get_running_loop().remove_reader(answer)
             said, descriptors, _, _ = socket.recv_fds(answer, 1000, 2)
             if descriptors:
-                proxy.serve(socket.socket(fileno=descriptors[0]))
-                handles.append(descriptors[1])
-                stack.callback(os.close, descriptors[1])
+                handles.append(descriptors[0])
+                stack.callback(os.close, descriptors[0])
+                for listening in descriptors[1:]:
+                    proxy.serve(socket.socket(fileno=listening))
             elif said:
                 launch.notes.append(f"The sandbox could not be given its proxy: {said.decode()}.")
 
@@ -105,7 +115,7 @@ def _holding(data: bytes, stack: ExitStack) -> int:
     return file.fileno()
 
 
-def _ask_for_port(stack: ExitStack) -> tuple[socket.socket, int, int]:
+def _ask_listener(stack: ExitStack, request: bytes) -> tuple[socket.socket, int, int]:
     """The socket on which the listener will answer, and bubblewrap's ends of the two pipes to it."""
     with ExitStack() as theirs:
         answer, answering = socket.socketpair()
@@ -117,7 +127,7 @@ def _ask_for_port(stack: ExitStack) -> tuple[socket.socket, int, int]:
         hold, holding = os.pipe()
         stack.callback(os.close, hold)
         theirs.callback(os.close, holding)
-        _listener.send([reading, holding, answering.fileno()])
+        resident.send([reading, holding, answering.fileno()], request)
     return answer, report, hold
 
 

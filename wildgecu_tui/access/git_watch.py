@@ -84,6 +84,8 @@ class GitWatch:
         self._absent: set[Path] = set()
         self._placed: list[Path] = []
         self.protected: set[str] = set()
+        self.frozen: set[str] = set()  # git's own folders, where they are read-only whole
+        self.whole = False
 
     def tops(self) -> list[Path]:
         """The writable folders and those right inside them, where they hold a repository."""
@@ -94,11 +96,16 @@ class GitWatch:
         own = [found.top for found in Repository.around(self._workdir)][:1]
         return list({*own, *(Path(top) for top in near if os.path.lexists(f"{top}/.git"))})
 
-    def protect(self, tops: list[Path]) -> None:
-        self._known = self._repositories(tops)
-        for repository in self._known:
-            if self._is_writable(repository.folder) and repository.folder.is_dir():
-                self._stand_in(repository.folder / "commondir")
+    def protect(self, tops: list[Path], *, whole: bool = False) -> None:
+        """`whole` is for a command that lasts: a file that the user's git replaces would lose its guard."""
+        self._known, self.whole = self._repositories(tops), whole
+        folders = [each.folder for each in self._known if self._is_writable(each.folder)]
+        for folder in filter(Path.is_dir, folders):
+            if whole:
+                self.frozen.add(str(folder))
+                self._view.limit(folder, "read")
+            else:
+                self._stand_in(folder / "commondir")
         for path in {*self._shared, *(path for each in self._known for path in each.steering(self._shared))}:
             target, links = resolve(path)
             self._links |= {link: to for link, to in links.items() if self._view.access(link) == "write"}

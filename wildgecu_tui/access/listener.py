@@ -4,8 +4,8 @@ Only a process with one thread may enter that network, which rules out the engin
 every sandbox would double the cost of a command, and a fork of this process is done before bubblewrap is.
 It imports nothing of ours.
 
-A request on its input is three descriptors: bubblewrap's report, the pipe that holds the command back, and
-a socket for the answer. That is the listening socket and a handle on the sandbox, or the text of an error.
+A request on its input is one byte and some descriptors, of which the last is a socket for the answer. That
+is more descriptors, or the text of an error.
 """
 
 import ctypes
@@ -18,6 +18,10 @@ import socket
 from contextlib import suppress
 
 PORT = 31280  # below the ports that Linux hands out, and not one that development servers like
+# These two come with bubblewrap's report, and the pipe that holds the command back.
+HANDLE = b"h"  # asks for a handle on the sandbox
+HANDLE_AND_PORT = b"p"  # and for the listening socket too
+SOCKETS = {socket.AF_INET: b"4", socket.AF_INET6: b"6"}  # come with a network, and ask for a new socket in it
 _IDLE_SECONDS = 600
 _NS_GET_USERNS = 0xB701
 _PIDFD_OPEN = 434  # not every build of Python has os.pidfd_open
@@ -30,33 +34,47 @@ def _serve() -> None:
     while True:
         if not select.select([requests], [], [], _IDLE_SECONDS)[0]:
             requests.shutdown(socket.SHUT_RD)  # a request that has just come in is still read
-        descriptors = socket.recv_fds(requests, 1, 3)[1]
+        kind, descriptors, _, _ = socket.recv_fds(requests, 1, 3)
         if not descriptors:
             return
         if not os.fork():
             with suppress(Exception):
                 requests.close()
-                _answer(*descriptors)
+                _answer(kind, descriptors)
             os._exit(0)
         for descriptor in descriptors:
             os.close(descriptor)
 
 
-def _answer(report: int, hold: int, answer: int) -> None:
-    engine, text = socket.socket(fileno=answer), b""
-    while not text.endswith(b"}\n") and (more := os.read(report, 4096)):
-        text += more
+def _answer(kind: bytes, descriptors: list[int]) -> None:
+    engine = socket.socket(fileno=descriptors[-1])
     try:
-        pid = json.loads(text)["child-pid"]
-        handle = _checked(_libc.syscall(_PIDFD_OPEN, pid, 0))
-        network = os.open(f"/proc/{pid}/ns/net", os.O_RDONLY)
-        _checked(_libc.setns(fcntl.ioctl(network, _NS_GET_USERNS), 0))
-        _checked(_libc.setns(network, 0))
-        listening = socket.create_server(("", PORT))  # that network has only a loopback, which is not up yet
-        socket.send_fds(engine, [b"."], [listening.fileno(), handle])
+        socket.send_fds(engine, [b"."], _asked_for(kind, descriptors[0]))
     except OSError as error:
         engine.send(str(error).encode())
-    os.close(hold)
+    for hold in descriptors[1:-1]:
+        os.close(hold)
+
+
+def _asked_for(kind: bytes, given: int) -> list[int]:
+    for family, asks in SOCKETS.items():
+        if kind == asks:
+            _enter(given)
+            return [socket.socket(family).detach()]
+    text = b""
+    while not text.endswith(b"}\n") and (more := os.read(given, 4096)):
+        text += more
+    pid = json.loads(text)["child-pid"]
+    handle = _checked(_libc.syscall(_PIDFD_OPEN, pid, 0))
+    if kind == HANDLE:
+        return [handle]
+    _enter(os.open(f"/proc/{pid}/ns/net", os.O_RDONLY))
+    return [handle, socket.create_server(("", PORT)).detach()]  # its loopback is not up yet
+
+
+def _enter(network: int) -> None:
+    _checked(_libc.setns(fcntl.ioctl(network, _NS_GET_USERNS), 0))
+    _checked(_libc.setns(network, 0))
 
 
 def _checked(result: int) -> int:

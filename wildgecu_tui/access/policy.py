@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -12,6 +13,7 @@ from wildgecu_tui.access import keeping, outside_text, sandbox
 from wildgecu_tui.access.action import Action, Permit
 from wildgecu_tui.access.addresses import canonical, is_listed, is_public_name
 from wildgecu_tui.access.guard import Guard, Zone
+from wildgecu_tui.access.processes import Processes
 from wildgecu_tui.access.repository import steers_git
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import rules
@@ -28,6 +30,7 @@ Describer = Callable[[Action], Awaitable[Action]]
 
 _PLANNING = "Denied: this is plan mode, in which nothing may change. Put this step in your plan."
 _STEERS_GIT = "Git runs what this file says, outside the sandbox."
+_UNLISTED = "A confined command wants to reach this host, which is not in permissions.hosts."
 _MADE_UP = "The model made this address up after reading text from outside, so it could carry data out."
 
 
@@ -56,6 +59,8 @@ class Policy:
     waited: Callable[[float], None] = lambda _: None  # hears how many seconds each question stood open
     record: Callable[[Action], Awaitable[None]] | None = None  # takes a checkpoint before a change
     call: str = ""  # the id of the tool call that is being judged
+    processes: Processes = field(default_factory=Processes)  # where the commands that it permits are run
+    show_output: Callable[[str], None] = lambda _: None  # is given the last lines of the call's command
 
     def for_delegate(self, delegate: Home, deny: list[str], mode: PermissionMode | None = None) -> "Policy":
         """The same permissions and records, less what the delegate's own config takes away."""
@@ -220,7 +225,8 @@ class Policy:
             reason += ", outside the sandbox"
         elif mode == "plan" or (mode == "auto" and not self._allowed(action)):
             if not (problem := await sandbox.problem()):
-                return Permit(action, confinement=self.confinement())
+                asking = self._after_its_call() if action.background else self
+                return Permit(action, confinement=asking.confinement())
             if mode == "plan":
                 message = f"Denied: plan mode runs commands only in the sandbox. {problem}"
                 raise self._forbid(keeping.own_rule(action), message)
@@ -231,23 +237,12 @@ class Policy:
 
     def confinement(self) -> sandbox.Confinement:
         """The sandbox for one command. An answer about a host lasts as long as that command."""
-        answers: dict[str, bool] = {}
-        one_at_a_time = asyncio.Lock()
 
         async def ask_host(host: str) -> bool:
-            if is_listed(host, self.hosts, public=is_public_name(host)) or host in answers:
-                return await judge(host)
-            async with one_at_a_time:  # a package manager opens many connections at once
-                return await judge(host)
-
-        async def judge(host: str) -> bool:
-            if host not in answers:
-                reason = "A confined command wants to reach this host, which is not in permissions.hosts."
-                try:
-                    answers[host] = bool(await self.permit(Action(rules.NETWORK, "connect", host, reason)))
-                except Denied:
-                    answers[host] = False
-            return answers[host]
+            try:
+                return bool(await self.permit(Action(rules.NETWORK, "connect", host, _UNLISTED)))
+            except Denied:
+                return False
 
         return sandbox.Confinement(
             home=self.home,
@@ -259,6 +254,10 @@ class Policy:
             deny=self.deny,
             speaker=self.speaker,
         )
+
+    def _after_its_call(self) -> "Policy":
+        approver = self.approver and partial(self.processes.ask, self.approver)
+        return replace(self, approver=approver, waited=lambda _: None)
 
     def _allowed(self, action: Action, *, exactly: bool = False) -> bool:
         allowing = [*self.allow, *self.granted]

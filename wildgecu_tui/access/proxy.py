@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import hmac
+import os
 import re
 import socket
 import time
@@ -52,6 +53,12 @@ class Proxy:
         self._listening = listening
         self._login = b"Basic " + base64.b64encode(f"sandbox:{password}".encode()) if password else b""
         self._tasks.add(asyncio.create_task(self._accept(listening)))
+
+    def serve_among_others(self, listening: socket.socket) -> dict[str, str]:
+        """Where other commands share the localhost, a password keeps them off. Gives the variables."""
+        password = os.urandom(16).hex()
+        self.serve(listening, password)
+        return proxy_variables(listening.getsockname()[1], password)
 
     def seconds_asking(self) -> float:
         """A question that is still open counts for a second more, so that it holds a timeout off."""
@@ -115,10 +122,10 @@ class Proxy:
             writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
             far.writer.write(incoming.trailing_data[0])
         sending = asyncio.create_task(
-            _copy(reader, far.writer) if tunnel else _send_one(request, url, incoming, reader, far)
+            copy(reader, far.writer) if tunnel else _send_one(request, url, incoming, reader, far)
         )
         try:
-            await _copy(far.reader, writer)
+            await copy(far.reader, writer)
         finally:
             far.writer.close()
             sending.cancel()
@@ -184,7 +191,7 @@ async def _next_event(incoming: h11.Connection, reader: asyncio.StreamReader) ->
     return event
 
 
-async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     try:
         while data := await reader.read(_CHUNK):
             writer.write(data)

@@ -14,6 +14,7 @@ from wildgecu_tui.access import bubblewrap, seatbelt, toolchains
 from wildgecu_tui.access.environment import confined_environment
 from wildgecu_tui.access.git_watch import GitWatch, nested_tops, show_own_repository
 from wildgecu_tui.access.guard import Guard
+from wildgecu_tui.access.loopback import Loopback
 from wildgecu_tui.access.output import Output
 from wildgecu_tui.access.proxy import Proxy
 from wildgecu_tui.access.repository import entries, real, user_settings
@@ -28,6 +29,8 @@ from wildgecu_tui.text import one_line
 _system = seatbelt if sys.platform == "darwin" else bubblewrap
 _RETRY_SECONDS = 10  # so that a user who has mended it need not restart the engine
 _STEERS_GIT = "git would run what it says. To change it, use outside_sandbox=true"
+_LASTING = "a background process may not change a repository. Run that without background"
+_GIT_WATCH_SECONDS = 2
 _probed: tuple[float, str] | None = None
 
 
@@ -41,6 +44,8 @@ class Confinement:
     ask_host: Callable[[str], Awaitable[bool]]  # for each host, and for a private address that a name has
     deny: Sequence[str] = ()
     speaker: Home | None = None  # the agent whose skills are open, if that is another
+    loopback: Loopback | None = None  # the network that it shares with other commands
+    lasting: bool = False  # it goes on in the background, while the user works in the same folder
 
     @asynccontextmanager
     async def around(self, line: Sequence[str], env: Mapping[str, str]) -> AsyncIterator[Launch]:
@@ -48,16 +53,27 @@ class Confinement:
         view, inner_env, git, tops = await asyncio.to_thread(self._survey, workdir, env, reasons)
         proxy, heard, notes = Proxy(self.ask_host, env), Output(4_000, 12_000), list[str]()
         tops += await nested_tops(tops)
+
+        def stops() -> list[str]:
+            command, said = "" if self.lasting else line[-1], heard.text()
+            found = explain_stops(command, said, view, workdir, reasons, read_only=self.read_only)
+            return [*proxy.refusals, *found]
+
         try:
-            await uninterrupted(asyncio.to_thread(git.protect, tops))
+            await uninterrupted(asyncio.to_thread(git.protect, tops, whole=self.lasting))
             await asyncio.sleep(0)  # a stop that was held back arrives here, before anything is started
-            reasons |= dict.fromkeys(git.protected, _STEERS_GIT)
-            async with _system.confining(line, inner_env, view, workdir, proxy) as launch:
+            reasons |= dict.fromkeys(git.protected, _STEERS_GIT) | dict.fromkeys(git.frozen, _LASTING)
+            async with _system.confining(line, inner_env, view, workdir, proxy, self.loopback) as launch:
                 launch.watch, launch.seconds_asking, notes = heard.add, proxy.seconds_asking, launch.notes
-                yield launch
+                launch.stops = stops
+                watching = asyncio.create_task(_keep_taking_back(git, notes))
+                try:
+                    yield launch
+                finally:
+                    watching.cancel()
         finally:
             notes += await uninterrupted(_tidy_up(proxy, git))
-        notes += explain_stops(line[-1], heard.text(), view, workdir, reasons, read_only=self.read_only)
+        notes += stops()
 
     def _survey(
         self, workdir: Path, env: Mapping[str, str], reasons: dict[str, str]
@@ -120,11 +136,23 @@ class Confinement:
 async def _tidy_up(proxy: Proxy, git: GitWatch) -> list[str]:
     await proxy.close()
     try:
-        tops = await asyncio.to_thread(git.tops)
-        taken = await asyncio.to_thread(git.take_back, tops + await nested_tops(tops))
+        return await _take_back(git)
     finally:
         git.release()
-    return [*proxy.refusals, *(f"The sandbox set the new {path} aside: {_STEERS_GIT}." for path in taken)]
+
+
+async def _keep_taking_back(git: GitWatch, notes: list[str]) -> None:
+    """The end of a background process may be hours away. Any other command is left to finish first."""
+    while git.whole:
+        await asyncio.sleep(_GIT_WATCH_SECONDS)
+        with suppress(OSError):
+            notes += await _take_back(git)
+
+
+async def _take_back(git: GitWatch) -> list[str]:
+    tops = await asyncio.to_thread(git.tops)
+    taken = await asyncio.to_thread(git.take_back, tops + await nested_tops(tops))
+    return [f"The sandbox set the new {path} aside: {_STEERS_GIT}." for path in taken]
 
 
 async def problem() -> str:

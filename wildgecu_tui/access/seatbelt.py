@@ -1,12 +1,12 @@
 """The sandbox on macOS: `sandbox-exec`, with a profile that is written for each command."""
 
-import os
 import socket
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from wildgecu_tui.access.proxy import Proxy, proxy_variables
+from wildgecu_tui.access.loopback import Loopback
+from wildgecu_tui.access.proxy import Proxy
 from wildgecu_tui.access.spawn import Launch
 from wildgecu_tui.access.view import View
 
@@ -48,19 +48,28 @@ def narrow(view: View) -> None:
 
 @asynccontextmanager
 async def confining(
-    line: Sequence[str], env: Mapping[str, str], view: View, workdir: Path, proxy: Proxy
+    line: Sequence[str],
+    env: Mapping[str, str],
+    view: View,
+    workdir: Path,
+    proxy: Proxy,
+    shared: Loopback | None = None,
 ) -> AsyncIterator[Launch]:
-    # The loopback is the machine's own, so a password keeps other users and sandboxes off this proxy.
-    listening, password = socket.create_server(("127.0.0.1", 0)), os.urandom(16).hex()
-    port = listening.getsockname()[1]
-    proxy.serve(listening, password)
-    command = ["/usr/bin/sandbox-exec", *arguments(view, port), "--", *line]
-    yield Launch(command, {**env, **proxy_variables(port, password)})
+    listening = socket.create_server(("127.0.0.1", 0))
+    to_proxy, profile = (
+        proxy.serve_among_others(listening),
+        arguments(view, listening.getsockname()[1], shared),
+    )
+    yield Launch(["/usr/bin/sandbox-exec", *profile, "--", *line], {**env, **to_proxy})
 
 
-def arguments(view: View, port: int) -> list[str]:
+def arguments(view: View, port: int, shared: Loopback | None = None) -> list[str]:
     """Of the rules that match, the last holds. Paths are parameters, so none can be read as a rule."""
-    rules, parameters = [_BASE, f'(allow network-outbound (remote ip "localhost:{port}"))'], []
+    rules, parameters = [_BASE], []
+    for each in (port, *sorted(shared.ports if shared else ())):
+        rules.append(f'(allow network-outbound (remote ip "localhost:{each}"))')
+    if shared:
+        rules.append('(allow network-bind network-inbound (local ip "localhost:*"))')
     for number, (path, access) in enumerate(view.entries()):
         parameters.append(f"-DP{number}={path}")
         rules.append(_RULES[access].format(f'(subpath (param "P{number}"))'))

@@ -9,6 +9,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import (
@@ -45,6 +46,7 @@ class Launch:
     enclosed: bool = False
     watch: Sink = lambda _: None
     seconds_asking: Callable[[], float] = lambda: 0  # a question to the user does not use up the timeout
+    stops: Callable[[], Sequence[str]] = list  # what the sandbox has stopped so far
     notes: list[str] = field(default_factory=list)
 
 
@@ -69,10 +71,12 @@ async def run_shell(
     folder: Path | None = None,
     shell: str = "/bin/sh",
     confinement: Sandbox | None = None,
+    began: Callable[[int, Launch], None] | None = None,
 ) -> Ending:
     """Run a command to its end, with no input. Without `errors`, all that it prints goes to `output`.
 
     Cancelling the call ends the command and its children. One that cannot start raises `OSError`.
+    `began` is given the id of its first process.
     """
     line, env = [shell, "-c", command], {**env, **UNATTENDED, **({"PWD": str(folder)} if folder else {})}
     async with confinement.around(line, env) if confinement else nullcontext(Launch(line, env)) as launch:
@@ -88,6 +92,8 @@ async def run_shell(
         )
         transport, child = await uninterrupted(starting)
         try:
+            if began:
+                began(transport.get_pid(), launch)
             with nullcontext() if launch.enclosed else watchdog(transport.get_pid()):
                 ending = await child.wait(transport, seconds)
         finally:
@@ -205,17 +211,17 @@ class Resident:
         self._line = line
         self._running: tuple[socket.socket, subprocess.Popen[bytes]] | None = None
 
-    def send(self, descriptors: Sequence[int]) -> None:
+    def send(self, descriptors: Sequence[int], request: bytes) -> None:
         """It is started at first need, and again if it has ended."""
         if self._running:
             with suppress(ConnectionError):
-                socket.send_fds(self._running[0], [b"."], descriptors)
+                socket.send_fds(self._running[0], [request], descriptors)
                 return
             self._running[0].close()
             self._running[1].poll()
         ours, theirs = socket.socketpair()
         with theirs:
-            socket.send_fds(ours, [b"."], descriptors)
+            socket.send_fds(ours, [request], descriptors)
             quiet = subprocess.DEVNULL
             process = subprocess.Popen(
                 self._line, stdin=theirs.fileno(), stdout=quiet, stderr=quiet, cwd="/", start_new_session=True
@@ -254,7 +260,15 @@ def if_engine_dies(*command: str) -> Iterator[None]:
 
 
 def watchdog(group: int) -> AbstractContextManager[None]:
-    return if_engine_dies("kill", "-s", "TERM", "--", f"-{group}")
+    script = f"from {__name__} import end_session; end_session({group})"
+    return if_engine_dies(sys.executable, "-P", "-c", script)
+
+
+def end_session(session: int) -> None:
+    """What a stop does, for when the engine is no longer there to do it."""
+    signal_session(session, signal.SIGTERM)
+    time.sleep(_GRACE_SECONDS)
+    signal_session(session, signal.SIGKILL)
 
 
 def signal_session(session: int, number: signal.Signals) -> None:

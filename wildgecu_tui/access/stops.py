@@ -38,7 +38,9 @@ def explain_stops(
     if _NO_NETWORK.search(output):
         notes.append(f"The sandbox has no network but its HTTP proxy. For another protocol, use {_OUTSIDE}.")
     if _BACKGROUND.search(command):
-        notes.append("In the sandbox, background processes end with the command.")
+        notes.append(
+            "In the sandbox, what `&` starts ends with the command. To keep it, use background=true."
+        )
     return notes
 
 

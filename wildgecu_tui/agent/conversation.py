@@ -159,7 +159,7 @@ class Conversation:
         else:
             self._wake()
         self._turn.recorder = self._recorder()
-        async with self._turn.recorder:
+        async with self._turn.recorder, self.permissions.processes.attended():
             try:
                 status: TurnStatus = "interrupted"
                 with suppress(asyncio.CancelledError):
@@ -183,9 +183,11 @@ class Conversation:
         self._prepare(["delegate"])
         caller = self._turn.caller.charging(purpose="delegation", session_id="")
         transcript = Transcript([], self._turn.transcript.emit)
-        result = await work(
-            replace(self._turn, caller=caller, transcript=transcript, session=None, guest=True), prompt
-        )
+        turn = replace(self._turn, caller=caller, transcript=transcript, session=None, guest=True)
+        try:
+            result = await work(turn, prompt)
+        finally:
+            caller.runtime.background.end(self._session.id)
         if result.failed:
             raise UserError(result.text)
         return result.text
@@ -322,6 +324,7 @@ def _policy(
         writable=[*config.permissions.writable, *own.permissions.writable],
         readable=[*config.permissions.readable, *own.permissions.readable],
         hosts=[*config.permissions.hosts, *own.permissions.hosts],
+        processes=runtime.background.of(session.id, session.agent, options.run_id),
     )
     for delegate in chain[1:]:
         theirs = runtime.settings.agent_config(delegate, options.environ).permissions

@@ -10,7 +10,11 @@ from wildgecu_tui.text import clip
 
 NO_RESULT = "The call was interrupted, so its outcome is unknown. It may or may not have taken effect."
 _NO_REPLY = "(This turn ended without a reply.)"
-_UNDONE = "[The user changed files with undo or redo. Read them again before you rely on them.\n{}]\n\n"
+# By topic, the notices that tell a model what the user did between two prompts.
+_MEANWHILE = {
+    "undo": "[The user changed files with undo or redo. Read them again before you rely on them.\n{}]\n\n",
+    "command": "[The user ran a command of their own:\n{}]\n\n",
+}
 _IMAGE_TOKENS = 1_500
 
 
@@ -19,13 +23,13 @@ def current(messages: list[Message]) -> list[Message]:
     summary = [message for message in messages if message.kind == "summary"][-1:]
     covered = summary[0].covers if summary else 0
     said: list[Message] = []
-    undone = ""
+    meanwhile = ""
     for message in (message for message in messages if message.id > covered):
-        if message.kind == "notice" and message.topic == "undo":
-            undone += _UNDONE.format(message.content)
-        elif message.kind == "user" and undone:  # it goes with the next prompt, so that roles alternate
-            said.append(replace(message, content=undone + message.content))
-            undone = ""
+        if message.kind == "notice" and message.topic in _MEANWHILE:
+            meanwhile += _MEANWHILE[message.topic].format(message.content)
+        elif message.kind == "user" and meanwhile:  # it goes with the next prompt, so that roles alternate
+            said.append(replace(message, content=meanwhile + message.content))
+            meanwhile = ""
         elif message.kind in ("user", "assistant", "tool"):
             said.append(message)
     return summary + said

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
 T = TypeVar("T")
 # Work of one kind may be waiting for work of a later kind.
-WorkKind = Literal["run", "turn", "delegation", "curation"]
+WorkKind = Literal["run", "turn", "delegation", "process", "curation"]
 
 
 class RunningWork(NamedTuple):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Protocol
 
+from wildgecu_tui.agent.background import Background
 from wildgecu_tui.agent.budget import Meter
 from wildgecu_tui.agent.register import Register
 from wildgecu_tui.agent.settings import Settings
@@ -38,4 +39,5 @@ class Runtime:
         self.mcp = McpServers(home)
         self.debug = False  # log every model request
         self.work = Register()
+        self.background = Background(self.work, publish)
         self.checkpoints = Folders(home, db)

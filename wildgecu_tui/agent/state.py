@@ -43,4 +43,5 @@ async def session_state(
     if state.permission_mode != "ask":
         state.sandbox_problem = await sandbox.problem()
     state.pin, state.waiting = session.pin, session.waiting and bool(state.escalation)
+    state.processes = runtime.background.running_in(session.id)
     return state

@@ -30,12 +30,13 @@ from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import Model, resolve
 from wildgecu_tui.home.rules import denies_every_call
-from wildgecu_tui.protocol.events import Notice
+from wildgecu_tui.protocol.events import Notice, ToolOutput
 from wildgecu_tui.protocol.replay import call_id
 from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.messages import Call, Message
 from wildgecu_tui.store.sessions import Session
 from wildgecu_tui.text import did_you_mean, encodable
+from wildgecu_tui.tools.bash import process
 from wildgecu_tui.tools.mcp.toolbox import Toolbox
 from wildgecu_tui.tools.tool import Result, Tool
 
@@ -157,7 +158,7 @@ class Turn:
         )
         return [
             msgspec.structs.replace(tool.spec, basic=False)
-            if tool.effect == "command" and policy.mode() != "ask"
+            if (tool.effect == "command" or tool is process) and policy.mode() != "ask"
             else tool.spec
             for tool in tools
         ]
@@ -169,6 +170,7 @@ class Turn:
         """The policy for one call. It knows what the model had read, and takes waits off its time."""
         policy, said = self.permissions, self.transcript.messages
         count = next((index for index in reversed(range(len(said))) if said[index].calls), len(said)) + 1
+        known_as = call_id(self.transcript.parent, result.call_id)
 
         def waited(seconds: float) -> None:
             result.seconds -= seconds
@@ -179,7 +181,8 @@ class Turn:
             waited=waited,
             record=record,
             history=lambda: [*policy.history(), *said[:count]],
-            call=call_id(self.transcript.parent, result.call_id),
+            call=known_as,
+            show_output=lambda lines: self.transcript.emit(ToolOutput(known_as, lines)),
         )
 
     def _request(self, record: Record | None = None) -> ModelRequest:

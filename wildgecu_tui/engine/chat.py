@@ -1,6 +1,6 @@
 """Carries out what a client asks about a session."""
 
-from wildgecu_tui.engine import slash
+from wildgecu_tui.engine import processes, slash
 from wildgecu_tui.engine.engine import Engine
 from wildgecu_tui.engine.live import Follower
 from wildgecu_tui.errors import UserError
@@ -44,7 +44,9 @@ async def _message(engine: Engine, client: Follower, request: SendMessage) -> No
         raise UserError("The engine is stopping. Send that again in a moment.")
     check_prompt(request.content)
     asked = slash.Asked(engine, engine.sessions.followed(client, request.session_id), client, request)
-    if not request.literal and (command := slash_list.parse(request.content)):
+    if request.shell and (own := slash_list.shell_command(request.content)):
+        processes.run_own_command(engine, asked.live, client, own, request.tag)
+    elif not request.literal and (command := slash_list.parse(request.content)):
         await slash.run(asked, *command)
     else:
         await asked.send(request.content)

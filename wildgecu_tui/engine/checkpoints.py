@@ -1,7 +1,6 @@
 """Showing and taking back what a session changed, and keeping the checkpoints within their bounds."""
 
 import logging
-import re
 
 from wildgecu_tui.access.spawn import uninterrupted
 from wildgecu_tui.checkpoints.history import History
@@ -19,7 +18,7 @@ from wildgecu_tui.protocol.checkpoints import (
 )
 from wildgecu_tui.protocol.events import Changed, Emit, Notice
 from wildgecu_tui.store import runs, sessions
-from wildgecu_tui.text import clip
+from wildgecu_tui.text import clip, fenced
 
 log = logging.getLogger(__name__)
 
@@ -54,12 +53,12 @@ async def diff_text(engine: Engine, asked: GetDiff) -> str:
     if not (lines := diff.patch()):
         return NOTHING_CHANGED
     patch = clip("\n".join(lines), _MOST_CHARS_IN_CHAT)
-    return f"{diff.summary}\n\n{_fenced(patch, 'diff')}"
+    return f"{diff.summary}\n\n{fenced(patch, 'diff')}"
 
 
 async def revert_text(engine: Engine, command: Undo | Redo) -> str:
     """`/undo` and `/redo` in Markdown."""
-    return _fenced((await _revert(engine, command)).describe(command.DONE))
+    return fenced((await _revert(engine, command)).describe(command.DONE))
 
 
 async def _diff(engine: Engine, command: GetDiff, _emit: Emit | None = None) -> Diff:
@@ -94,12 +93,6 @@ async def _clear(engine: Engine, command: ClearCheckpoints, _emit: Emit) -> int:
 def _history(engine: Engine, command: GetDiff | Undo | Redo) -> History:
     session = sessions.get(engine.db, command.session_id)
     return History(engine.runtime.checkpoints, engine.home.agent(session.agent), session.id, command.until)
-
-
-def _fenced(text: str, language: str = "") -> str:
-    """Names such as `__init__.py` stay as they are, whatever the text holds."""
-    fence = "`" * max([3, *(len(marks) + 1 for marks in re.findall("`+", text))])
-    return f"{fence}{language}\n{text}\n{fence}"
 
 
 HANDLERS: Handlers = {GetDiff: _diff, Undo: _revert, Redo: _revert, ClearCheckpoints: _clear}

@@ -27,6 +27,7 @@ from wildgecu_tui.protocol.events import (
     Report,
     SessionCreated,
     Steered,
+    ToolOutput,
     TurnStarted,
 )
 from wildgecu_tui.protocol.replay import announce
@@ -253,6 +254,25 @@ class LiveSession:
 
         self._enqueue(compact, _Origin(sender, tag, options))
 
+    def perform(self, work: Callable[[Emit], Awaitable[Done]], sender: Follower, tag: str = "") -> None:
+        """Work that needs no model, but waits, shows and is stopped as a turn does."""
+        options = self.options(sender)
+
+        async def take() -> Done | Error:
+            self._history_end = messages.last_id(self.runtime.db, self.session.id)
+            self._since, self._options = time.time(), options
+            ending: Done | Error
+            try:
+                ending = await work(self._emit)
+            except (OSError, sqlite3.Error) as error:
+                ending = Error(explain(error), "error" if self._turn else "refused")
+            if self._turn:
+                self._emit(ending)
+            self._turn = []
+            return ending
+
+        self._enqueue(take, _Origin(sender, tag, options))
+
     def interrupt(self, tag: str = "") -> list[asyncio.Task[Done | Error]]:
         """Stop every turn or, given a tag, only that message's."""
         return register.cancel(turn for turn in self._turns if tag in ("", turn.detail.tag))
@@ -367,6 +387,9 @@ class LiveSession:
             self.deliver(self._mail_environ)
 
     def _emit(self, event: Event) -> None:
+        if isinstance(event, ToolOutput):  # it is soon out of date, so it is neither numbered nor kept
+            self.tell(event)
+            return
         self._seq += 1
         event.session_id, event.seq = self.session.id, self._seq
         self._turn.append(event)

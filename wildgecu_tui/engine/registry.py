@@ -8,12 +8,24 @@ from wildgecu_tui.engine.jobs import task_handlers
 from wildgecu_tui.engine.jobs.scheduler import Scheduler
 from wildgecu_tui.engine.jobs.tasks import Tasks
 from wildgecu_tui.engine.notifier import Notifier
+from wildgecu_tui.engine.processes import ProcessKeeper
 from wildgecu_tui.engine.storage import DatabaseWatch
 from wildgecu_tui.engine.telegram.service import Telegram
 from wildgecu_tui.engine.warm_up import WarmUp
 from wildgecu_tui.engine.watcher import Watcher
 
-SERVICES = (Watcher, DatabaseWatch, WarmUp, Scheduler, Tasks, Curator, Notifier, checkpoints.Bounds, Telegram)
+SERVICES = (
+    Watcher,
+    DatabaseWatch,
+    WarmUp,
+    Scheduler,
+    Tasks,
+    Curator,
+    Notifier,
+    checkpoints.Bounds,
+    ProcessKeeper,
+    Telegram,
+)
 HANDLERS: Handlers = {
     **handlers.HANDLERS,
     **checkpoints.HANDLERS,

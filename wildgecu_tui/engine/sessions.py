@@ -118,6 +118,7 @@ class LiveSessions:
         await asyncio.gather(*(task for live in lives for task in live.interrupt()), return_exceptions=True)
         for live in lives:
             self._live.pop(live.session.id, None)
+            self._runtime.background.end(live.session.id)
 
     def _check(self, request: Join) -> None:
         for rule in request.allow:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from wildgecu_tui.agent.attachments import mentioned_files
 from wildgecu_tui.agent.state import session_state
-from wildgecu_tui.engine import agent_command, checkpoints, models
+from wildgecu_tui.engine import agent_command, checkpoints, models, processes
 from wildgecu_tui.engine.engine import Engine
 from wildgecu_tui.engine.jobs.slash import inbox_text, jobs_text
 from wildgecu_tui.engine.live import Follower, LiveSession
@@ -265,6 +265,7 @@ _ANSWERS: dict[str, Callable[[Asked, str], Awaitable[str | None]]] = {
     "diff": _diff,
     "undo": _undo,
     "redo": _redo,
+    "processes": lambda asked, args: processes.slash_answer(asked.live, args),
     "todos": _todos,
     "memory": _memory,
     "jobs": _jobs,

@@ -52,6 +52,15 @@ class SessionCreated(Event, tag="session.created"):
     running: bool = False
 
 
+class ProcessInfo(Struct):
+    """A command that runs in the background."""
+
+    id: int
+    command: str
+    started_at: float
+    confined: bool = False
+
+
 class SessionState(Event, tag="session.state"):
     """Sent on joining a session, after each turn, and when a command changes it."""
 
@@ -63,6 +72,7 @@ class SessionState(Event, tag="session.state"):
     permission_mode: PermissionMode = "ask"
     sandbox_problem: str = ""  # why commands cannot be confined, when the mode would confine them
     effort: str = ""  # the session's, else the primary's own; empty where the provider decides
+    processes: list[ProcessInfo] = []
 
 
 class TurnStarted(Event, tag="turn.started"):
@@ -107,6 +117,13 @@ class ToolCall(Event, tag="tool_call"):
     agent: str
     id: str
     parent: str = ""  # the id of the call that delegated this work
+
+
+class ToolOutput(Event, tag="tool_output"):
+    """The last lines of a command that is still running. Each replaces the one before, and none is stored."""
+
+    id: str
+    content: str
 
 
 class ToolResult(Event, tag="tool_result"):
@@ -241,6 +258,7 @@ AnyEvent = (
     | Chunk
     | Reasoning
     | ToolCall
+    | ToolOutput
     | ToolResult
     | TodoSnapshot
     | Notice

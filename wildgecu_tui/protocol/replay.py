@@ -1,5 +1,6 @@
 """Stored messages as the events that once announced them, so that a screen draws both alike."""
 
+import json
 from collections.abc import Iterable, Iterator
 from typing import cast
 
@@ -21,6 +22,7 @@ from wildgecu_tui.store.messages import Message
 from wildgecu_tui.text import clip
 
 COMPACTED = "Older turns were summarised to make room. The history is kept whole."
+OWN_COMMAND = "shell"  # stands as the tool of a command that the user ran with `!`
 _SHOWN_RESULT_CHARS = 8_000
 
 
@@ -48,10 +50,24 @@ def announce(message: Message, parent: str = "") -> Iterator[Event]:
             yield ToolResult(known_as, shown, message.failed, message.diff, message.seconds, message.confined)
         case "summary" if not parent:
             yield Notice(COMPACTED, "compaction")
+        case "notice" if message.topic == "command":
+            yield from own_command(message)
         case "notice":
             yield Notice(
                 message.content, cast(Topic, message.topic), message.id * (message.topic == "changes")
             )
+
+
+def own_command(record: Message) -> tuple[TurnStarted, ToolCall, ToolResult]:
+    """The user's own command is shown as a turn of one call."""
+    call = record.calls[0]
+    command = json.loads(call.arguments)["command"]
+    output = clip(record.content.removeprefix(f"$ {command}\n"), _SHOWN_RESULT_CHARS)
+    return (
+        TurnStarted(f"!{command}", message_id=record.id),
+        ToolCall(call.name, call.arguments, "", call.id),
+        ToolResult(call.id, output, record.failed, seconds=record.seconds),
+    )
 
 
 def replay(messages: Iterable[Message], parent: str = "") -> Iterator[Event]:

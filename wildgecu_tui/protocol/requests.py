@@ -63,6 +63,7 @@ class SendMessage(Request, tag="message"):
     literal: bool = False  # a prompt, even if it begins with a slash
     tag: str = ""  # comes back on `turn.started`, a command's answer or a refusal, so a client knows its own
     steer: bool = False  # a running turn takes it in, with `turn.steered`; else it gets a turn of its own
+    shell: bool = False  # `!COMMAND` runs as the user's own command; without this, it is a prompt
 
 
 class Interrupt(Request, tag="session.interrupt"):

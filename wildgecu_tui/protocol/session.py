@@ -112,10 +112,17 @@ class SessionClient:
         return [*filter(None, [self.running]), *self._waiting.values()]
 
     def prompt(
-        self, text: str, *, role: Role | None = None, attach: bool = False, literal: bool = False
+        self,
+        text: str,
+        *,
+        role: Role | None = None,
+        attach: bool = False,
+        literal: bool = False,
+        shell: bool = False,
     ) -> OwnTurn:
         """Send a prompt or a slash command. A prompt waits for the turns before it."""
         turn = OwnTurn(SendMessage(self.session_id, text, role, attach, literal, os.urandom(8).hex()))
+        turn.message.shell = shell
         self._send(turn.message)
         self._waiting[turn.message.tag] = turn
         return turn

@@ -8,6 +8,7 @@ from wildgecu_tui.home.mcp_catalog import prompts_of
 from wildgecu_tui.home.skills import load_skills
 
 _COMMAND = re.compile(r"/([A-Za-z0-9][\w.-]*(?::[\w.-]+)?)(?:\s+(.*))?", re.DOTALL)
+_OWN_COMMAND = re.compile(r"!(?![!=?]|\[\S)\s*(\S.*)", re.DOTALL)
 
 
 class SlashCommand(NamedTuple):
@@ -35,6 +36,7 @@ BUILT_IN = (
     SlashCommand("diff", "What the last turn, or the whole session, changed", "[session]"),
     SlashCommand("undo", "Take back the last turn's changes, to all files or to one", "[FILE]"),
     SlashCommand("redo", "Reverse the last undo"),
+    SlashCommand("processes", "Show or stop this session's background processes", "[stop NUMBER]"),
     SlashCommand("jobs", "This agent's scheduled jobs"),
     SlashCommand("inbox", "What the agents did while you were away"),
     SlashCommand("memory", "What this agent remembers"),
@@ -62,6 +64,12 @@ def available(home: Home) -> list[SlashCommand]:
 
 def built_in(name: str) -> SlashCommand | None:
     return next((command for command in BUILT_IN if name.lower() in (command.name, *command.aliases)), None)
+
+
+def shell_command(text: str) -> str | None:
+    """The command of `!COMMAND`. Text such as `!!!` or `![a picture](a.png)` has none."""
+    match = _OWN_COMMAND.fullmatch(text.strip())
+    return match[1] if match else None
 
 
 def parse(text: str) -> tuple[str, str] | None:

@@ -1,12 +1,12 @@
 """A session as Markdown, for people to read."""
 
-import re
 from datetime import datetime
 
 from wildgecu_tui.store import messages
 from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.messages import Message
 from wildgecu_tui.store.sessions import Session
+from wildgecu_tui.text import fenced
 
 
 def as_markdown(db: Database, session: Session) -> str:
@@ -33,14 +33,9 @@ def _blocks(message: Message) -> list[str]:
         case "user":
             return [message.content, *(f"Attached: {file.name}" for file in message.attachments)]
         case "assistant":
-            return [message.content, *(_fenced(f"{call.name} {call.arguments}") for call in message.calls)]
-        case "tool":
-            return [_fenced(message.content)]
+            return [message.content, *(fenced(f"{call.name} {call.arguments}") for call in message.calls)]
+        case "tool" | "notice" if message.kind == "tool" or message.calls:
+            return [fenced(message.content)]
         case "notice" | "error":
             return ["> " + message.content.replace("\n", "\n> ")]
     return []
-
-
-def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text.rstrip()}\n{fence}"

@@ -1,6 +1,6 @@
 """The tools that need nothing but a `Context`. A new one is added here."""
 
-from wildgecu_tui.tools.bash import bash
+from wildgecu_tui.tools.bash import bash, process
 from wildgecu_tui.tools.clock import get_current_time
 from wildgecu_tui.tools.edit import edit_file, write_file
 from wildgecu_tui.tools.read import list_dir, read_file, read_skill
@@ -16,6 +16,7 @@ TOOLS: list[Tool[Context]] = [
     find_files,
     grep,
     bash,
+    process,
     fetch_url,
     web_search,
     get_current_time,

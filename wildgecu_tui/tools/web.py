@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import nullcontext
 
 from wildgecu_tui.access.action import Action, Permit
 from wildgecu_tui.errors import UserError
@@ -26,7 +27,8 @@ async def fetch_url(context: Context, permit: Permit, url: str, offset: int = 0,
     from wildgecu_tui.tools.download import download
     from wildgecu_tui.tools.page_text import page_text
 
-    page = await download(context, url, permit)
+    async with nullcontext() if permit.action.public else context.permissions.processes.reachable():
+        page = await download(context, url, permit)
     if documents.image_type(page.body):
         result = Result.of_image(documents.as_image(page.url, page.body))
     elif documents.is_pdf(page.body):

@@ -1,6 +1,5 @@
 """A run's `check`: a shell command that says whether the work was really done."""
 
-import shutil
 from collections.abc import Mapping
 
 from wildgecu_tui.access import sandbox
@@ -8,7 +7,7 @@ from wildgecu_tui.access.action import Action
 from wildgecu_tui.access.environment import child_environment
 from wildgecu_tui.access.output import Output
 from wildgecu_tui.access.policy import Denied, Policy
-from wildgecu_tui.access.spawn import run_shell
+from wildgecu_tui.access.processes import ShellCommand
 from wildgecu_tui.errors import UserError
 
 RETRIES = 2  # how often each role is sent back to work
@@ -19,15 +18,8 @@ _HEAD_BYTES, _TAIL_BYTES = 2_000, 8_000  # a test runner sums up at the end
 async def failure(command: str, policy: Policy, environ: Mapping[str, str] | None) -> str | None:
     """None if the command exits with 0. Else how it ended, and on the next lines what it printed."""
     env, output = child_environment(policy.home, environ), Output(_HEAD_BYTES, _TAIL_BYTES)
-    ending = await run_shell(
-        command,
-        env=env,
-        seconds=TIMEOUT_SECONDS,
-        output=output.add,
-        folder=policy.workdir,
-        shell=shutil.which("bash", path=env.get("PATH")) or "/bin/sh",
-        confinement=await _confinement(command, policy.unattended()),
-    )
+    whole = ShellCommand(command, env, policy.workdir, await _confinement(command, policy.unattended()))
+    ending = await policy.processes.run(whole, TIMEOUT_SECONDS, output.add)
     if ending.code == 0:
         return None
     how = "was stopped, since it did not end" if ending.code is None else f"exited with {ending.code}"

@@ -246,7 +246,7 @@ class Conversation:
     def _advance(self) -> None:
         if self.joined and self.queue and not self._running and self._sent is None:
             try:
-                self._sent = self._session.prompt(self.queue[0], attach=True)
+                self._sent = self._session.prompt(self.queue[0], attach=True, shell=True)
                 self.queue.popleft()
             except UserError as error:
                 self.receive(Error(str(error), "refused"))

@@ -10,6 +10,7 @@ from wildgecu_tui.protocol.events import (
     Notice,
     Reasoning,
     ToolCall,
+    ToolOutput,
     ToolResult,
     TurnStarted,
 )
@@ -45,6 +46,8 @@ class Timeline:
                 self._add(PromptBlock(event.prompt, event.attachments))
             case ToolCall():
                 self._begin_step(event)
+            case ToolOutput() if event.id in self.open_steps:
+                self.open_steps[event.id].show(event.content)
             case ToolResult() if event.id in self.open_steps:
                 self.open_steps.pop(event.id).finish(event)
             case Notice(topic="changes"):

@@ -9,6 +9,7 @@ from typing import Any
 from textual.content import Content
 
 from wildgecu_tui.protocol.events import ToolCall, ToolResult
+from wildgecu_tui.protocol.replay import OWN_COMMAND
 from wildgecu_tui.text import clip, one_line, plural, span
 from wildgecu_tui.tui.drawing.diff import diff_blocks, diff_summary
 from wildgecu_tui.tui.drawing.entries import Folding, more
@@ -19,6 +20,7 @@ _PATHS = ("path", "file_path")
 _DELEGATIONS = ("delegate_to_agent", "spawn_agent")
 _LIVE_STEPS = 6
 _FAILURE_ROWS = 8
+_OWN_COMMAND_ROWS = 24
 _MOST_CHARS = 8_000
 _RAIL = Content.styled("│ ", "$border-blurred")
 
@@ -33,11 +35,17 @@ class StepBlock(Folding):
         self._result: ToolResult | None = None
         self._opened_itself = False
         self._started = time.monotonic()
+        self._last_lines = ""
+        self._is_users = call.name == OWN_COMMAND and not call.agent
+
+    def show(self, last_lines: str) -> None:
+        self._last_lines = last_lines
+        self.invalidate()
 
     def finish(self, result: ToolResult | None) -> None:
         """With no result, the turn ended before the call did."""
         self.running, self._result = False, result
-        if result and result.failed and not self.is_open:
+        if result and (result.failed or self._is_users) and not self.is_open:
             self.is_open = self._opened_itself = True
         self.invalidate()
 
@@ -58,10 +66,14 @@ class StepBlock(Folding):
         body = [line for step in steps for line in step.lines(inner)]
         if self._opened_itself:
             body += self._output(inner)
-            if len(body) > _FAILURE_ROWS + 1:
-                body[:-_FAILURE_ROWS] = [more(len(body) - _FAILURE_ROWS, partial(self.set_open, True))]
+            rows = _OWN_COMMAND_ROWS if self._is_users else _FAILURE_ROWS
+            if len(body) > rows + 1:
+                body[:-rows] = [more(len(body) - rows, partial(self.set_open, True))]
         elif self.is_open:
             body = [*self._input(inner), *body, *self._output(inner)]
+        if self.running:
+            last = (plain(line, "$text-muted") for line in self._last_lines.splitlines())
+            body += [Line(line.truncate(inner, ellipsis=True)) for line in last]
         return [Line(self._title(width), on_click=self.toggle), *indent(body, _RAIL)]
 
     @cached_property
@@ -74,6 +86,8 @@ class StepBlock(Folding):
 
     @cached_property
     def _subject(self) -> str:
+        if self._call.name == "process":
+            return " ".join(str(self._arguments.get(key) or "") for key in ("action", "id", "until"))
         for key in (*_SUBJECTS, *self._arguments):
             if isinstance(value := self._arguments.get(key), str):
                 inside = key in _PATHS and self._folder and PurePath(value).is_relative_to(self._folder)
@@ -93,6 +107,8 @@ class StepBlock(Folding):
             subject = f"“{subject}”"
         seconds = result.seconds if result else time.monotonic() - self._started if self.running else 0
         notes = ["confined" if result and result.confined else "", self._duration(seconds)]
+        if self._call.name == "bash" and arguments.get("background") is True:
+            notes[-1] = "background"
         facts = [
             diff_summary(result.diff if result else ""),
             Content.styled(plural(len(self.steps), "call") if self.steps else "", "$text-muted"),

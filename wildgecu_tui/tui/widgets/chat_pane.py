@@ -189,6 +189,8 @@ class ChatPane(Vertical):
             notes.append(f"{spinner()} Working · {span(time.time() - conversation.busy_since)}")
         elif conversation.queue and not self.app.engine.problem:
             notes.append(f"{spinner()} Starting the engine")
+        if slash.shell_command(self.prompt.document.get_line(0)):
+            notes.append("Your own command, outside the sandbox")
         if not self.transcript.following:
             notes.append("↓ More below")
         if (title := " · ".join(notes)) != self._title:

@@ -3,6 +3,7 @@
 from textual.content import Content
 from textual.widgets import Static
 
+from wildgecu_tui.protocol.events import ProcessInfo
 from wildgecu_tui.store.sessions import Todo
 from wildgecu_tui.text import one_line
 from wildgecu_tui.tui.chat.conversation import CARRY_OUT, Conversation
@@ -11,6 +12,7 @@ from wildgecu_tui.tui.team import Team
 
 _TODO_ROWS = 4
 _QUEUE_ROWS = 3
+_PROCESS_ROWS = 3
 _TODO_LOOKS = {
     "completed": ("✓", "$success", "$text-muted"),
     "in_progress": ("▸", "$primary", "bold"),
@@ -26,6 +28,7 @@ class Tray(Static):
 
     def present(self, conversation: Conversation, team: Team, problem: str) -> None:
         rows = [] if conversation.approvals else _todos(conversation.todos)
+        rows += _processes(conversation.state.processes if conversation.joined else [])
         rows += _queue(list(conversation.queue))
         if conversation.offer and not conversation.busy_since:
             where = f" in {conversation.mode.after_plan}" if conversation.offer is CARRY_OUT else ""
@@ -55,6 +58,20 @@ def _todos(todos: list[Todo]) -> list[Content]:
         mark, mark_style, style = _TODO_LOOKS[todo.status]
         rows.append(Content.assemble((mark, mark_style), " ", (one_line(todo.content, 200), style)))
     return rows
+
+
+def _processes(running: list[ProcessInfo]) -> list[Content]:
+    rows = [
+        Content.assemble(("● ", "$success"), (f"process {it.id}  ", "$text-muted"), one_line(it.command, 50))
+        for it in running
+    ]
+    if len(rows) > _PROCESS_ROWS:
+        rows[_PROCESS_ROWS - 1 :] = [
+            Content.styled(f"● and {len(rows) - _PROCESS_ROWS + 1} more", "$success")
+        ]
+    if rows:
+        rows[-1] += Content.styled("  /processes", "$text-disabled")
+    return [clickable(row, "screen.command('/processes')") for row in rows]
 
 
 def _queue(texts: list[str]) -> list[Content]:

@@ -1,0 +1,31 @@
+"""Running commands and background processes in the chat."""
+
+from tests.support.model_server import Reply, call
+from tests.tui.driving import open_app, say, see, see_no, write
+
+
+async def test_a_command_shows_its_last_lines_and_a_process_stays_in_view(engine, home, configure, server):
+    configure(permissions={"allow": ["bash"]})
+    counts = r"seq 101 120; printf '10%%\r[b]99%%'; until test -e go; do sleep 0.02; done"
+    calls = [call("bash", command="sleep 600", background=True), call("bash", command=counts)]
+    server.script(Reply(calls=calls), "All done.")
+    async with open_app(home) as pilot:
+        await say(pilot, "Go")
+        assert "│ 116" not in await see(pilot, "│ 117", "│ [b]99%", "● process 1  sleep 600")
+        (home.workspace / "go").touch()
+        assert "│ 117" not in await see(pilot, "All done.", "● process 1")
+        await say(pilot, "/processes stop 1")
+        await see(pilot, "Process 1 was stopped.")
+        await see_no(pilot, "● process 1")
+
+
+async def test_the_users_own_command_shows_its_output_and_is_kept(engine, home, server):
+    async with open_app(home) as pilot:
+        await write(pilot, "!echo $((6 * 7))")
+        await see(pilot, "Your own command")
+        await pilot.press("enter")
+        await see(pilot, "✓ shell", "│ 42")
+        session_id = pilot.app.tab.pane.conversation.session_id
+    async with open_app(home, session_id=session_id) as pilot:
+        await see(pilot, "!echo $((6 * 7))", "│ 42")
+    assert not server.requests
