@@ -1,13 +1,17 @@
 """What a model is told, and how much of it a small one gets."""
 
 import platform
+import re
+import time
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from tests.support.model_server import Reply, call
+from wildgecu_tui.home.config import load_config
 from wildgecu_tui.home.files import write_text
+from wildgecu_tui.home.jobs import load_jobs
 
 ZONE = "Pacific/Kiritimati"
 
@@ -102,3 +106,22 @@ def test_a_command_or_an_agent_called_as_a_tool_is_answered_with_the_way(home, s
     server.script(call(name, text="rain"), "Sorry.")
     chat().say("Go")
     assert advice in server.requests[1].results[0]
+
+
+def test_half_an_hour_is_thirty_minutes_in_any_zone(configure, server, chat, home):
+    configure(timezone="America/Denver")
+    server.script(call("schedule_job", name="bread", schedule="@in 30m", prompt="Bread."), "Done.")
+    before = time.time()
+    chat(yes=True).say("remind me in half an hour")
+    (job,) = load_jobs(home, load_config(home))
+    (due,) = job.schedule.upcoming(2, before)
+    assert before - 1 <= due.timestamp() - 1800 <= time.time() + 1
+    assert f"{due.astimezone(ZoneInfo('America/Denver')):%H:%M}" in server.requests[1].results[0]
+
+
+def test_an_images_type_comes_from_its_bytes(server, chat, home):
+    home.workspace.mkdir(exist_ok=True)
+    (home.workspace / "photo.png").write_bytes(b"\xff\xd8\xff\xe0" + bytes(20))
+    (home.workspace / "true.png").write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(20))
+    chat().say("Compare @photo.png with @true.png", attach=True)
+    assert re.findall(r"data:(image/\w+)", server.requests[0].text) == ["image/jpeg", "image/png"]

@@ -55,6 +55,8 @@ async def test_a_tool_calling_turn_keeps_its_signature_and_asks_for_caching(prov
     assert PIXEL.partition(",")[2] in json.dumps(sent.raw)
     if name in CACHE_MARKS:
         assert json.dumps(sent.raw).count(CACHE_MARKS[name]) == 2
+    if name == "bedrock":  # whose own limit of 4,096 would cut a long file short
+        assert sent.raw["inferenceConfig"]["maxTokens"] == 32_000
     assert ("AKIADUMMY" if name == "bedrock" else KEY) in str(sent.headers)
 
     assert (await ask(model, *history)).streamed == "Bare."
