@@ -12,7 +12,7 @@ from tests.support.model_server import Reply, call
 from tests.support.waiting import wait_until
 from wildgecu_tui.home.config import load_agent_config
 from wildgecu_tui.home.files import write_text
-from wildgecu_tui.home.skills import add_skill
+from wildgecu_tui.home.skill_files import add_skill
 from wildgecu_tui.store import messages, sessions
 
 

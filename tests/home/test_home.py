@@ -7,7 +7,8 @@ import pytest
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.files import FileError, read_text, write_text
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.skills import add_skill, load_skills, remove_skill
+from wildgecu_tui.home.skill_files import add_skill, remove_skill
+from wildgecu_tui.home.skills import load_skills
 
 
 def mode(path):

@@ -2,7 +2,8 @@ import pytest
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.files import write_text
-from wildgecu_tui.home.skills import load_skills, remove_skill
+from wildgecu_tui.home.skill_files import remove_skill
+from wildgecu_tui.home.skills import load_skills
 
 SKILL = "---\ndescription: d\n---\nBody"
 

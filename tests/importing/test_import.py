@@ -16,7 +16,8 @@ from wildgecu_tui.home.config import Config, load_config
 from wildgecu_tui.home.env import read_dotenv, save_secret
 from wildgecu_tui.home.files import write_text
 from wildgecu_tui.home.jobs import load_jobs
-from wildgecu_tui.home.skills import add_skill, load_skills
+from wildgecu_tui.home.skill_files import add_skill
+from wildgecu_tui.home.skills import load_skills
 
 SKILL = "---\nname: {}\ndescription: {}\n---\nSteps.\n"
 

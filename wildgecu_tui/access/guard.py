@@ -8,6 +8,7 @@ from typing import Literal
 
 from wildgecu_tui.access.repository import links_in
 from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.skills import added_folders
 
 Zone = Literal["outside", "workspace", "skills", "closed"]
 # A file is known by its device and inode, which hard links and other spellings share.
@@ -32,6 +33,8 @@ class Guard:
             for link in (agent.skills, *links_in(agent.skills)):
                 if not closed._leads_back(link, agent):
                     opened[link] = "skills"
+        for folder in added_folders(speaker):
+            opened[folder] = "skills"
         if not closed._leads_back(owner.workspace, owner):
             opened[owner.workspace] = "workspace"
         # What is open comes last, since one linked skill can belong to several agents.

@@ -16,7 +16,7 @@ from wildgecu_tui.access.guard import Guard, Zone
 from wildgecu_tui.access.processes import Processes
 from wildgecu_tui.access.repository import steers_git
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home import rules
+from wildgecu_tui.home import manual, rules
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.modes import PermissionMode, strictest
 from wildgecu_tui.protocol.events import Approval
@@ -199,7 +199,11 @@ class Policy:
     async def _why_a_path_asks(self, path: Path, *, write: bool) -> str | None:
         inside = path.is_relative_to(self.folder)
         if not write:
-            free = self.is_readable(path) or (await self.guard()).zone(path) == "skills"
+            free = (
+                self.is_readable(path)
+                or path.is_relative_to(manual.FOLDER)
+                or (await self.guard()).zone(path) == "skills"
+            )
         elif self.mode() == "auto":
             free = inside or self._among(path, self.writable)
         else:

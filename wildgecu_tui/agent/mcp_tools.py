@@ -29,7 +29,7 @@ async def open_toolbox(caller: Caller, model: Model, deny: list[str], notify: No
 
 
 async def _room(caller: Caller, model: Model) -> float:
-    if model.is_cli:  # it is told its tools once a turn, so none could be added later
+    if model.is_external:  # it is told its tools once a turn, so none could be added later
         return math.inf
     facts = await prices.facts(model, caller.home, caller.env)
     return min(MAX_SCHEMA_CHARS, facts.context_window // 2)  # in characters, so an eighth of the window

@@ -8,6 +8,7 @@ from string import Template
 
 from wildgecu_tui.access.policy import Policy
 from wildgecu_tui.agent.project import project_notes
+from wildgecu_tui.home import manual
 from wildgecu_tui.home.config import Config, describe_agent
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.home.home import Home
@@ -18,7 +19,10 @@ from wildgecu_tui.text import one_line
 _FOLDER = Path(__file__).parent / "prompts"
 _SKILLS = "Skills (load one with read_skill before you use it)"
 _SKILL_LINES = re.compile(rf"(?<=^# {re.escape(_SKILLS)}\n\n)(- .*\n)+", re.MULTILINE)
+_MANUAL = f"- {manual.NAME}: {manual.DESCRIPTION}\n"
 _SHORT_SKILL_CHARS = 120
+_SKILL_LIST_CHARS = 4000
+_SKILL_NAMES_CHARS = 2000
 _WORKDIR = re.compile(r"(?<=^# Here and now\n\n)Your working folder is .*\n", re.MULTILINE)
 
 
@@ -44,12 +48,11 @@ def agent_prompt(
     """
     base = Template(instructions("base")).substitute(name=home.name, rules=instructions("rules"))
     told = (Template(instructions(name)).safe_substitute(target=target or home.name) for name in situations)
-    skills = (f"- {skill.name}: {one_line(skill.description, 1024)}" for skill in load_skills(home))
     sections = {
         "Your soul": read_text(home.soul_file),
         "Your memory": read_text(home.memory_file) if memory else "",
         "About the user": read_text(home.user_file),
-        _SKILLS: "\n".join(skills),
+        _SKILLS: _skill_lines(home),
         "Other agents": "\n".join(_colleague(other) for other in home.agents() if other != home),
         "This project's AGENTS.md": project_notes(policy or Policy(home, workdir)).text
         if "code" in situations
@@ -74,10 +77,29 @@ def shortened(system: str) -> str:
         system = system.replace(instructions(name), instructions(f"short/{name}"), 1)
     # Shown the folder's path, a small model copies it into every call, and gets it wrong.
     system = _WORKDIR.sub("File paths are relative to your working folder.\\n", system)
+    # The manual's pages would not fit its window.
+    system = system.replace(_MANUAL, "", 1).replace(f"# {_SKILLS}\n\n\n", "", 1)
     return _SKILL_LINES.sub(
         lambda lines: "".join(f"{one_line(line, _SHORT_SKILL_CHARS)}\n" for line in lines[0].splitlines()),
         system,
     )
+
+
+def lists_skills(system: str) -> bool:
+    return f"# {_SKILLS}\n" in system
+
+
+def _skill_lines(home: Home) -> str:
+    """The more skills there are, the less is said of each, until only names are left."""
+    skills = [skill for skill in load_skills(home) if skill.for_model]
+    built_in = "" if any(skill.name == manual.NAME for skill in skills) else _MANUAL
+    for width in (1024, 240, 80):
+        lines = "".join(f"- {skill.name}: {one_line(skill.description, width)}\n" for skill in skills)
+        if len(lines) <= _SKILL_LIST_CHARS:
+            return built_in + lines
+    nearest_first = sorted(skills, key=lambda skill: skill.folder.parent != home.skills)
+    names = one_line(", ".join(skill.name for skill in nearest_first), _SKILL_NAMES_CHARS)
+    return f"{built_in}There are {len(skills)} more. To search them, give read_skill a few words. {names}"
 
 
 def _colleague(home: Home) -> str:

@@ -6,10 +6,9 @@ from string import Template
 
 import msgspec
 
-from wildgecu_tui.agent.prompt import instructions, shortened
+from wildgecu_tui.agent.prompt import instructions, lists_skills, shortened
 from wildgecu_tui.backends.base import ModelRequest, ToolSpec
 from wildgecu_tui.backends.prices import Facts
-from wildgecu_tui.home.skills import load_skills
 from wildgecu_tui.store.messages import Call, Message
 from wildgecu_tui.text import clip
 
@@ -41,14 +40,15 @@ def fitted(request: ModelRequest, facts: Facts) -> ModelRequest:
     if not (facts.small and request.tools):
         return request
     colleague = next((other.name for other in request.home.agents() if other != request.home), "")
-    useless = {"delegate_to_agent": not colleague, "read_skill": not load_skills(request.home)}
+    system = shortened(request.system)
+    useless = {"delegate_to_agent": not colleague, "read_skill": not lists_skills(system)}
     ours = [_narrowed(tool) for tool in request.tools if tool.name in _TOOLS and not useless.get(tool.name)]
     # A helper that was given only other tools keeps them.
     tools = [*ours, *(tool for tool in request.tools if "__" in tool.name)] or request.tools
     most = facts.context_window  # in characters, so about a quarter of the window
     return replace(
         request,
-        system=shortened(request.system),
+        system=system,
         tools=tools,
         examples=list(_examples(tools, colleague)),
         messages=[

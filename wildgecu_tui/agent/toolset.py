@@ -13,6 +13,7 @@ from wildgecu_tui.home.rules import NETWORK
 from wildgecu_tui.text import did_you_mean
 from wildgecu_tui.tools import scheduling
 from wildgecu_tui.tools.registry import TOOLS
+from wildgecu_tui.tools.skills import save_skill
 from wildgecu_tui.tools.tool import Context, Tool
 
 
@@ -42,6 +43,7 @@ _BUILT_IN = [
     Offer(update_todos, _in_session),
     Offer(remember, _own_chat),
     Offer(forget, _own_chat),
+    Offer(save_skill, lambda turn: not turn.guest),
     Offer(search_history, _agents),
     Offer(delegate_to_agent, _agents),
     Offer(spawn_agent, _agents),

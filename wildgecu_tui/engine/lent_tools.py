@@ -3,12 +3,12 @@
 from wildgecu_tui.backends.external import lending
 from wildgecu_tui.engine.engine import Engine, Handlers
 from wildgecu_tui.protocol.events import Emit
-from wildgecu_tui.protocol.lent_tools import CallLentTool, LentTool, ListLentTools
+from wildgecu_tui.protocol.lent_tools import CallLentTool, LentResult, LentTool, ListLentTools
 
 
 async def _answer(
     _engine: Engine, command: ListLentTools | CallLentTool, _emit: Emit
-) -> list[LentTool] | str:
+) -> list[LentTool] | LentResult | str:
     return await lending.find(command.token).answer(command)
 
 

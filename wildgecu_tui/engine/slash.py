@@ -1,5 +1,6 @@
 """The engine's side of the slash commands. Each answers in Markdown, or starts a turn."""
 
+import asyncio
 import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
@@ -12,12 +13,14 @@ from wildgecu_tui.engine.jobs.slash import inbox_text, jobs_text
 from wildgecu_tui.engine.live import Follower, LiveSession
 from wildgecu_tui.engine.mcp import prompt_attachments
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.home import manual
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.effort import EFFORTS
 from wildgecu_tui.home.files import read_text
+from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import resolve, short_name
 from wildgecu_tui.home.modes import MODES
-from wildgecu_tui.home.skills import load_skills
+from wildgecu_tui.home.skills import Skill, find_skill, why_not_loaded
 from wildgecu_tui.protocol import slash
 from wildgecu_tui.protocol.checkpoints import GetDiff, Redo, Undo, is_whole
 from wildgecu_tui.protocol.events import Done, Event, Notice, Steered, TurnStarted
@@ -79,8 +82,8 @@ async def run(asked: Asked, name: str, args: str) -> None:
         raise UserError(f"/{name} works in the app only.")
     if command:
         answer = await _ANSWERS[command.name](asked, args)
-    elif skill := next((skill for skill in load_skills(asked.live.home) if skill.name == name), None):
-        body = f"Follow this skill. Its files are in {skill.folder}.\n\n{skill.body}"
+    elif skill := await asyncio.to_thread(_skill, asked.live.home, name):
+        body = f"Follow this skill. Its files are in {skill.folder}.\n\n{skill.filled(args)}"
         await asked.send(f"/{name} {args}".strip(), attachments=[Attachment(f"skill {name}", body)])
         return
     elif prompt := await prompt_attachments(asked.engine, asked.live.home, asked.environ, name, args):
@@ -95,6 +98,15 @@ async def run(asked: Asked, name: str, args: str) -> None:
         )
     if answer is not None:
         asked.live.answer(asked.client, Done(answer, "command", tag=asked.request.tag))
+
+
+def _skill(home: Home, name: str) -> Skill | None:
+    try:
+        return find_skill(home, name)
+    except UserError:
+        if why_not_loaded(home, name):
+            raise
+        return manual.find(name)
 
 
 async def _new(asked: Asked, _args: str) -> str:

@@ -23,6 +23,10 @@ class Document(NamedTuple):
         return self.opening.count("\n") + 1
 
 
+def begins(text: str) -> bool:
+    return bool(_OPENING.match(text))
+
+
 def split(text: str, path: Path) -> Document:
     opening = _OPENING.match(text)
     if not opening:

@@ -10,9 +10,9 @@ from msgspec import Struct, field
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import front_matter
-from wildgecu_tui.home.config import AgentConfig, Config, parse
-from wildgecu_tui.home.files import FileError, read_text, write_text
-from wildgecu_tui.home.home import MAIN, Home, check_file_name
+from wildgecu_tui.home.config import load_agent_config, load_config
+from wildgecu_tui.home.files import FileError, read_text
+from wildgecu_tui.home.home import MAIN, Home
 from wildgecu_tui.home.yaml_read import Warn, decode, ignore
 from wildgecu_tui.text import did_you_mean
 
@@ -22,7 +22,14 @@ _LOOSE_KEY = re.compile(
 )
 _MAX_DEPTH = 6
 _SUPPORT_FOLDERS = ("assets", "examples", "node_modules", "references", "scripts", "templates", "venv")
-_NOT_A_SKILL = re.compile(r"readme|description|licen[sc]e|contributing|changelog|index", re.IGNORECASE)
+_LIKE_A_SKILL = re.compile(
+    r"(?i)(?!readme|description|licen[sc]e|contributing|changelog|agents).*\.(md|md\.txt|zip|skill)"
+)
+# Other programs keep caches and notes on a category among their skills. A stray skill is named by itself.
+_SAYS_NOTHING = re.compile(rf"{_LIKE_A_SKILL.pattern}|.*\.json|description\.md")
+_ARGUMENTS = re.compile(r"\$ARGUMENTS(?:\[(\d{1,3})\])?")
+_OWN_FOLDER = re.compile(r"\$\{(?:CLAUDE|HERMES)_SKILL_DIR\}|\{baseDir\}")
+_path = lru_cache(maxsize=4096)(Path)  # making one takes longer than reading a folder
 
 
 class Skill(Struct):
@@ -37,6 +44,14 @@ class Skill(Struct):
     @property
     def file(self) -> Path:
         return self.folder / self.file_name
+
+    def filled(self, arguments: str = "(what the user asked for)") -> str:
+        """The body, with its folder and what was typed after its command in the places left for them."""
+
+        def argument(place: re.Match[str]) -> str:
+            return "".join(arguments.split()[int(place[1]) :][:1]) if place[1] else arguments
+
+        return _ARGUMENTS.sub(argument, _OWN_FOLDER.sub(lambda _: str(self.folder), self.body))
 
 
 class _Header(Struct):
@@ -64,15 +79,16 @@ def load_skills(home: Home, warn: Warn = ignore, replaced: Warn = ignore) -> lis
 def added_folders(home: Home, warn: Warn = ignore) -> dict[Path, Home]:
     """The folders of `skill_dirs`, each with the agent whose config names it."""
     folders: dict[Path, Home] = {}
-    for owner, path, kind in (
-        (home, home.agent_config_file, AgentConfig),
-        (home.agent(MAIN), home.config_file, Config),
+    for owner, path, load in (
+        (home, home.agent_config_file, load_agent_config),
+        (home.agent(MAIN), home.config_file, load_config),
     ):
+        text = ""
         try:
-            text = read_text(path)
-            names = parse(text, kind, home, None).skill_dirs if "skill_dirs" in text else []  # type: ignore[type-var,attr-defined]
+            names = load(owner).skill_dirs if "skill_dirs" in (text := read_text(path)) else []
         except FileError as error:
-            warn(f"{error} The skills of its skill_dirs are not loaded.")
+            if text:
+                warn(f"{error} Until then, the skills of its skill_dirs are not loaded.")
             continue
         for name in names:
             folder = Path(os.path.realpath(owner.folder / os.path.expanduser(name.replace("\0", ""))))  # noqa: PTH111
@@ -89,7 +105,7 @@ def added_folders(home: Home, warn: Warn = ignore) -> dict[Path, Home]:
 
 def skills_in(folder: Path, owner: Home, warn: Warn = ignore) -> Iterator[Skill]:
     """The skills in a folder and in its category folders."""
-    for path in _skill_files(folder, warn, set()) if os.path.lexists(folder) else ():
+    for path in skill_files(folder, warn):
         try:
             status = path.stat()
             yield _cached(path, owner.name, (status.st_ino, status.st_ctime_ns, status.st_size))
@@ -118,45 +134,26 @@ def parse_skill(text: str, path: Path, agent: str = MAIN) -> Skill:
 
 
 def find_skill(home: Home, name: str) -> Skill:
+    """By its name, or else by that of its folder, in any case."""
     skills = load_skills(home)
-    if found := next((skill for skill in skills if name in (skill.name, skill.folder.name)), None):
+    near = (skill for skill in skills if name.lower() in (skill.name.lower(), skill.folder.name.lower()))
+    if found := next((skill for skill in skills if skill.name == name), None) or next(near, None):
         return found
-    hint = did_you_mean(name, [skill.name for skill in skills])
+    if reason := why_not_loaded(home, name):
+        raise UserError(f"The skill '{name}' cannot be used. {reason}")
+    hint = did_you_mean(name, [skill.name for skill in skills if skill.for_model])
     raise UserError(f"{home.name} has no skill named '{name}'.{hint} `wildgecu skill ls` shows them all.")
 
 
-def add_skill(home: Home, name: str, description: str, body: str) -> Path:
-    from wildgecu_tui.home.yaml_edit import edited, set_keys
-
-    path = home.skills / check_file_name(name, "skill") / FILE_NAME
-    if path.exists():
-        raise UserError(f"The skill '{name}' already exists. Edit {path}, or remove it first.")
-    home.create()
-    header = edited("", set_keys(name=name, description=description), path)
-    write_text(path, f"---\n{header}---\n{body.strip()}\n")
-    return path
+def why_not_loaded(home: Home, name: str) -> str:
+    problems: list[str] = []
+    load_skills(home, problems.append)
+    about = re.compile(rf"[^:]*/{re.escape(name)}(/skill\.md|\.md)?[:,]", re.IGNORECASE)
+    return next((problem for problem in problems if about.match(problem)), "")
 
 
-def remove_skill(home: Home, name: str) -> None:
-    import shutil
-
-    folder = home.skills / check_file_name(name, "skill")
-    # A broken skill can be removed too, but not a category with all that is in it.
-    if not os.path.lexists(folder) or any(
-        file.parent != folder for file in _skill_files(folder, ignore, set())[:1]
-    ):
-        skill = find_skill(home, name)
-        folder = skill.folder
-        if skill.agent != home.name and folder.is_relative_to(home.agent(MAIN).skills):
-            raise UserError(f"'{name}' is a skill of main. Remove it with `wildgecu skill rm {name}`.")
-        if home.skills not in folder.parents or not folder.parent.resolve().is_relative_to(
-            home.skills.resolve()
-        ):
-            raise UserError(f"'{name}' lies in {folder.resolve()}, outside the home. Delete it there.")
-    if folder.is_symlink():
-        folder.unlink()
-    else:
-        shutil.rmtree(folder)
+def skill_files(folder: Path, warn: Warn = ignore) -> list[Path]:
+    return list(map(_path, _walk(str(folder), warn, set()))) if os.path.lexists(folder) else []
 
 
 @lru_cache(maxsize=4096)
@@ -165,33 +162,38 @@ def _cached(path: Path, agent: str, _version: object) -> Skill:
     return parse_skill(read_text(path), path, agent)
 
 
-def _skill_files(
-    folder: Path, warn: Warn, seen: set[str], depth: int = 0, inside: bool = False
-) -> list[Path]:
+def _walk(folder: str, warn: Warn, seen: set[object], depth: int = 0, inside: bool = False) -> list[str]:
     """With `inside`, the folder lies in a skill, so whatever else it holds is that skill's own."""
-    if (real := os.path.realpath(folder)) in seen:
-        return []
-    seen.add(real)
     try:
+        status = os.stat(folder)  # noqa: PTH116
+        if (identity := (status.st_dev, status.st_ino)) in seen:
+            return []
+        seen.add(identity)
         entries = sorted((e for e in os.scandir(folder) if e.name[0] != "."), key=lambda entry: entry.name)
     except OSError as error:
         warn(f"{folder}: cannot be read ({error.strerror}).")
         return []
-    found = [Path(entry) for entry in entries if entry.name.lower() == FILE_NAME.lower()][:1]
-    inside, strays = inside or bool(found), []
+    found = [entry.path for entry in entries if entry.name.lower() == FILE_NAME.lower()][:1]
+    inside, others = inside or bool(found), []
     for entry in entries:
-        if os.path.isdir(entry):  # noqa: PTH112
-            if depth < _MAX_DEPTH and not (inside and entry.name in _SUPPORT_FOLDERS):
-                found += _skill_files(Path(entry), warn, seen, depth + 1, inside)
-            elif not inside:
-                warn(f"{entry.path}: not loaded, since it lies more than {_MAX_DEPTH} folders deep.")
-        elif not inside and not os.path.exists(entry):  # noqa: PTH110
+        if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):  # noqa: PTH112
+            others.append(entry)
+        elif depth < _MAX_DEPTH and not (inside and entry.name in _SUPPORT_FOLDERS):
+            found += _walk(entry.path, warn, seen, depth + 1, inside)
+        elif not inside:
+            warn(f"{entry.path}: not loaded, since it lies more than {_MAX_DEPTH} folders deep.")
+    for entry in () if inside else others:
+        if not os.path.exists(entry):  # noqa: PTH110
             warn(f"{entry.path}: this link leads nowhere.")
-        elif re.search(r"\.(md|md\.txt|zip|skill)$", entry.name.lower()):
-            strays.append(entry)
-    for entry in () if inside else strays:
-        if not _NOT_A_SKILL.match(entry.name):
+        elif _LIKE_A_SKILL.fullmatch(entry.name):
             warn(f"{entry.path}: not loaded. A skill is a folder with a file named {FILE_NAME}.")
-    if depth and not inside and not found and not strays and not any(map(os.path.isdir, entries)):
+    if (
+        depth
+        and not inside
+        and others == entries
+        and not all(_SAYS_NOTHING.fullmatch(e.name) for e in others)
+    ):
         warn(f"{folder}: not loaded, since it has no {FILE_NAME}.")
+    elif depth and not (inside or entries):
+        warn(f"{folder}: not loaded, since it is empty.")
     return found

@@ -29,3 +29,9 @@ class CallLentTool(Command, tag="lent-call"):
     call_id: str
     name: str
     arguments: str  # JSON text
+    images: bool = False  # give a `LentResult` in place of the text
+
+
+class LentResult(Struct):
+    text: str
+    images: list[str] = []  # as `data:` URLs

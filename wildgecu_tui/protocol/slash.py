@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from wildgecu_tui.home import manual
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.mcp_catalog import prompts_of
 from wildgecu_tui.home.skills import load_skills
@@ -58,6 +59,8 @@ def available(home: Home) -> list[SlashCommand]:
     return [
         *BUILT_IN,
         *(SlashCommand(skill.name, skill.description, "[TEXT]") for skill in skills),
+        *[SlashCommand(manual.NAME, "Ask how to use WildGecu", "QUESTION")]
+        * all(s.name != manual.NAME for s in skills),
         *(SlashCommand(name, it.description, it.usage) for name, (_, it) in prompts_of(home).items()),
     ]
 

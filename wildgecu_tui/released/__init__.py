@@ -36,6 +36,8 @@ MOVED: dict[str, dict[str, str]] = {
     "backends.claude.handover": {"*": "released.external", "ESCALATE": "backends.external.handover"},
     "backends.claude.lending": {"*": "backends.external.lending"},
     "home.models": {"Model.is_cli": "released.external:is_cli"},
+    "home.skills": {"add_skill": "home.skill_files", "remove_skill": "home.skill_files"},
+    "tools.read": {"read_skill": "tools.skills"},
     "tools.guard": {"*": "access.guard"},
     "tools.jobs": {"*": "released.access", "TOOLS": "tools.scheduling"},
     "tools.mcp": {"McpServers": "tools.mcp.servers"},

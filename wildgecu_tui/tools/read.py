@@ -1,4 +1,4 @@
-"""Reading files, folders and skills."""
+"""Reading files and folders."""
 
 import asyncio
 import io
@@ -7,13 +7,11 @@ import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
-from wildgecu_tui.access.action import Action, Permit
+from wildgecu_tui.access.action import Permit
 from wildgecu_tui.errors import UserError, explain
-from wildgecu_tui.home.skills import find_skill
 from wildgecu_tui.store.messages import Attachment
 from wildgecu_tui.text import encodable
 from wildgecu_tui.tools import documents
@@ -41,22 +39,6 @@ async def read_file(
 async def list_dir(_context: Context, permit: Permit, path: str = ".", offset: int = 0) -> str:
     """List a folder."""
     return await listing(permit.path, offset)
-
-
-async def _name_skill(context: Context, action: Action, name: str) -> Action:
-    return replace(action, subject=(await asyncio.to_thread(find_skill, context.home, name)).name)
-
-
-@does("look", "name", _name_skill)
-async def read_skill(context: Context, _permit: Permit, name: str) -> str:
-    """Load a skill's instructions. Do so before a task that it covers."""
-    skill = await asyncio.to_thread(find_skill, context.home, name)
-    # A skill from elsewhere could be a link to .env.
-    await context.permissions.reach("read_skill", str(skill.folder / "SKILL.md"), write=False)
-    body = skill.body
-    if len(body) > MAX_CHARS:
-        body = body[:MAX_CHARS] + "\n[Cut. read_file pages through the whole SKILL.md.]"
-    return encodable(f"Skill {skill.name}. Its files are in {skill.folder}\n\n{body}")
 
 
 async def listing(folder: Path, offset: int = 0) -> str:

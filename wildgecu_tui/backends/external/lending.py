@@ -22,6 +22,7 @@ from wildgecu_tui.protocol.lent_tools import (
     SOCKET_VARIABLE,
     TOKEN_VARIABLE,
     CallLentTool,
+    LentResult,
     LentTool,
     ListLentTools,
 )
@@ -43,12 +44,14 @@ class Loan:
         self.on_call: Callable[[Call], Awaitable[Message]] = self.run  # a backend may step in between
         self._host = request.host
 
-    async def answer(self, command: ListLentTools | CallLentTool) -> list[LentTool] | str:
+    async def answer(self, command: ListLentTools | CallLentTool) -> list[LentTool] | LentResult | str:
         if isinstance(command, ListLentTools):
             return [LentTool(spec.name, spec.description, spec.parameters) for spec in self.tools]
         result = await self.on_call(Call(command.call_id, command.name, command.arguments))
         if result.failed:
             raise UserError(result.content)
+        if command.images:
+            return LentResult(result.content, [it.image_url for it in result.attachments if it.image_url])
         return result.content
 
     async def run(self, call: Call) -> Message:

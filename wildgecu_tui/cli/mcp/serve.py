@@ -19,6 +19,7 @@ from wildgecu_tui.protocol.lent_tools import (
     SOCKET_VARIABLE,
     TOKEN_VARIABLE,
     CallLentTool,
+    LentResult,
     LentTool,
     ListLentTools,
 )
@@ -54,12 +55,12 @@ class _Agents:
     async def tools(self) -> list[LentTool]:
         return [_LIST_AGENTS, _DELEGATE]
 
-    async def call(self, name: str, arguments: dict[str, Any], _call_id: str) -> str:
+    async def call(self, name: str, arguments: dict[str, Any], _call_id: str) -> LentResult:
         if name == _LIST_AGENTS.name:
             agents = [
                 {"name": a.name, "description": describe_agent(a).description} for a in self._home.agents()
             ]
-            return json.dumps(agents, ensure_ascii=False)
+            return LentResult(json.dumps(agents, ensure_ascii=False))
         if name != _DELEGATE.name:
             raise UserError(f"There is no tool '{name}' here.")
         agent, prompt = arguments.get("agent_name"), arguments.get("prompt")
@@ -67,7 +68,7 @@ class _Agents:
             raise UserError("Give agent_name and prompt, both as text.")
         task = Delegate(self._home.agent(agent).name, prompt, str(Path.cwd()), client_environment())
         async with await launch.connect(self._home) as client:
-            return await client.call(task, str)
+            return LentResult(await client.call(task, str))
 
 
 class _Lent:
@@ -78,9 +79,11 @@ class _Lent:
         async with await self._engine() as client:
             return await client.call(ListLentTools(self._token), list[LentTool])
 
-    async def call(self, name: str, arguments: dict[str, Any], call_id: str) -> str:
+    async def call(self, name: str, arguments: dict[str, Any], call_id: str) -> LentResult:
         async with await self._engine() as client:
-            return await client.call(CallLentTool(self._token, call_id, name, json.dumps(arguments)), str)
+            return await client.call(
+                CallLentTool(self._token, call_id, name, json.dumps(arguments), images=True), LentResult
+            )
 
     async def _engine(self) -> Client:
         """A new engine would not know the token, so none is started."""
@@ -109,10 +112,12 @@ async def _serve(offer: _Agents | _Lent) -> None:
         # With the CLI's id for the call, delegated work shows under it in the transcript.
         call_id = str(dict(params.meta or {}).get("claudecode/toolUseId") or os.urandom(8).hex())
         try:
-            text, failed = await offer.call(params.name, params.arguments or {}, call_id), False
+            result, failed = await offer.call(params.name, params.arguments or {}, call_id), False
         except (UserError, OSError) as error:
-            text, failed = explain(error), True
-        return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
+            result, failed = LentResult(explain(error)), True
+        parts = (url.removeprefix("data:").partition(";base64,") for url in result.images)
+        images = (types.ImageContent(mime_type=kind, data=data) for kind, _, data in parts)
+        return types.CallToolResult(content=[types.TextContent(text=result.text), *images], is_error=failed)
 
     server = Server("wildgecu", version=__version__, on_list_tools=list_tools, on_call_tool=call_tool)
     async with stdio_server() as (incoming, outgoing):

@@ -20,7 +20,8 @@ from wildgecu_tui.home.config import (
 from wildgecu_tui.home.files import FileError
 from wildgecu_tui.home.home import Home, check_file_name
 from wildgecu_tui.home.models import primary_ref, resolve, short_name
-from wildgecu_tui.home.skills import add_skill, load_skills
+from wildgecu_tui.home.skill_files import add_skill
+from wildgecu_tui.home.skills import load_skills
 from wildgecu_tui.home.yaml_edit import set_keys
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.store.memory_drafts import Draft
@@ -31,6 +32,7 @@ from wildgecu_tui.tui.screens.backend_choices import backend_choices, escalation
 from wildgecu_tui.tui.screens.dialogs import AskText, Choice, Pick
 from wildgecu_tui.tui.screens.identity.editor import FileEditor
 from wildgecu_tui.tui.screens.identity.permissions import REACH, RULES, change_lists, change_mode, in_words
+from wildgecu_tui.tui.screens.identity.servers import change_servers
 
 _LIMITS = {
     "daily_usd": "Dollars a day",
@@ -58,6 +60,7 @@ def settings_of(app: AppBase, home: Home) -> list[Setting]:
     model = primary_ref(config, AgentConfig())
     target = f"{config.escalation_agent} (default)" if config.escalation_agent else "claude, if installed"
     limits = [words for key in _LIMITS if (words := _limit_in_words(own.budget, key))]
+    servers = _or(", ".join(own.mcp or ()), "all (default)" if own.mcp is None else "none")
     rules, reach = (in_words(own.permissions, keys) for keys in (RULES, REACH))
     return [
         Setting("Description", _or(own.description, "none"), _description),
@@ -67,6 +70,7 @@ def settings_of(app: AppBase, home: Home) -> list[Setting]:
         Setting("Escalation", _or(own.escalation_agent, target), _escalation),
         Setting("Budget", _or(", ".join(limits), "no limit of its own"), _budget),
         skills,
+        *[Setting("MCP servers", servers, change_servers)] * bool(config.mcp_servers),
         Setting(
             "Mode", _or(own.permissions.mode or "", f"{chosen_mode(config, own)} (default)"), change_mode
         ),
@@ -170,17 +174,21 @@ def _limit_in_words(budget: Budget, key: str) -> str:
 
 
 async def _skills(app: AppBase, home: Home) -> None:
-    skills = {skill.name: skill for skill in load_skills(home)}
+    problems: list[str] = []
+    skills = {skill.name: skill for skill in load_skills(home, problems.append)}
     choices = [
         Choice(name, name, skill.description if skill.agent == home.name else f"(main) {skill.description}")
         for name, skill in skills.items()
     ]
     text = "Instructions that the agent loads when it needs them. Choose one to edit it."
+    if problems:
+        first = problems[0].replace(f"{home.root}/", "")
+        text += f"\n✗ {first}" + " `wildgecu skill ls` names the others." * (len(problems) > 1)
     question = Pick(f"Skills of {home.name}", [*choices, Choice("", "+ New skill")], text=text)
     if (name := await app.push_screen_wait(question)) is None:
         return
     if name:
-        await _edit(app, home.agent(skills[name].agent), skills[name].folder / "SKILL.md", f"Skill {name}")
+        await _edit(app, home.agent(skills[name].agent), skills[name].file, f"Skill {name}")
     else:
         await _new_skill(app, home)
     app.announce(Changed("skills", home.name))

@@ -1,0 +1,96 @@
+"""Writing, copying and removing skills."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home import front_matter
+from wildgecu_tui.home.files import FileError, write_text
+from wildgecu_tui.home.home import MAIN, Home, check_file_name
+from wildgecu_tui.home.skills import FILE_NAME, Skill, find_skill, parse_skill, skill_files, skills_in
+from wildgecu_tui.home.yaml_edit import edited, set_keys
+from wildgecu_tui.home.yaml_read import Warn, ignore
+
+
+def skill_text(name: str, description: str, body: str, path: Path, before: str = "") -> str:
+    """A whole `SKILL.md`. It keeps the other front matter of the body, or else of the file `before`."""
+    header = ""
+    with suppress(FileError):
+        header = front_matter.split(before, path).header
+    with suppress(FileError):  # the body may be a whole file, but may also begin with a rule
+        if parse_skill(body, path).description:
+            _, header, _, body = front_matter.split(body, path)
+    change = set_keys(name=name, description=" ".join(description.split()))
+    try:
+        header = edited(header, change, path)
+    except FileError:
+        header = edited("", change, path)
+    return f"---\n{header}---\n{body.strip()}\n"
+
+
+def add_skill(home: Home, name: str, description: str, body: str) -> Path:
+    path = _new_folder(home, name) / FILE_NAME
+    write_text(path, skill_text(name, description, body, path))
+    return path
+
+
+def add_whole(home: Home, name: str, text: str) -> list[Skill]:
+    """A text that has front matter, as it is."""
+    path = _new_folder(home, name) / FILE_NAME
+    skill = parse_skill(text, path, home.name)
+    _check_free(home, [skill])
+    write_text(path, text)
+    return [skill]
+
+
+def add_folder(home: Home, name: str, source: Path, warn: Warn = ignore) -> list[Skill]:
+    """A copy of a skill's folder, or of a folder of skills. It appears whole or not at all."""
+    problems: list[str] = []
+    if not (found := list(skills_in(source, home, problems.append))):
+        raise UserError(problems[0] if problems else f"There is no {FILE_NAME} in {source}.")
+    if home.root.is_relative_to(source.resolve()):
+        raise UserError(f"{source} holds the home itself. Name the skill's own folder.")
+    folder = _new_folder(home, name)
+    _check_free(home, found)
+    draft = folder.with_name(f".new-{os.urandom(6).hex()}")
+    try:
+        shutil.copytree(source, draft, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+        draft.chmod(0o755)  # it may come from a folder that is read-only
+        draft.rename(folder)
+    except OSError as error:
+        raise UserError(f"{source} cannot be copied: {error}") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return list(skills_in(folder, home, warn))
+
+
+def remove_skill(home: Home, name: str) -> None:
+    folder = home.skills / check_file_name(name, "skill")
+    # A broken skill can be removed too, but not a category with all that is in it.
+    if not os.path.lexists(folder) or any(file.parent != folder for file in skill_files(folder)[:1]):
+        skill = find_skill(home, name)
+        folder = skill.folder
+        if skill.agent != home.name and folder.is_relative_to(home.agent(MAIN).skills):
+            raise UserError(f"'{name}' is a skill of main. Remove it with `wildgecu skill rm {name}`.")
+        if not folder.parent.resolve().is_relative_to(home.skills.resolve()):
+            raise UserError(f"'{name}' lies in {folder.resolve()}, outside the home. Delete it there.")
+    if folder.is_symlink():
+        folder.unlink()
+    else:
+        shutil.rmtree(folder)
+
+
+def _new_folder(home: Home, name: str) -> Path:
+    folder = home.skills / check_file_name(name, "skill")
+    if folder.is_dir() and skill_files(folder):
+        raise UserError(f"The skill '{name}' already exists. Edit it in {folder}, or remove it first.")
+    home.create()
+    return folder
+
+
+def _check_free(home: Home, new: list[Skill]) -> None:
+    own = {skill.name: skill for skill in skills_in(home.skills, home)}
+    if taken := next((own[skill.name] for skill in new if skill.name in own), None):
+        raise UserError(f"The skill '{taken.name}' already exists, in {taken.folder}. Remove it first.")
