@@ -1,5 +1,7 @@
 """The errors that users are meant to read."""
 
+import errno
+
 # By SQLite's result code, so that commands which never open the database need not import it.
 _DAMAGED = (
     "state.db is damaged. Run `wildgecu stop`, then restore a backup, "
@@ -23,6 +25,14 @@ class UserError(Exception):
 def is_expected(error: BaseException) -> bool:
     """Whether the cause lies with the user's files or machine, so that a traceback would not help."""
     return isinstance(error, UserError | OSError) or _database_trouble(error) is not None
+
+
+def is_passing(error: BaseException) -> bool:
+    """Whether a write failed on a locked state.db or a full disk, so that it may succeed later."""
+    cause = error.__cause__ if isinstance(error, UserError) and error.__cause__ else error
+    if isinstance(cause, OSError):
+        return cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    return getattr(cause, "sqlite_errorcode", 0) & 0xFF in (5, 10, 13)
 
 
 def explain(error: BaseException) -> str:

@@ -169,3 +169,18 @@ def test_a_delivery_that_a_stop_cuts_short_is_on_record(home, configure, cli, te
         wait_until(lambda: telegram.called("sendMessage"))
     [run] = json.loads(cli("cron", "runs", "--json").stdout)
     assert (run["status"], run["delivery_error"]) == ("success", "The engine stopped before this was sent.")
+
+
+def test_the_way_to_a_long_report_survives_a_service_that_cuts_it(
+    daemon, hooked, server, cli, webhook, monkeypatch
+):
+    monkeypatch.setattr("apprise.plugins.custom_json.NotifyJSON.body_maxlen", 160)
+    add_job(hooked, "report")
+    server.script("Short.", "Long. " * 100)
+    run_job(daemon, cli), run_job(daemon, cli)
+    short, long = (body["message"] for body in webhook.received)
+    assert (
+        short == "Short."
+        and len(long) <= 160
+        and long.startswith("In full: `wildgecu inbox show 2`\n\nLong.")
+    )

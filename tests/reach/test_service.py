@@ -12,6 +12,7 @@ import pytest
 from tests.support.engine import running_engine
 from tests.support.waiting import PATIENCE, wait_until
 from wildgecu_tui.cli import service, service_managers
+from wildgecu_tui.home.files import write_text
 from wildgecu_tui.home.home import Home
 
 AWKWARD = "my 100%h $HOME ${USER} \"dé\" 'x' \\n; <&>"
@@ -90,6 +91,35 @@ def test_install_replaces_a_running_engine_with_a_launchd_agent(home, cli, on, m
     assert cli("uninstall").exit_code == 0
     assert manager.calls()[-1] == f"bootout gui/{os.getuid()}/{agent.stem}"
     assert not installed()
+
+
+@pytest.mark.parametrize(("system", "word"), [("Linux", "--user restart"), ("Darwin", "kickstart -k")])
+def test_start_and_restart_go_through_an_installed_service(home, cli, on, manager, monkeypatch, system, word):
+    on(system)
+    installing = service_managers.service_manager(home)
+    installing.file.parent.mkdir(parents=True)
+    installing.file.write_text(installing.text())
+    assert system == "Darwin" or "OOMPolicy=continue" in installing.text()
+    with ExitStack() as stack:
+
+        def restart(_self, tell=installing.restart):
+            tell()
+            stack.enter_context(running_engine(home))
+
+        monkeypatch.setattr(type(installing), "restart", restart)
+        assert "is running as a service" in cli("start").stderr
+        assert "already running" in cli("start").stderr
+        assert "is running as a service" in cli("restart").stderr
+    assert [call.startswith(word) and installing.name in call for call in manager.calls()] == [True, True]
+
+
+def test_start_says_so_when_it_has_to_go_around_the_service(home, cli, on, manager):
+    on("Linux")
+    write_text(service_managers.service_manager(home).file, "")
+    manager.broken.write_text("--user\n")
+    with running_engine(home, "worker"):
+        result = cli("start")
+    assert result.exit_code == 0 and "outside its service" in result.stderr
 
 
 @pytest.mark.parametrize("missing", [True, False])

@@ -97,6 +97,13 @@ class Checkup:
                 self.findings.append(fault("jobs", job.error, _EDIT))
             for warning in job.warnings:
                 self._warn("jobs")(warning)
+            if job.schedule and (other := job.schedule.as_go_read_it()):
+                detail = (
+                    f"{job.path}: '{job.settings.cron}' runs only on days that match both day fields. "
+                    "In the Go version, either was enough."
+                )
+                fix = f"To run it on those days again, write '{other}'."
+                self.findings.append(Finding("jobs", "warning", detail, fix))
             self._check_rules("jobs", str(job.path), Rules(allow=job.settings.allow))
             if job.active:
                 self._check_model("jobs", str(job.path), job.settings.model)

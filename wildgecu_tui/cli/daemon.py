@@ -20,6 +20,7 @@ from wildgecu_tui.protocol.client import EngineGone
 from wildgecu_tui.protocol.commands import GetStatus, Promote, Status, Stop
 from wildgecu_tui.text import span
 
+START_SECONDS = 40
 _STOP_SECONDS = 30
 
 
@@ -114,12 +115,39 @@ def _check_config(given: Given) -> None:
 
 async def _start(home: Home, debug: bool) -> str:
     before = await launch.status(home)
+    as_service = before.mode != "daemon" and await _start_service(home)
     async with await launch.connect(home, daemon=True) as client:
         engine = await client.call(Promote(debug), Status)
     if warning := launch.version_warning(engine):
         warn(warning)
     already = "already " if (before.mode, before.pid) == ("daemon", engine.pid) else ""
-    return f"The daemon is {already}running (pid {engine.pid})."
+    return f"The daemon is {already}running{' as a service' * as_service} (pid {engine.pid})."
+
+
+async def _start_service(home: Home) -> bool:
+    """Where one is installed, the daemon runs in it, so that it comes back after a crash."""
+    from wildgecu_tui.cli.service_managers import service_manager
+
+    if not (manager := service_manager(home)).file.exists():
+        return False
+    try:
+        manager.restart()
+    except UserError as error:  # such as over ssh, with no session of the service manager
+        warn(f"{error} Meanwhile the daemon runs outside its service, and nothing revives it after a crash.")
+        return False
+    if await daemon_pid(home, START_SECONDS) is None:
+        raise UserError(f"The service has not answered. See `wildgecu logs` and `{manager.inspection}`.")
+    return True
+
+
+async def daemon_pid(home: Home, seconds: float) -> int | None:
+    """Waits that long for a daemon that something else starts."""
+    deadline = time.monotonic() + seconds
+    while (engine := await launch.status(home)).mode != "daemon":
+        if time.monotonic() > deadline:
+            return None
+        await asyncio.sleep(0.05)
+    return engine.pid
 
 
 async def stop_engine(home: Home) -> bool:

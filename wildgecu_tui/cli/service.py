@@ -2,22 +2,17 @@
 
 import asyncio
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from wildgecu_tui.cli.base import Command, Given, pass_given
-from wildgecu_tui.cli.daemon import stop_engine, warn_of_shell_keys
+from wildgecu_tui.cli.daemon import START_SECONDS, daemon_pid, stop_engine, warn_of_shell_keys
 from wildgecu_tui.cli.output import say, warn
 from wildgecu_tui.cli.service_managers import service_manager
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.files import FileError, write_text
-from wildgecu_tui.home.home import Home
-from wildgecu_tui.protocol import launch
-
-START_SECONDS = 40
 
 
 @click.command(cls=Command)
@@ -38,7 +33,7 @@ def install(given: Given, only_print: bool) -> None:
     write_text(manager.file, manager.text(), mode=0o644)
     asyncio.run(stop_engine(home))  # the service takes its place
     manager.start()
-    pid = asyncio.run(_daemon_pid(home))
+    pid = asyncio.run(daemon_pid(home, START_SECONDS))
     if pid is None:
         raise UserError(
             f"{manager.file} is installed, but the daemon has not answered. "
@@ -59,12 +54,3 @@ def uninstall(given: Given) -> None:
         return
     manager.remove()
     say(f"Removed {manager.file}. The daemon no longer starts at login.")
-
-
-async def _daemon_pid(home: Home) -> int | None:
-    deadline = time.monotonic() + START_SECONDS
-    while (engine := await launch.status(home)).mode != "daemon":
-        if time.monotonic() > deadline:
-            return None
-        await asyncio.sleep(0.05)
-    return engine.pid

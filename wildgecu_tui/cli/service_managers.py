@@ -48,6 +48,8 @@ class Systemd:
             "# Only the engine gets SIGTERM, so the commands that it runs have time to finish.",
             "KillMode=mixed",
             f"TimeoutStopSec={_STOP_SECONDS}",
+            "# When one of its commands is killed for using too much memory, the daemon stays.",
+            "OOMPolicy=continue",
             "",
             "[Install]",
             "WantedBy=default.target",
@@ -64,6 +66,10 @@ class Systemd:
     def start(self) -> None:
         _run("systemctl", "--user", "daemon-reload")
         _run("systemctl", "--user", "enable", self.name)
+        self.restart()
+
+    def restart(self) -> None:
+        """Whether or not it is running."""
         _run("systemctl", "--user", "restart", self.name)
 
     def remove(self) -> None:
@@ -106,6 +112,11 @@ class Launchd:
         _attempt("launchctl", "bootout", self._target)  # fails unless an earlier version is loaded
         _run("launchctl", "enable", self._target)
         _run("launchctl", "bootstrap", self._domain, str(self.file))
+
+    def restart(self) -> None:
+        """Whether or not it is running, or even loaded."""
+        if _attempt("launchctl", "kickstart", "-k", self._target):
+            self.start()
 
     def remove(self) -> None:
         _attempt("launchctl", "bootout", self._target)

@@ -220,7 +220,8 @@ class LiveSession:
                 self._store_mail()  # what came before the prompt stands before it
             self._running = conversation = self.conversation(options, emit)
             try:
-                warnings.update(conversation.warnings())
+                if not options.run_id:  # a warning about the config is no part of a run's result
+                    warnings.update(conversation.warnings())
                 ending = await conversation.take(prompt)
             finally:
                 self._running = None

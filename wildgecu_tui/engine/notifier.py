@@ -97,7 +97,8 @@ class Notifier(Service):
 
     async def _deliver(self, note: _Note, config: Config) -> None:
         async def to_url(url: str) -> None:
-            await asyncio.to_thread(notify_urls.send, url, note.title, note.body, failure=note.failure)
+            send = partial(notify_urls.send, failure=note.failure, if_cut=_way_to(note.run))
+            await asyncio.to_thread(send, url, note.title, note.body)
             note.arrived = True
 
         urls = enumerate(config.notify_urls, 1)
@@ -160,6 +161,16 @@ def _about_run(run: Run) -> _Note:
     parts.append("If this keeps happening, you hear of it once a day.")
     occasion = Occasion(run.agent, f"job {run.job}", run.status)
     return _Note(title, "\n\n".join(parts), failure=True, occasion=occasion, run=run)
+
+
+def _way_to(run: Run | None) -> str:
+    """In few words, since a text message has room for little else."""
+    if run is None:
+        return ""
+    if run.status == "waiting":
+        return f"To answer: `wildgecu inbox answer {run.id}`"
+    allow = f" To allow it: `wildgecu inbox allow {run.id}`" if run.denied and not run.is_task else ""
+    return f"In full: `wildgecu inbox show {run.id}`{allow}"
 
 
 def _about_budget(fact: BudgetReached) -> _Note:

@@ -35,11 +35,16 @@ def target(url: str) -> "Apprise":
     raise UserError("Apprise cannot read this URL. Write it as the Apprise docs show for that service.")
 
 
-def send(url: str, title: str, body: str, *, failure: bool) -> None:
+def send(url: str, title: str, body: str, *, failure: bool, if_cut: str = "") -> None:
+    """`if_cut` goes first where the service may cut the text, since it cuts the end."""
     services = target(url)
     from apprise import NotifyFormat, NotifyType, OverflowMode
 
     for service in services:
+        # Escaping makes a text longer, and some services count bytes.
+        too_long = len(f"{title}{body}".encode()) > service.body_maxlen * 0.8
+        if if_cut and (too_long or 0 < service.body_max_line_count <= body.count("\n")):
+            body = f"{if_cut}\n\n{body}"
         if service.overflow_mode == OverflowMode.UPSTREAM:  # which would have a long text refused
             service.overflow_mode = OverflowMode.TRUNCATE
     kind = NotifyType.FAILURE if failure else NotifyType.SUCCESS

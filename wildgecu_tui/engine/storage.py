@@ -9,7 +9,7 @@ from contextlib import closing
 from typing import TypeVar
 
 from wildgecu_tui.engine.service import Service
-from wildgecu_tui.errors import UserError, explain
+from wildgecu_tui.errors import UserError, explain, is_passing
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol.events import Notice
 from wildgecu_tui.store.db import Database, check_in_place, connect
@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 CHECK_SECONDS = 2.0
+RETRY_SECONDS = 1.0
+_COMPLAINT_SECONDS = 300
 
 
 async def in_thread(home: Home, work: Callable[[Database], T]) -> T:
@@ -32,6 +34,19 @@ async def in_thread(home: Home, work: Callable[[Database], T]) -> T:
 
 class DatabaseWatch(Service):
     """Notices that state.db was moved or deleted, and saves its contents while they are still open."""
+
+    _complained_at = float("-inf")
+
+    async def wait_out(self, error: Exception) -> None:
+        """For a write that must not be lost. Pauses before its next try, or raises if none would help."""
+        if not is_passing(error):
+            raise error
+        if time.monotonic() - self._complained_at > _COMPLAINT_SECONDS:
+            self._complained_at = time.monotonic()
+            words = f"{explain(error)} Jobs and their results wait until they can be saved."
+            log.error(words)
+            self.engine.publish(Notice(words, "warning"))
+        await asyncio.sleep(RETRY_SECONDS)
 
     async def run(self) -> None:
         missing = False

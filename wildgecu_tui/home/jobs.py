@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -30,6 +30,12 @@ _NEEDS_QUOTES = re.compile(
     r"^([ \t]*(?:(?:cron|watch)[ \t]*:[ \t]+(?=[*@?{])|(?:if|if_changed|check)[ \t]*:[ \t]+(?=[!\[])))"
     r"([^\r\n]*)",
     re.MULTILINE,
+)
+# As Syncthing, Dropbox, Nextcloud, ownCloud and Unison name them. The rest, from iCloud, Google Drive,
+# OneDrive and rclone, could be names of their own, and count only beside the file that they copy.
+_CONFLICT_COPY = re.compile(
+    r"(?P<stem>.+?)(?:(?P<sure>\.sync-conflict-.+|[ _]\([^()]*(?i:conflict).*\)|_conflict-\d{8}-\d{6})"
+    r"| \d+| ?\(\d+\)| copy(?: \d+)?|-(?:DESKTOP|LAPTOP)-\w+|\.conflict\d*)\.(?i:md)"
 )
 _COMMENT = re.compile(r"[ \t]#")
 
@@ -117,13 +123,38 @@ class Job(Struct, frozen=True):
             return True
 
 
-def job_files(home: Home) -> list[Path]:
-    """The agent's job files, without editors' swap, lock and backup files."""
+def job_files(home: Home, *, conflicts: bool = False) -> list[Path]:
+    """The agent's job files, without editors' swap, lock and backup files, or sync tools' conflict copies."""
     try:
         names = os.listdir(folder := home.crons)  # noqa: PTH208
     except OSError:
         return []
-    return [folder / name for name in sorted(names) if name.lower().endswith(".md") and name[0] not in ".#~"]
+    files = {name for name in names if name.lower().endswith(".md") and name[0] not in ".#~"}
+    return [folder / name for name in sorted(files) if conflicts or not _original_of(name, files)]
+
+
+def with_conflicts_named(home: Home, jobs: list[Job]) -> list[Job]:
+    """Each job with a warning for each conflict copy of its file."""
+    names, copies = {path.name for path in job_files(home, conflicts=True)}, dict[str, list[str]]()
+    for name in sorted(names):
+        if original := _original_of(name, names):
+            advice = "It does not run. Take what you need from it, and delete it."
+            warning = f"{home.crons / name}: this looks like a sync tool's copy of {original}. {advice}"
+            copies.setdefault(original, []).append(encodable(warning))
+    return [
+        structs.replace(job, warnings=[*job.warnings, *found])
+        if (found := copies.get(job.path.name))
+        else job
+        for job in jobs
+    ]
+
+
+def _original_of(name: str, names: Container[str]) -> str:
+    """The file that this one is a conflict copy of, or nothing."""
+    if not (found := _CONFLICT_COPY.fullmatch(name)):
+        return ""
+    original = found["stem"] + name[-3:]
+    return original if found["sure"] or original in names else ""
 
 
 def load_jobs(home: Home, config: Config) -> list[Job]:
@@ -133,7 +164,8 @@ def load_jobs(home: Home, config: Config) -> list[Job]:
 
 def read_jobs(home: Home, config: Config) -> list[Job]:
     """Each as its own file has it, whatever its `after` leads to."""
-    return without_duplicates([read_job(home, config, path) for path in job_files(home)])
+    jobs = [read_job(home, config, path) for path in job_files(home)]
+    return with_conflicts_named(home, without_duplicates(jobs))
 
 
 class Chains:

@@ -92,6 +92,16 @@ class Schedule:
     def local(self, moment: float) -> datetime:
         return datetime.fromtimestamp(moment, self.zone)
 
+    def as_go_read_it(self) -> str:
+        """The fields that give the Go version's days, if those differ. It took `*/5` for a restriction."""
+        if not self.cron:
+            return ""
+        minute, hour, day, month, weekday = self.cron.split()
+        if any({"*", "*/1"} & set(field.split(",")) for field in (day, weekday)):
+            return ""
+        spelled = " ".join((minute, hour, day.replace("*", "1-31"), month, weekday.replace("*", "0-6")))
+        return spelled if day[0] == "*" or weekday[0] == "*" else ""
+
     def _next_cron(self, moment: float) -> float | None:
         # cronsim walks the wall clock alone: given a zone, it misplaces times around changes of half an
         # hour or at midnight, and goes back in time from within a repeated hour.

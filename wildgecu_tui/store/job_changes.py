@@ -9,9 +9,18 @@ from msgspec import structs
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import env, triggers
 from wildgecu_tui.home.config import Config
-from wildgecu_tui.home.files import FileError, read_text, write_text
+from wildgecu_tui.home.files import FileError, read_text, taking_turns, write_text
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.jobs import Job, Settings, agent_flag, find_job, load_jobs, parse_job, read_job
+from wildgecu_tui.home.jobs import (
+    Job,
+    Settings,
+    agent_flag,
+    find_job,
+    job_files,
+    load_jobs,
+    parse_job,
+    read_job,
+)
 from wildgecu_tui.home.schedule import MANUAL, anchored, parse_schedule, user_zone
 from wildgecu_tui.store import inbox, job_events, job_progress
 from wildgecu_tui.store.db import Database, transaction
@@ -38,9 +47,12 @@ def create(db: Database, home: Home, config: Config, settings: Settings, prompt:
     _check_sound(parse_job(home, config, path, text))
     home.create()
     _provide_secret(home, settings)
-    job_events.drop_queued(db, (home.name, settings.name))
-    job_progress.forget(db, home.name, settings.name)
-    write_text(path, text)
+    with taking_turns(home.crons):
+        if any(file.name.lower() == path.name.lower() for file in job_files(home)):
+            check_free(home, config, settings.name)  # another process has just taken the name
+        job_events.drop_queued(db, (home.name, settings.name))
+        job_progress.forget(db, home.name, settings.name)
+        write_text(path, text)
     return _noted(db, read_job(home, config, path))
 
 

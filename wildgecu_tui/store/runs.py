@@ -223,9 +223,9 @@ def longest_waiting(db: Database) -> Run | None:
 
 
 def last_report(db: Database, agent: str, job: str) -> Run | None:
-    """The latest run that finished with something to say."""
+    """The latest run that succeeded with something to say."""
     clause = (
-        "WHERE agent = ? AND job = ? AND source != 'draft' AND status IN ('success', 'blocked')"
+        "WHERE agent = ? AND job = ? AND source != 'draft' AND status = 'success'"
         " AND output != '' ORDER BY id DESC LIMIT 1"
     )
     return next(iter(select(db, clause, agent, job)), None)

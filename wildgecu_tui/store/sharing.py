@@ -186,7 +186,7 @@ def _read_job(path: Path) -> tuple[jobs.Settings, str]:
 def _suspend_jobs(agent: Home) -> list[str]:
     """A job that cannot be suspended for certain is left out."""
     notes = []
-    for path in jobs.job_files(agent):
+    for path in jobs.job_files(agent, conflicts=True):
         try:
             document = jobs.split(read_text(path, newline=""), path)
             header = edited(document.header, set_keys(suspended=True), path, document.header_line)

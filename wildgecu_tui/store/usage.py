@@ -1,7 +1,7 @@
 """What every model call used and cost."""
 
 import time
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
@@ -96,12 +96,17 @@ def start_of(period: Literal["day", "month"]) -> float:
     return (midnight if period == "day" else midnight.replace(day=1)).timestamp()
 
 
+def end_of_today() -> float:
+    """Later usage was dated by a wrong clock. A clock that is set back by a little must free no budget."""
+    return (datetime.fromtimestamp(start_of("day")) + timedelta(days=1)).timestamp()
+
+
 def spent_since(db: Database, start: float, agent: str | None = None) -> tuple[Usage, int]:
     """The total with the costs that are known, and the number of calls whose cost is not."""
     row = db.execute(
         "SELECT total(input_tokens), total(output_tokens), total(cost_usd), count(*) - count(cost_usd)"
-        " FROM usage WHERE at >= ? AND instr(payers, ?)",
-        (start, f" {agent} " if agent else " "),
+        " FROM usage WHERE at >= ? AND at < ? AND instr(payers, ?)",
+        (start, end_of_today(), f" {agent} " if agent else " "),
     ).fetchone()
     return Usage(int(row[0]), int(row[1]), row[2]), row[3]
 

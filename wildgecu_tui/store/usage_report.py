@@ -9,7 +9,7 @@ from msgspec import Struct
 from wildgecu_tui.home.config import Config, describe_agent
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.store.db import Database
-from wildgecu_tui.store.usage import Limit, limits
+from wildgecu_tui.store.usage import Limit, end_of_today, limits
 from wildgecu_tui.text import dollars
 
 
@@ -77,8 +77,8 @@ class Report(Struct):
 def report(db: Database, days: int, agent: str | None = None) -> Report:
     """The last `days` local days, today among them."""
     covered = [date.today() - timedelta(days=ago) for ago in reversed(range(days))]
-    where = "FROM usage WHERE at >= ? AND agent = coalesce(?, agent)"
-    values = (datetime.combine(covered[0], datetime.min.time()).timestamp(), agent)
+    where = "FROM usage WHERE at >= ? AND at < ? AND agent = coalesce(?, agent)"
+    values = (datetime.combine(covered[0], datetime.min.time()).timestamp(), end_of_today(), agent)
     rows = db.execute(
         "SELECT date(at, 'unixepoch', 'localtime'), agent, job, model, role, count(*), sum(input_tokens),"
         " sum(output_tokens), sum(cached_tokens), total(cost_usd), count(*) - count(cost_usd)"

@@ -3,9 +3,12 @@
 The store's functions are synchronous, so a write blocks its thread for as long as another connection holds
 the lock. Here a task that may write is held back instead, at an `await` that it was stopped at anyway. The
 loop stays free for the other tasks, and code between two awaits still runs without interruption.
+
+A full disk holds writers back in the same way, so that a short spell of it costs no reply.
 """
 
 import asyncio
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Coroutine, Generator, Iterator
@@ -18,6 +21,7 @@ from wildgecu_tui.store import db as database
 from wildgecu_tui.store.db import Database
 
 _POLL_SECONDS = 0.005
+_LEAST_ROOM = 128 * 1024  # about what storing one message writes
 _may_write = ContextVar("may_write", default=False)
 
 
@@ -33,7 +37,7 @@ def writing() -> Iterator[None]:
 
 class WriteLock:
     def __init__(self, db: Database, file: Path) -> None:
-        self._db = db
+        self._db, self._folder = db, str(file.parent)
         self._probe = sqlite3.connect(file, timeout=0, isolation_level=None)
         self._taken_since: float | None = None
         self._given_up = False
@@ -77,12 +81,19 @@ class WriteLock:
     def _worth_waiting(self) -> bool:
         """Once the lock has been kept for too long, tasks go on, and their writes fail at once."""
         now = time.monotonic()
-        self._taken_since = (self._taken_since or now) if self._is_taken() else None
+        self._taken_since = (self._taken_since or now) if self._is_taken() or self._is_full() else None
         given_up = self._taken_since is not None and now - self._taken_since > database.LOCK_SECONDS
         if given_up != self._given_up:
             self._given_up = given_up
             self._db.execute(f"PRAGMA busy_timeout = {0 if given_up else database.LOCK_SECONDS * 1000:.0f}")
         return self._taken_since is not None and not given_up
+
+    def _is_full(self) -> bool:
+        try:
+            disk = os.statvfs(self._folder)
+        except OSError:
+            return False
+        return disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < _LEAST_ROOM
 
     def _is_taken(self) -> bool:
         try:

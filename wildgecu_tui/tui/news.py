@@ -3,7 +3,7 @@
 from functools import partial
 
 from wildgecu_tui.protocol.commands import Attached
-from wildgecu_tui.protocol.events import Activity, Changed, Event
+from wildgecu_tui.protocol.events import Activity, Changed, Event, Notice
 from wildgecu_tui.tui.app_base import AppBase
 
 
@@ -41,6 +41,8 @@ def _receive(app: AppBase, event: Event) -> None:
             _note(app, event)
         case Changed(what="mode"):
             app.attempt(_follow_mode(app))
+        case Notice(session_id=""):  # about the engine itself
+            app.notify(event.content, severity="warning", timeout=30)
         case Changed():
             app.announce(event)
         case _:

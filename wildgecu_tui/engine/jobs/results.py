@@ -8,6 +8,7 @@ import durationpy
 from wildgecu_tui.home.files import write_bytes
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.store.runs import Run
+from wildgecu_tui.text import printable
 
 
 def write(home: Home, run: Run, keep: int | None) -> str:
@@ -22,7 +23,7 @@ def write(home: Home, run: Run, keep: int | None) -> str:
         "status": run.status,
     }
     lines = "".join(f"{key}: {value}\n" for key, value in header.items())
-    write_bytes(path, f"---\n{lines}---\n{run.report}\n".encode(errors="replace"))
+    write_bytes(path, f"---\n{lines}---\n{printable(run.report)}\n".encode(errors="replace"))
     if keep:
         own = re.compile(rf"{re.escape(run.job)}-\d{{8}}-\d{{6}}\.md")
         others = [file for file in home.cron_results.iterdir() if own.fullmatch(file.name) and file != path]

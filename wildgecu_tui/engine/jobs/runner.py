@@ -13,7 +13,8 @@ import msgspec
 from wildgecu_tui.agent import history, register
 from wildgecu_tui.engine.jobs import reports, results
 from wildgecu_tui.engine.jobs.work import Outcome, Starter, Work
-from wildgecu_tui.errors import UserError, explain
+from wildgecu_tui.engine.storage import DatabaseWatch
+from wildgecu_tui.errors import UserError, explain, is_passing
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.jobs import Job, JobKey, Settings, find_job
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 _DIED = "The engine died during this run. It was not run again, since it may have acted already."
+_RESULT_PATIENCE_SECONDS = 30  # after that, a run is stored without the result file that finds no room
 _ORPHANED = Outcome("interrupted", "The run that started it has ended.")
 
 
@@ -140,7 +142,7 @@ class Runner:
             self._engine.publish(RunWaiting(run, job.settings))
         goes_on_later = run.is_task and outcome.status == "interrupted" and self._engine.stopping
         if outcome.status not in OPEN and not goes_on_later:
-            self._finish(job.home, job.settings, run, outcome, time.time())
+            await self._finish_once_stored(job, run, outcome)
 
     def take_up(self, run: Run, environ: Mapping[str, str] | None = None) -> None:
         """Go on with a run that has a stored state, once it has a slot. One that is in hand is left to it."""
@@ -169,14 +171,14 @@ class Runner:
             await asyncio.wait([task])
         if (run := runs.get(db, run_id)).is_open:
             self._close_calls(run, f"This call was not run. {outcome.reason}")
-            job = self._job_of(run)
-            self._finish(job.home, job.settings, run, outcome, time.time())
+            await self._finish_once_stored(self._job_of(run), run, outcome)
         await self._end_tasks_of(run)
 
     def recover(self) -> None:
         """Take up the tasks that the last engine left open. A job's run that it was at work on is closed."""
         db = self._engine.db
-        for run in self._left_over:
+        while self._left_over:
+            run = msgspec.structs.replace(self._left_over[0])  # it stays there until it has been dealt with
             state = run_states.find(db, run.id)
             if not state or state.phase == "working":
                 self._close_calls(run, history.NO_RESULT)
@@ -193,7 +195,7 @@ class Runner:
                 self._finish(
                     job.home, job.settings, run, outcome, last.created_at if last else run.started_at
                 )
-        self._left_over = []
+            del self._left_over[0]
 
     def _slot_for(self, run: Run) -> asyncio.Semaphore:
         """Tasks never hold up a job. Each depth has its own slots, so none waits for one that it holds up."""
@@ -231,6 +233,20 @@ class Runner:
         tasks = (task for task in runs.started_in(self._engine.db, run.session_id) if task.is_open)
         await asyncio.gather(*(self.end(task.id, _ORPHANED) for task in tasks))
 
+    async def _finish_once_stored(self, job: Job, run: Run, outcome: Outcome) -> None:
+        """The outcome waits out a full disk or a locked state.db, unless the run is ended meanwhile."""
+        moment = time.time()
+        while runs.get(self._engine.db, run.id).is_open:
+            ended = msgspec.structs.replace(run)
+            try:
+                self._finish(job.home, job.settings, ended, outcome, moment)
+            except Exception as error:
+                if self._engine.stopping:  # the next engine closes it
+                    raise
+                if ended.result_file and is_passing(error):
+                    (job.home.cron_results / ended.result_file).unlink(missing_ok=True)
+                await self._engine.service(DatabaseWatch).wait_out(error)
+
     def _finish(self, home: Home, settings: Settings, run: Run, outcome: Outcome, moment: float) -> None:
         db = self._engine.db
         run.status, run.output, run.denied = outcome.status, outcome.output, list(outcome.denied)
@@ -241,6 +257,8 @@ class Runner:
             try:
                 run.result_file = results.write(home, run, settings.keep)
             except (UserError, OSError) as error:  # the inbox still has the output
+                if is_passing(error) and time.time() - moment < _RESULT_PATIENCE_SECONDS:
+                    raise
                 run.status = run.status if run.failed else "error"
                 run.explain(explain(error))
         with transaction(db):

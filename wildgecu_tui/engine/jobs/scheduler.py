@@ -10,6 +10,7 @@ from wildgecu_tui.engine.jobs.runner import Runner
 from wildgecu_tui.engine.jobs.shelf import Shelf
 from wildgecu_tui.engine.jobs.work import Starter
 from wildgecu_tui.engine.service import Service
+from wildgecu_tui.engine.storage import DatabaseWatch
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
@@ -56,10 +57,10 @@ class Scheduler(Service):
 
     async def run(self) -> None:
         try:
-            self.runner.recover()
             while True:
                 self._wake.clear()
                 try:
+                    self.runner.recover()
                     await self._keep_up()
                 except Exception:  # such as a full disk, which must not end scheduling for good
                     log.exception("The jobs could not be loaded")
@@ -156,14 +157,22 @@ class Scheduler(Service):
     def _on_time(self, key: JobKey) -> None:
         queued = self._queued.get(key)
         if queued is None or queued.done():  # or the run that is waiting for a slot covers this time too
-            self._queued[key] = self.runner.spawn(key[0], self._fire(key))
+            self._queued[key] = self.runner.spawn(key[0], self._fire_once_stored(key))
+
+    async def _fire_once_stored(self, key: JobKey) -> None:
+        """A time whose claim could not be stored is still due."""
+        while True:
+            try:
+                return await self._fire(key)
+            except Exception as error:
+                await self.engine.service(DatabaseWatch).wait_out(error)
 
     async def _fire(self, key: JobKey) -> None:
         """The claim waits for the slot, so that a run that never began is still due after a crash."""
         if not self._has_work(key):
             return
         async with self.runner.slot(key):
-            del self._queued[key]
+            self._queued.pop(key, None)
             job = self._current(key)
             run = job_progress.due_run(self.engine.db, job, time.time()) if job else None
             if job and run and self._claim(run):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.jobs import Job, job_files, read_job, without_duplicates
+from wildgecu_tui.home.jobs import Job, job_files, read_job, with_conflicts_named, without_duplicates
 
 
 class Shelf:
@@ -18,7 +18,7 @@ class Shelf:
             stamp, known = (_stamp(path), config.timezone), before.get(path)
             now[path] = known if known and known[0] == stamp else (stamp, read_job(home, config, path))
         self._read[home.name] = now
-        return without_duplicates([job for _, job in now.values()])
+        return with_conflicts_named(home, without_duplicates([job for _, job in now.values()]))
 
     def forget(self, job: Job) -> None:
         self._read.get(job.home.name, {}).pop(job.path, None)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import time
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
     from wildgecu_tui.engine.engine import Engine
 
 SILENT = "[SILENT]"
+_DRESSING = re.compile(r"```[a-z]*\n|[\s*_`~\"'“”‘’#>.!。\\/\u200b\ufeff]|^\s*- ")
+_MARKER = re.compile(r"(?i)[\[(<{【［]+SIL(E(N(T[\])}】］]*)?)?)?|SILENT\]")
 NETWORK_PATIENCE_SECONDS = 15 * 60
 NETWORK_PAUSES = (1.0, 2.0, 4.0, 8.0, 15.0)  # the last one repeats
 _MAX_PREVIOUS_CHARS = 8_000
@@ -250,7 +253,7 @@ class Work:
 
     def _outcome(self, ending: Done | Error) -> Outcome:
         status, reason = self._verdict(ending)
-        output = "" if ending.content.strip() == SILENT else ending.content.strip()
+        output = "" if _is_silent(ending.content) else ending.content.strip()
         state = self._state
         grantable = [rule for rule in state.denied if rule not in state.forbidden]
         return Outcome(
@@ -274,7 +277,13 @@ class Work:
             return "error", "It was stopped at max_steps, the most model calls in one turn."
         if ending.status == "stuck":
             return "error", "It was stopped, since the same call kept failing the same way."
-        return "silent" if ending.content.strip() == SILENT else "success", ""
+        return "silent" if _is_silent(ending.content) else "success", ""
+
+
+def _is_silent(reply: str) -> bool:
+    """Whether the reply is the marker and nothing else, however a model has dressed it or cut it short."""
+    bare = _DRESSING.sub("", reply) if len(reply) < 100 else ""
+    return bare == "SILENT" or bool(_MARKER.fullmatch(bare))
 
 
 def new_session(engine: "Engine", job: Job, title: str = "") -> Session:
