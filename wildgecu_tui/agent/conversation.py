@@ -70,6 +70,7 @@ class TurnOptions:
     caps: tuple[Cap, ...] = ()
     bookmark: Bookmark | None = None  # lets it pause at a call that asks, and go on there
     why_escalate: str = ""
+    readable: tuple[str, ...] = ()  # the files that set it off
 
 
 class Conversation:
@@ -322,7 +323,7 @@ def _policy(
         granted=options.granted,
         mode=lambda: chosen_mode(config, own, options.mode),
         writable=[*config.permissions.writable, *own.permissions.writable],
-        readable=[*config.permissions.readable, *own.permissions.readable],
+        readable=[*config.permissions.readable, *own.permissions.readable, *options.readable],
         hosts=[*config.permissions.hosts, *own.permissions.hosts],
         processes=runtime.background.of(session.id, session.agent, options.run_id),
     )

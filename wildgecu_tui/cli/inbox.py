@@ -85,7 +85,7 @@ def allow(given: Given, run_id: int, as_json: bool) -> None:
     job = job_changes.allow_denied(db, given.root, given.config, run)
     for rule in run.denied:
         say(f"Allowed for {job.name}: {visible(rule)}")
-    run_now(given, job, as_json=as_json)
+    run_now(given, job, as_json=as_json, repeats=run.id)
 
 
 @inbox.command()

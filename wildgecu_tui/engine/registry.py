@@ -11,6 +11,7 @@ from wildgecu_tui.engine.notifier import Notifier
 from wildgecu_tui.engine.processes import ProcessKeeper
 from wildgecu_tui.engine.storage import DatabaseWatch
 from wildgecu_tui.engine.telegram.service import Telegram
+from wildgecu_tui.engine.triggers.service import Triggers
 from wildgecu_tui.engine.warm_up import WarmUp
 from wildgecu_tui.engine.watcher import Watcher
 
@@ -19,6 +20,7 @@ SERVICES = (
     DatabaseWatch,
     WarmUp,
     Scheduler,
+    Triggers,
     Tasks,
     Curator,
     Notifier,

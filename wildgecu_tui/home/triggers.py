@@ -61,6 +61,11 @@ def parse_after(text: str, agent: str) -> JobKey:
     return found[1] or agent, found[2]
 
 
+def folded(key: JobKey) -> JobKey:
+    """Names match in any case, as files do on some systems."""
+    return key[0].lower(), key[1].lower()
+
+
 def chain_to(key: JobKey, after: str, find: Callable[[JobKey], tuple[JobKey, str]]) -> list[JobKey]:
     """The jobs that lead to this one, the first one first.
 
@@ -71,8 +76,7 @@ def chain_to(key: JobKey, after: str, find: Callable[[JobKey], tuple[JobKey, str
     while after:
         try:
             wanted = parse_after(after, chain[-1][0])
-            own = [name.lower() for name in wanted] == [name.lower() for name in key]
-            earlier, after = (key, "") if own else find(wanted)
+            earlier, after = (key, "") if folded(wanted) == folded(key) else find(wanted)
         except UserError:
             if len(chain) == 1:
                 raise

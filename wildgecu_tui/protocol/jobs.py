@@ -39,3 +39,4 @@ class RunJob(Command, tag="cron-run"):
     detach: bool = False  # the run goes on when the command is cancelled or its client leaves
     env: dict[str, str] | None = None
     debug: bool = False
+    repeats: int = 0  # the id of an earlier run, whose files, body or report this one is given again

@@ -92,8 +92,8 @@ def followers(home: Home, config: Config, name: str) -> list[Job]:
     """The jobs, of any agent, that run after this one."""
 
     def follows(job: Job) -> bool:
-        agent, earlier = triggers.parse_after(job.settings.after, job.home.name)
-        return (agent.lower(), earlier.lower()) == (home.name.lower(), name.lower())
+        earlier = triggers.parse_after(job.settings.after, job.home.name)
+        return triggers.folded(earlier) == triggers.folded((home.name, name))
 
     jobs = (job for agent in home.agents() for job in load_jobs(agent, config))
     return [job for job in jobs if job.settings.after and not job.error and follows(job)]

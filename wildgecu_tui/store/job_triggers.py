@@ -7,8 +7,12 @@ from typing import Literal
 
 from msgspec import Struct
 
+from wildgecu_tui.home import env
+from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.jobs import Job, JobKey
+from wildgecu_tui.home.triggers import secret_variable
 from wildgecu_tui.store.db import Database, transaction
+from wildgecu_tui.text import encodable
 
 TriggerKind = Literal["watch", "webhook", "after", "if_changed"]
 
@@ -23,10 +27,39 @@ class Trigger(Struct):
     position: int | None
     problem: str  # why the engine cannot serve it at present
 
+    @property
+    def key(self) -> JobKey:
+        return self.agent, self.job
+
 
 def of_job(db: Database, key: JobKey) -> dict[TriggerKind, Trigger]:
     rows = db.execute("SELECT * FROM job_triggers WHERE agent = ? AND job = ?", key)
     return {row["kind"]: Trigger(*row) for row in rows}
+
+
+def of_events(db: Database) -> list[Trigger]:
+    """Every job's `watch`, `webhook` and `after`."""
+    return [Trigger(*row) for row in db.execute("SELECT * FROM job_triggers WHERE kind != 'if_changed'")]
+
+
+def exists(db: Database, trigger: Trigger) -> bool:
+    return bool(db.execute("SELECT 1 FROM job_triggers WHERE id = ?", (trigger.id,)).fetchone())
+
+
+def webhook(db: Database, agent: str, job: str) -> Trigger | None:
+    """The names come from a request, in any case."""
+    row = db.execute(
+        "SELECT * FROM job_triggers WHERE kind = 'webhook' AND agent = ? COLLATE NOCASE"
+        " AND job = ? COLLATE NOCASE",
+        (encodable(agent), encodable(job)),
+    ).fetchone()
+    return Trigger(*row) if row else None
+
+
+def secret_of(home: Home, webhook: Trigger) -> str:
+    """It is read anew each time, so that a changed `.env` counts at once."""
+    name = secret_variable(webhook.definition)
+    return env.variables(home).get(name) or env.needed(f"env({name})")
 
 
 def note(db: Database, job: Job) -> None:
@@ -56,12 +89,13 @@ def move_on(db: Database, trigger: Trigger, position: int) -> None:
 
 def set_problem(db: Database, trigger: Trigger, problem: str) -> None:
     db.execute("UPDATE job_triggers SET problem = ? WHERE id = ?", (problem, trigger.id))
+    trigger.problem = problem
 
 
 def seen_files(db: Database, trigger: Trigger) -> dict[str, str]:
     """The version of each file, by path."""
     rows = db.execute("SELECT path, version FROM watched_files WHERE trigger_id = ?", (trigger.id,))
-    return {os.fsdecode(path): version for path, version in rows}
+    return {os.fsdecode(path): version for path, version in rows.fetchall()}
 
 
 def see_files(db: Database, trigger: Trigger, versions: Mapping[str, str], gone: Iterable[str] = ()) -> None:
@@ -100,6 +134,7 @@ def _definitions(job: Job) -> dict[TriggerKind, str]:
     settings = job.settings
     found: dict[TriggerKind, str] = {"if_changed": settings.if_changed}
     if not settings.suspended:
-        start = "" if settings.watch[:1] in "/~" else f"{settings.workdir}\n"
-        found |= {"watch": start + settings.watch, "webhook": settings.webhook, "after": settings.after}
+        pattern = settings.watch.strip()
+        start = "" if pattern[:1] in "/~" else f"{settings.workdir}\n"
+        found |= {"watch": start + pattern, "webhook": settings.webhook, "after": settings.after}
     return {kind: definition for kind, definition in found.items() if definition}

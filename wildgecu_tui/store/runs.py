@@ -24,7 +24,7 @@ RunStatus = Literal[
     "waiting",
 ]
 # A draft is a test of what the editor holds: it is paid for, but is no part of any job's history.
-Source = Literal["scheduled", "manual", "draft", "task"]
+Source = Literal["scheduled", "manual", "draft", "task", "watch", "webhook", "after"]
 TASK = "(task)"  # stands for the job of a task, here and in the records of usage
 
 FAILED: tuple[RunStatus, ...] = ("blocked", "error", "timeout", "interrupted")
@@ -71,6 +71,10 @@ class Run(Struct):
     @property
     def is_task(self) -> bool:
         return self.source == "task"
+
+    @property
+    def is_for_event(self) -> bool:
+        return self.source in ("watch", "webhook", "after")
 
     @property
     def is_open(self) -> bool:
@@ -229,6 +233,22 @@ def last_report(db: Database, agent: str, job: str) -> Run | None:
         " AND output != '' ORDER BY id DESC LIMIT 1"
     )
     return next(iter(select(db, clause, agent, job)), None)
+
+
+def successes(db: Database, agent: str, job: str, *, after_id: int, since: float) -> list[Run]:
+    """Oldest first. A test in the editor is no success of the job."""
+    clause = (
+        "WHERE agent = ? AND job = ? AND id > ? AND finished_at >= ? AND status = 'success'"
+        " AND source != 'draft' ORDER BY id"
+    )
+    return select(db, clause, agent, job, after_id, since)
+
+
+def ended_since(db: Database, agent: str, job: str, moment: float) -> list[Run]:
+    """Those that were carried out, among the job's last hundred."""
+    latest = "SELECT id FROM runs WHERE agent = ? AND job = ? ORDER BY id DESC LIMIT 100"
+    clause = f"WHERE id IN ({latest}) AND finished_at >= ? AND finished_at > started_at"
+    return select(db, clause, agent, job, moment, brief=True)
 
 
 def unfinished(db: Database) -> list[Run]:

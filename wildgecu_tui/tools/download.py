@@ -2,7 +2,7 @@
 
 import asyncio
 import zlib
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -39,6 +39,26 @@ async def download(context: Context, address: str, permit: Permit | None = None)
     env = variables(context.home, context.env)
     policy, look_up = context.permissions, partial(locate, env)
     permit = permit or await policy.permit(Action("fetch_url", "fetch", address), look_up)
+    return await _follow(permit, env, lambda onward: policy.permit(onward, look_up))
+
+
+async def download_for_user(address: str, env: Mapping[str, str]) -> Page:
+    """For an address that the user wrote. A public one may not redirect to one that is not."""
+    first = await locate(env, Action("fetch_url", "fetch", str(canonical(address))))
+
+    async def judge(action: Action) -> Permit:
+        onward = await locate(env, action)
+        if first.public and not onward.public:
+            raise UserError(f"{address} redirects to {onward.subject}, which is not a public address.")
+        return Permit(onward)
+
+    return await _follow(Permit(first), env, judge)
+
+
+async def _follow(
+    permit: Permit, env: Mapping[str, str], judge: Callable[[Action], Awaitable[Permit]]
+) -> Page:
+    address = permit.action.subject
     for _ in range(_MAX_REDIRECTS + 1):
         url = httpx.URL(permit.action.subject)
         response, body = await _get(url, list(permit.action.addresses), env)
@@ -47,7 +67,7 @@ async def download(context: Context, address: str, permit: Permit | None = None)
             return Page(str(url), response.status_code, media_type, response.charset_encoding, body)
         onward = str(canonical(response.headers["location"], base=url))
         reason = f"{url} redirects here, and this is not a public address."
-        permit = await policy.permit(Action("fetch_url", "fetch", onward, reason, redirected=True), look_up)
+        permit = await judge(Action("fetch_url", "fetch", onward, reason, redirected=True))
     raise UserError(f"{address} redirects more than {_MAX_REDIRECTS} times.")
 
 

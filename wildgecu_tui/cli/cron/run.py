@@ -17,7 +17,9 @@ from wildgecu_tui.store.runs import Run
 from wildgecu_tui.text import dollars, span
 
 
-def run_now(given: Given, job: Job, *, timeout: str = "", as_json: bool = False) -> NoReturn:
+def run_now(
+    given: Given, job: Job, *, timeout: str = "", as_json: bool = False, repeats: int = 0
+) -> NoReturn:
     if job.error:
         raise UserError(job.error)
     command = RunJob(
@@ -27,6 +29,7 @@ def run_now(given: Given, job: Job, *, timeout: str = "", as_json: bool = False)
         timeout=timeout,
         env=client_environment(),
         debug=given.debug,
+        repeats=repeats,
     )
     try:
         run = asyncio.run(_stream(given, command, Printer(reply=not as_json)))

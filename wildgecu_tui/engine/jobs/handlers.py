@@ -55,7 +55,8 @@ async def _run(engine: Engine, command: RunJob, emit: Emit) -> Run:
     runner = engine.service(Scheduler).runner
     runner.limit_to(config.max_concurrent_jobs)
     source: Source = "draft" if command.draft else "manual"
-    task = runner.spawn(home.name, runner.run_now(job, source, Starter(command.env, emit, command.debug)))
+    starter = Starter(command.env, emit, command.debug, command.repeats)
+    task = runner.spawn(home.name, runner.run_now(job, source, starter))
     return await (asyncio.shield(task) if command.detach else task)
 
 

@@ -19,7 +19,7 @@ from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.jobs import Job, JobKey, Settings, find_job
 from wildgecu_tui.protocol.events import Changed, Notice
-from wildgecu_tui.store import job_progress, messages, run_states, runs
+from wildgecu_tui.store import job_events, job_progress, messages, run_states, runs
 from wildgecu_tui.store.db import transaction
 from wildgecu_tui.store.messages import Message
 from wildgecu_tui.store.runs import OPEN, REPORTED, Run, Source
@@ -56,6 +56,11 @@ class RunWaiting:
 
     run: Run
     settings: Settings
+
+
+def _never_began(run: Run) -> bool:
+    """Whether it is an event's run that did not reach a model, so that the next engine can start afresh."""
+    return run.is_for_event and not run.session_id
 
 
 class Runner:
@@ -141,7 +146,9 @@ class Runner:
             self._engine.publish(Changed("runs", run.agent))
             self._engine.publish(RunWaiting(run, job.settings))
         goes_on_later = run.is_task and outcome.status == "interrupted" and self._engine.stopping
-        if outcome.status not in OPEN and not goes_on_later:
+        if outcome.status == "interrupted" and self._engine.stopping and _never_began(run):
+            job_events.take_back(self._engine.db, run.id)
+        elif outcome.status not in OPEN and not goes_on_later:
             await self._finish_once_stored(job, run, outcome)
 
     def take_up(self, run: Run, environ: Mapping[str, str] | None = None) -> None:
@@ -183,7 +190,9 @@ class Runner:
             if not state or state.phase == "working":
                 self._close_calls(run, history.NO_RESULT)
             caller = runs.of_session(db, run.caller_session) if run.caller_session else None
-            if caller and not caller.is_open and (caller.finished_at or 0) >= run.started_at:
+            if _never_began(run):
+                job_events.take_back(db, run.id)
+            elif caller and not caller.is_open and (caller.finished_at or 0) >= run.started_at:
                 self.spawn(run.agent, self.end(run.id, _ORPHANED))
             elif state and (run.is_task or state.phase != "working"):
                 if state.phase == "working":  # its old answers and open calls are spent

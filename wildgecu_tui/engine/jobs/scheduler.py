@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -14,9 +15,10 @@ from wildgecu_tui.engine.storage import DatabaseWatch
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.jobs import Job, JobKey
+from wildgecu_tui.home.jobs import Chains, Job, JobKey
+from wildgecu_tui.home.triggers import folded
 from wildgecu_tui.protocol.events import Changed
-from wildgecu_tui.store import job_progress
+from wildgecu_tui.store import job_events, job_progress, runs
 from wildgecu_tui.store.db import transaction
 from wildgecu_tui.store.runs import Run
 
@@ -31,6 +33,11 @@ _LATE_SECONDS = 30  # a busy machine is less late than this, and one that slept 
 _RETRY_SECONDS = 10
 
 
+@dataclass(frozen=True)
+class JobsLoaded:
+    """Published when the scheduler has taken in a change to the job files."""
+
+
 class Scheduler(Service):
     def __init__(self, engine: "Engine") -> None:
         super().__init__(engine)
@@ -40,6 +47,8 @@ class Scheduler(Service):
         self._shelf = Shelf()
         self._jobs: dict[str, dict[str, Job]] = {}  # those in the timetable, by agent and name
         self._queued: dict[JobKey, asyncio.Task[None]] = {}
+        self._queued_events: dict[JobKey, asyncio.Task[None]] = {}
+        self._told_broken: dict[JobKey, str] = {}  # the error for which a run has been recorded
         self._stale: set[str] = set()
         self._wake = asyncio.Event()
 
@@ -81,6 +90,21 @@ class Scheduler(Service):
         self._shelf = Shelf()
         return await self._load(self.engine.home.agents())
 
+    def job(self, key: JobKey) -> Job | None:
+        """As it was last read, while the engine is scheduling."""
+        return self._jobs.get(key[0], {}).get(key[1])
+
+    def key_like(self, wanted: JobKey) -> JobKey | None:
+        """The job that has this `folded` key."""
+        own = (jobs for agent, jobs in self._jobs.items() if agent.lower() == wanted[0])
+        return next((job.key for jobs in own for job in jobs.values() if folded(job.key) == wanted), None)
+
+    def on_event(self, key: JobKey) -> None:
+        """Start a run for the job's oldest stored event, unless the job is busy."""
+        job, queued = self.job(key), self._queued_events.get(key)
+        if job and not job.settings.suspended and (queued is None or queued.done()):
+            self._queued_events[key] = self.runner.spawn(key[0], self._fire_for_event(key))
+
     def _look_again(self, agent: str = _EVERY_AGENT) -> None:
         self._stale.add(agent)
         self._wake.set()
@@ -97,6 +121,10 @@ class Scheduler(Service):
         stale, self._stale = self._stale, set()
         if _EVERY_AGENT in stale:
             stale = {*self._jobs, *(home.name for home in self.engine.home.agents())}
+        elif stale:  # an `after` can be made or broken by another agent's files
+            stale |= {
+                it.home.name for own in self._jobs.values() for it in own.values() if "/" in it.settings.after
+            }
         await self._load([Home(self.engine.home.root, name) for name in sorted(stale)])
 
     def _stop_scheduling(self) -> None:
@@ -115,10 +143,13 @@ class Scheduler(Service):
     async def _load(self, agents: list[Home]) -> list[Job]:
         config, loaded = self._config(), []
         for home in agents:
-            jobs = await asyncio.to_thread(self._shelf.jobs, home, config)
+            jobs = await asyncio.to_thread(self._read, home, config)
             self._take_in(home, jobs)
             loaded += jobs
         return loaded
+
+    def _read(self, home: Home, config: Config) -> list[Job]:
+        return Chains(home, lambda agent: self._shelf.jobs(agent, config)).checked(home)
 
     def _take_in(self, home: Home, jobs: list[Job]) -> None:
         """Bring the timetable up to the agent's files. A job that is as it was is not touched."""
@@ -144,6 +175,7 @@ class Scheduler(Service):
                 self._timetable.put(job.key, job.schedule, progress)
             else:
                 self._drop(job)
+        self.engine.publish(JobsLoaded())
 
     def _drop(self, job: Job) -> None:
         if self._timetable:
@@ -178,6 +210,25 @@ class Scheduler(Service):
             if job and run and self._claim(run):
                 await self.runner.carry_out(job, run, Starter())
 
+    async def _fire_for_event(self, key: JobKey) -> None:
+        """The event is given to its run in the transaction that claims it, so a kill parts neither."""
+        db = self.engine.db
+        async with self.runner.slot(key):
+            del self._queued_events[key]
+            job, event = self._fresh(key), job_events.oldest(db, key)
+            if not job or not event or job.settings.suspended or runs.job_is_open(db, *key):
+                return
+            # A broken file fails once in the inbox, and its events wait until it is mended.
+            if job.error and self._told_broken.get(key) == job.error:
+                return
+            run = Run(*key, event.source, time.time())
+            with transaction(db):
+                self.runner.claim(run)
+                if not job.error:
+                    job_events.give(db, event, run.id)
+            self._told_broken[key] = job.error
+            await self.runner.carry_out(job, run, Starter())
+
     def _has_work(self, key: JobKey) -> bool:
         """Whether a time is due, after recording those that the job does not catch up on."""
         if not (job := self._current(key)):
@@ -198,10 +249,12 @@ class Scheduler(Service):
 
     def _current(self, key: JobKey) -> Job | None:
         """The job as its file stands at this moment, if it may fire."""
-        agent, name = key
-        job = self._jobs.get(agent, {}).get(name)
+        job = self._fresh(key)
+        return job if job and job.active else None
+
+    def _fresh(self, key: JobKey) -> Job | None:
+        job = self.job(key)
         if job and job.changed_on_disk():  # the watcher is a moment behind, and does not follow links
             self._shelf.forget(job)
-            self._take_in(job.home, self._shelf.jobs(job.home, self._config()))
-            job = self._jobs[agent].get(name)
-        return job if job and job.active and self.engine.scheduling else None
+            self._take_in(job.home, self._read(job.home, self._config()))
+        return self.job(key) if self.engine.scheduling else None

@@ -13,13 +13,13 @@ from wildgecu_tui.agent.bookmark import Bookmark
 from wildgecu_tui.agent.conversation import Conversation, TurnOptions
 from wildgecu_tui.agent.routing import NoTarget
 from wildgecu_tui.backends import registry
-from wildgecu_tui.engine.jobs import check, condition
+from wildgecu_tui.engine.jobs import check, condition, event_text
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.jobs import Job
 from wildgecu_tui.home.models import primary_ref, resolve
 from wildgecu_tui.home.schedule import parse_duration
 from wildgecu_tui.protocol.events import Done, Emit, Error, Event, Notice
-from wildgecu_tui.store import mail, run_states, runs, sessions
+from wildgecu_tui.store import job_events, job_triggers, mail, run_states, runs, sessions
 from wildgecu_tui.store.db import transaction
 from wildgecu_tui.store.messages import APP_NAME, Message
 from wildgecu_tui.store.run_states import RunState
@@ -54,7 +54,7 @@ class Starter(NamedTuple):
     environ: Mapping[str, str] | None = None
     emit: Emit | None = None
     debug: bool = False
-    outside_text: str = ""  # is added to the prompt, such as the event that set the job off
+    repeats: int = 0  # an earlier run, whose event and whose difference this one is given again
 
 
 class Work:
@@ -73,22 +73,50 @@ class Work:
         if self._job.error:
             return Outcome("error", self._job.error)
         prompt = None
-        if not self._run.session_id:
-            found: str | None = ""
-            if command := self._job.settings.condition:
-                found = await condition.check(command, self._job.home, self._starter.environ)
-            if found is None:
-                return Outcome("skipped", "Its condition exited with 1.")
-            prompt = Message("user", self._prompt(found), outside=bool(self._starter.outside_text))
-        await self._load_backend()
-        if prompt:
-            runs.update(self._engine.db, self._run, session_id=new_session(self._engine, self._job).id)
+        if self._run.session_id:
+            await self._load_backend()
+        elif isinstance(begun := await self._begin(), Outcome):
+            return begun
+        else:
+            prompt = begun
         try:
             async with self._timeout:
                 self._start_timeout()
                 return await self._work(prompt)
         except (TimeoutError, asyncio.CancelledError):  # during its check
             return self._outcome(Done(self._state.reply, "interrupted"))
+
+    async def _begin(self) -> Message | Outcome:
+        """The prompt, once the run has a session, or else why the run is not worth a model call."""
+        db, job, run, environ = self._engine.db, self._job, self._run, self._starter.environ
+        found: str | None = ""
+        if command := job.settings.condition:
+            found = await condition.check(command, job.home, environ)
+        if found is None:
+            return Outcome("skipped", "Its condition exited with 1.")
+        compared, earlier, latest, change = None, None, "", ""
+        if followed := job.settings.if_changed:
+            config = self._engine.runtime.settings.config(environ)
+            latest = await condition.current_output(followed, job.home, config, environ)
+            if run.source != "draft" and (compared := job_triggers.of_job(db, job.key).get("if_changed")):
+                earlier = job_triggers.output_to_compare(db, compared, self._starter.repeats)
+            if earlier == latest:
+                return Outcome("skipped", "Nothing has changed since the last time.")
+            change = await asyncio.to_thread(event_text.of_change, earlier, latest)
+        event = job_events.of_run(db, run.id if run.is_for_event else self._starter.repeats)
+        if not event and run.source in ("manual", "draft"):
+            event = await event_text.stand_in(db, job)
+        await self._load_backend()
+        with transaction(db):
+            session = new_session(self._engine, job)
+            if compared:
+                job_triggers.keep_output(db, compared, run.id, earlier, latest)
+            if event and not run.is_for_event:
+                job_events.add(db, job.key, event)
+                job_events.give(db, event, run.id)
+            runs.update(db, run, session_id=session.id)
+        told = [f"The job's condition printed:\n\n{found}" * bool(found), change, event.text if event else ""]
+        return Message("user", self._prompt(told), outside=bool(change or (event and event.outside)))
 
     async def _work(self, prompt: Message | None) -> Outcome:
         """Until it is over, or has to wait for the user or for the tasks that it handed out."""
@@ -137,6 +165,7 @@ class Work:
         run, state, settings = self._run, self._state, self._job.settings
         waits = settings.approvals == "wait" and run.source != "draft"
         own_cap = [] if settings.max_usd is None else [Cap(run.id, settings.max_usd)]
+        event = job_events.of_run(self._engine.db, run.id)
         return TurnOptions(
             self._starter.environ,
             allow=settings.allow,
@@ -153,6 +182,8 @@ class Work:
             delegators=tuple(run.delegators),
             caps=(*state.caps, *own_cap),
             bookmark=self._bookmark,
+            # A link among the watched files must not open up what it leads to.
+            readable=tuple(it for it in (event.files if event else ()) if os.path.realpath(it) == it),
             why_escalate="its check still fails" if state.role == "escalation" else "",
         )
 
@@ -224,7 +255,7 @@ class Work:
         self._start_timeout()
         return True
 
-    def _prompt(self, found: str) -> str:
+    def _prompt(self, findings: list[str]) -> str:
         job, run = self._job, self._run
         assert job.schedule, "a broken job is never run"
         local = job.schedule.local
@@ -235,11 +266,7 @@ class Work:
         facts = f"It is now {told(time.time())} ({job.schedule.zone.key})."
         if run.scheduled_for and time.time() - run.scheduled_for > 120:
             facts += f" This run is late: it was due on {told(run.scheduled_for)}."
-        parts = [job.prompt, "---", facts]
-        if found:
-            parts.append(f"The job's condition printed:\n\n{found}")
-        if self._starter.outside_text:
-            parts.append(self._starter.outside_text)
+        parts = [job.prompt, "---", facts, *filter(None, findings)]
         if previous := runs.last_report(self._engine.db, *job.key):
             report = clip(previous.output, _MAX_PREVIOUS_CHARS)
             parts.append(f"Your previous report, from {told(previous.started_at)}:\n\n{report}")

@@ -6,7 +6,8 @@ CREATE TABLE job_events (
     source TEXT NOT NULL,
     text TEXT NOT NULL,
     files TEXT NOT NULL,
-    delivery TEXT, -- the sender's own id for it
+    outside INTEGER NOT NULL,
+    delivery TEXT, -- a hash of the sender's own id for it
     run_id INTEGER REFERENCES runs ON DELETE CASCADE, -- NULL until its run is claimed
     UNIQUE (agent, job, delivery)
 );

@@ -171,7 +171,7 @@ class InboxScreen(TabScreen):
         if run := self._run:
             self._mark_read()
             self.app.notify(f"Running {run.job} again.", timeout=2)
-            self.app.attempt(self._follow(run, run_actions.run_now(self.app, run.agent, run.job)))
+            self.app.attempt(self._follow(run, run_actions.run_now(self.app, run.agent, run.job, run.id)))
 
     def action_unread(self) -> None:
         if run := self._run:

@@ -30,9 +30,9 @@ class AllowRules(Confirm):
         yield from body
 
 
-async def run_now(app: AppBase, agent: str, job: str) -> Run:
+async def run_now(app: AppBase, agent: str, job: str, repeats: int = 0) -> Run:
     """The run goes on if the app is closed meanwhile."""
-    command = RunJob(job, agent=agent, detach=True, env=client_environment())
+    command = RunJob(job, agent=agent, detach=True, env=client_environment(), repeats=repeats)
     run = await app.engine.call(command, Run)
     app.announce(Changed("runs", agent))
     if app.current_mode not in ("Jobs", "Inbox"):
@@ -46,7 +46,7 @@ async def allow_and_run(app: AppBase, run: Run) -> Run | None:
     job_changes.allow_denied(app.db, app.home, app.team.config, run)
     app.announce(Changed("jobs", run.agent))
     app.notify(f"Allowed. Running {run.job} again.", timeout=2)
-    return await run_now(app, run.agent, run.job)
+    return await run_now(app, run.agent, run.job, run.id)
 
 
 def changed_files(app: AppBase, run: Run | None) -> int:

@@ -1,0 +1,1 @@
+"""What sets jobs off besides the clock: files, webhooks and other jobs."""
