@@ -42,11 +42,11 @@ class _Step:
     def covers(self, moment: float) -> bool:
         return self._began - _SLACK_SECONDS <= moment <= self._ended
 
-    def names(self, name: str, *, was_told: bool) -> bool:
-        """A pattern as wide as `*.txt` stands only for the files that the run was told of."""
+    def names(self, name: str, *, known: bool = False) -> bool:
+        """A pattern as wide as `*.txt` stands only for a file that the run is `known` to work on."""
         if re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", self._with_scripts):
             return True
-        return any(fnmatchcase(name, glob) and (was_told or narrow) for glob, narrow in self._globs)
+        return any(fnmatchcase(name, glob) and (known or narrow) for glob, narrow in self._globs)
 
     @cached_property
     def _with_scripts(self) -> str:
@@ -81,7 +81,9 @@ def writers(db: Database, job: Job, files: Mapping[str, FileStamp]) -> dict[str,
         told, steps = set(event.files if event else ()), list(_steps_of(db, home, run, commands))
         for path, stamp in files.items():
             during = [step for step in steps if step.covers(stamp.touched)]
-            if any(step.names(Path(path).name, was_told=path in told) for step in during):
+            name = Path(path).name
+            known = bool(during) and (path in told or any(step.names(name) for step in steps))
+            if any(step.names(name, known=known) for step in during):
                 found[path] = "run"
             elif found[path] == "other" and any(step.folder for step in during):
                 found[path] = "either"
