@@ -83,15 +83,15 @@ async def test_an_app_opened_in_the_middle_of_a_turn_misses_and_repeats_nothing(
         ] * 4
 
 
-async def test_what_is_typed_during_a_turn_is_queued_and_sent_after_it(home, server, engine):
+async def test_steering_that_comes_too_late_gets_a_turn_of_its_own(home, server, engine):
     gate = held(server)
     async with open_app(home) as pilot:
         await half_a_turn(pilot, "one")
         await say(pilot, "two")
-        await see(pilot, "queued  two")
+        await see(pilot, "steering  two")
         assert len(server.requests) == 1
         gate.set()
-        assert "queued" not in await see(pilot, "You said: two")
+        assert "steering" not in await see(pilot, "You said: two")
 
 
 async def test_escape_stops_the_turn_and_gives_the_queue_back_to_the_draft(home, server, engine):
@@ -174,12 +174,15 @@ async def test_delegated_calls_nest_under_their_call_and_fold_when_it_ends(home,
         await see(pilot, "│ ✓ list_dir", "Friday is free all day long.")
 
 
-async def test_todos_sit_above_the_prompt(home, server, engine):
+async def test_todos_sit_above_the_prompt_and_fold_after_the_turn(home, server, engine):
     todos = [{"content": "Read", "status": "completed"}, {"content": "Mend", "status": "in_progress"}]
-    server.script(call("update_todos", todos=todos), "Started.")
+    server.script(call("update_todos", todos=todos))
+    gate = held(server)
     async with open_app(home) as pilot:
         await say(pilot, "work")
         await see(pilot, "1 of 2 done", "✓ Read", "▸ Mend")
+        gate.set()
+        assert "✓ Read" not in await see(pilot, "Todos · 1 of 2 done · next: Mend")
 
 
 async def test_the_status_line_follows_the_model_the_pin_and_the_budget(home, configure, server):

@@ -194,12 +194,12 @@ class LiveSession:
         if steer and sender and self.busy and self._hears(self.followers[sender]):
             origin.steering = prompt
             if self._running and not self._running.can_be_steered:
-                self.answer(sender, Notice(_CANNOT_STEER))
+                self.answer(sender, Notice(_CANNOT_STEER, "queued"))
 
         def emit(event: Event) -> None:
             if isinstance(event, TurnStarted):
                 self._history_end, self._since, self._options = event.message_id - 1, time.time(), options
-                self._woken, event.tag = event.woken and not options.job, tag
+                self._woken, event.tag = event.woken and not (options.job or sender), tag
             if isinstance(event, Steered):
                 self._drop_turn_of(event)
             self._emit(event)

@@ -1,4 +1,4 @@
-"""Tells a user who is away of a job's result, and of a budget that is spent."""
+"""Tells a user who is away of a run's result or question, and of a budget that is spent."""
 
 import asyncio
 import logging
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from wildgecu_tui.agent.budget import BudgetReached
 from wildgecu_tui.engine import notify_urls
-from wildgecu_tui.engine.jobs.runner import RunFinished
+from wildgecu_tui.engine.jobs.runner import RunFinished, RunWaiting
 from wildgecu_tui.engine.service import Service
 from wildgecu_tui.engine.telegram.account import find_account
 from wildgecu_tui.engine.telegram.service import Telegram
@@ -20,7 +20,8 @@ from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.store import once, runs, usage
 from wildgecu_tui.store.once import DAY, Occasion
 from wildgecu_tui.store.runs import GLYPHS, Run
-from wildgecu_tui.text import clip, printable
+from wildgecu_tui.store.task_list import how_to_answer
+from wildgecu_tui.text import clip, printable, visible
 
 if TYPE_CHECKING:
     from wildgecu_tui.engine.engine import Engine
@@ -61,6 +62,12 @@ class Notifier(Service):
 
     def on(self, fact: object) -> None:
         match fact:
+            case RunWaiting() if fact.settings.notify != "never":
+                self._begin(_about_question(fact.run))
+            case RunFinished(run=run) if run.is_task:
+                # An agent's task reports to that agent, and whoever stopped a task knows of it.
+                if fact.to_deliver and not run.caller_session and run.status != "interrupted":
+                    self._begin(_about_run(run))
             case RunFinished(run=run):
                 if run.status in ("success", "silent") and run.source != "draft":
                     once.release(self.engine.db, Occasion(run.agent, f"job {run.job}"))
@@ -109,7 +116,7 @@ class Notifier(Service):
 
     async def _to_telegram(self, note: _Note, config: Config) -> None:
         async def to_user(user: int) -> None:
-            await api.send(user, text)
+            await api.send(user, text, buttons)
             note.arrived = True
 
         users = load_pairing(self.engine.home).allowed if config.telegram_token else []
@@ -117,8 +124,13 @@ class Notifier(Service):
             return
         api = await self.engine.service(Telegram).api(account)
         from wildgecu_tui.engine.telegram.markdown import from_markdown
+        from wildgecu_tui.engine.telegram.run_card import RunCard
 
-        text = await asyncio.to_thread(from_markdown, note.body, note.title)
+        # Only the daemon's bot would hear a button or a reply.
+        if note.run and self.engine.mode == "daemon" and (card := RunCard.of(note.run)):
+            text, buttons = card.text(), card.buttons
+        else:
+            text, buttons = await asyncio.to_thread(from_markdown, note.body, note.title), []
         await asyncio.gather(*(_attempt(note, f"Telegram user {user}", to_user(user)) for user in users))
 
     def _finished(self, note: _Note, task: asyncio.Task[None]) -> None:
@@ -148,12 +160,21 @@ async def _attempt(note: _Note, where: str, sending: Awaitable[None]) -> None:
         note.problems.append(f"{where}: Sending failed with {type(error).__name__}.")
 
 
+def _about_question(run: Run) -> _Note:
+    """How to answer comes first, where a service that cuts long texts keeps it."""
+    body = f"`{how_to_answer(run)}` answers it, and `wildgecu inbox show {run.id}` shows all that it asks."
+    title = f"{GLYPHS[run.status]} {run.name} ({run.agent}) waits for you"
+    return _Note(title, f"{body}\n\n{visible(run.wants)}", failure=False, run=run)
+
+
 def _about_run(run: Run) -> _Note:
-    title = f"{GLYPHS[run.status]} {run.job} ({run.agent}) {_FAILURES.get(run.status, '')}".rstrip()
+    title = f"{GLYPHS[run.status]} {run.name} ({run.agent}) {_FAILURES.get(run.status, '')}".rstrip()
     report = printable(run.report).strip()
     parts = [clip(report, MAX_BODY_CHARS) or "The reply was empty."]
     if len(report) > MAX_BODY_CHARS:
         parts.append(f"`wildgecu inbox show {run.id}` has all of it.")
+    if run.is_task:
+        return _Note(title, "\n\n".join([run.title, *parts]), failure=run.failed, run=run)
     if run.denied:
         parts.append(f"`wildgecu inbox allow {run.id}` allows that and runs it again.")
     if not run.failed:

@@ -9,7 +9,7 @@ from wildgecu_tui.agent.attachments import mentioned_files
 from wildgecu_tui.agent.state import session_state
 from wildgecu_tui.engine import agent_command, checkpoints, models, processes
 from wildgecu_tui.engine.engine import Engine
-from wildgecu_tui.engine.jobs.slash import inbox_text, jobs_text
+from wildgecu_tui.engine.jobs.slash import inbox_text, jobs_text, tasks_text
 from wildgecu_tui.engine.live import Follower, LiveSession
 from wildgecu_tui.engine.mcp import prompt_attachments
 from wildgecu_tui.errors import UserError
@@ -189,11 +189,25 @@ async def _retry(asked: Asked, _args: str) -> None:
     last = messages.last(db, session.id, "user")
     if last is None:
         raise UserError("There is no prompt to send again yet.")
+    if last.report and session.kind != "run":  # The agent has another go at it. It is not the user's to send.
+        asked.live.start(None, asked.live.options(asked.client), asked.client, tag=asked.request.tag)
+        return
     failed = any(message.kind == "error" for message in messages.after(db, session.id, last.id))
     asked.request.attach = False
     await asked.send(
         last.content, "escalation" if failed and last.role == "escalation" else None, last.attachments
     )
+
+
+async def _queue(asked: Asked, args: str) -> None:
+    if not args:
+        raise UserError("Say what is to be sent after this turn: /queue TEXT.")
+    asked.request.steer = False
+    await asked.send(args)
+
+
+async def _tasks(asked: Asked, _args: str) -> str:
+    return tasks_text(asked.engine.db)
 
 
 async def _compact(asked: Asked, _args: str) -> None:
@@ -273,6 +287,8 @@ _ANSWERS: dict[str, Callable[[Asked, str], Awaitable[str | None]]] = {
     "primary": _primary,
     "auto": _auto,
     "retry": _retry,
+    "queue": _queue,
+    "tasks": _tasks,
     "compact": _compact,
     "diff": _diff,
     "undo": _undo,

@@ -26,6 +26,7 @@ Topic = Literal[
     "stop",
     "changes",
     "undo",
+    "queued",
 ]
 Changeable = Literal["agents", "config", "skills", "memory", "jobs", "runs", "usage", "mode"]
 
@@ -239,6 +240,11 @@ class Activity(Event, tag="activity"):
     job: str = ""  # set when it is a job's run
     run_id: int = 0  # set when it is a job's run or a task
     works_for: str = ""  # the agent that delegated it
+
+    @property
+    def is_chat(self) -> bool:
+        """Delegated work has no session, and is known by the path of its call."""
+        return not (self.job or self.run_id or "/" in self.session_id)
 
 
 class Changed(Event, tag="changed"):

@@ -14,6 +14,7 @@ from wildgecu_tui.protocol.events import (
     Error,
     Event,
     SessionCreated,
+    Steered,
     TurnStarted,
 )
 from wildgecu_tui.protocol.requests import AnswerApproval, AnyRequest, Interrupt, Join, SendMessage
@@ -30,6 +31,7 @@ class OwnTurn:
     def __init__(self, message: SendMessage) -> None:
         self.message = message
         self.ending: Done | Error | None = None
+        self.steers: list[OwnTurn] = []  # the messages that it took in, which end when it does
         self._events: asyncio.Queue[Event | None] = asyncio.Queue()
         self._approvals: dict[str, asyncio.Event] = {}  # the open ones, each set when it closes
 
@@ -62,10 +64,13 @@ class OwnTurn:
             case ApprovalClosed() if event.id in self._approvals:
                 self._approvals.pop(event.id).set()
             case Done() | Error():
-                self.ending = event
+                for turn in (self, *self.steers):
+                    turn.ending = event
                 self.finish()
 
     def finish(self) -> None:
+        for turn in self.steers:
+            turn.finish()
         self._events.put_nowait(None)
         while self._approvals:
             self._approvals.popitem()[1].set()
@@ -78,7 +83,8 @@ class SessionClient:
     with a way to send, and passes each event of the session to `receive`.
     """
 
-    def __init__(self, send: Callable[[AnyRequest], None]) -> None:
+    def __init__(self, send: Callable[[AnyRequest], None], *, owns_woken: bool = False) -> None:
+        self._owns_woken = owns_woken  # a turn that a report begins counts as ours
         self.session_id = ""
         self.busy = False  # a turn is running, whoever's it is
         self.running: OwnTurn | None = None
@@ -119,9 +125,10 @@ class SessionClient:
         attach: bool = False,
         literal: bool = False,
         shell: bool = False,
+        steer: bool = False,
     ) -> OwnTurn:
-        """Send a prompt or a slash command. A prompt waits for the turns before it."""
-        turn = OwnTurn(SendMessage(self.session_id, text, role, attach, literal, os.urandom(8).hex()))
+        """Send a prompt or a slash command. A prompt waits for the turns before it, unless it can `steer`."""
+        turn = OwnTurn(SendMessage(self.session_id, text, role, attach, literal, os.urandom(8).hex(), steer))
         turn.message.shell = shell
         self._send(turn.message)
         self._waiting[turn.message.tag] = turn
@@ -149,7 +156,14 @@ class SessionClient:
                 pass
             case TurnStarted():
                 self.busy = True
-                turn = self.running = self._waiting.pop(event.tag, None)
+                woken = (
+                    OwnTurn(SendMessage(self.session_id, "")) if event.woken and self._owns_woken else None
+                )
+                turn = self.running = self._waiting.pop(event.tag, woken)
+            case Steered() if steer := self._waiting.pop(event.tag, None):
+                if self.running:
+                    self.running.steers.append(steer)
+                turn = self.running = self.running or steer  # whoever steers a turn hears the rest of it
             case Done() | Error():
                 turn, self.running, self.busy = self.running, None, False
             case _:

@@ -37,6 +37,8 @@ class ReportHead(Struct):
     status: str
     title: str = ""
     cost_usd: float | None = 0
+    checked: bool | None = None
+    changes: str = ""  # such as "2 files +14 −3"
 
 
 class Message(Struct, omit_defaults=True):

@@ -1,8 +1,9 @@
 """Tasks as every list shows them. No engine is needed."""
 
-from wildgecu_tui.store import messages, runs
+from wildgecu_tui.store import checkpoints, messages, run_states, runs
 from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.runs import OPEN, Run
+from wildgecu_tui.text import plural
 
 
 def listed(db: Database, limit: int, agent: str | None = None, *, jobs: bool = False) -> list[Run]:
@@ -19,6 +20,36 @@ def listed(db: Database, limit: int, agent: str | None = None, *, jobs: bool = F
 def open_runs(db: Database) -> list[Run]:
     """The tasks and jobs that run or wait, with brief texts."""
     return runs.select(db, f"WHERE status IN {OPEN} AND source != 'draft'", brief=True)
+
+
+def open_counts(db: Database) -> dict[str, int]:
+    """How many of those there are, by status."""
+    query = f"SELECT status, count(*) FROM runs WHERE status IN {OPEN} AND source != 'draft' GROUP BY status"
+    return dict(db.execute(query).fetchall())
+
+
+def pause_in_words(db: Database, run: Run) -> str:
+    """Why a running run is in no turn."""
+    state = run_states.find(db, run.id)
+    if state is None:
+        return "working" if run.session_id else "starting"
+    if state.phase != "answered":
+        return "queued" if state.phase == "ready" else "working"
+    out = sum(task.is_open for task in runs.started_in(db, run.session_id))
+    return f"{plural(out, 'task')} out" if out else "checking"
+
+
+def changes_in_words(db: Database, run: Run) -> str:
+    """Such as "2 files +14 −3". Lines are counted by the turn, so a run of several has only its files."""
+    if not (files := checkpoints.count_files(db, run.session_id)):
+        return ""
+    query = (
+        "SELECT content FROM messages WHERE session_id = ? AND kind = 'notice' AND content LIKE 'Changed %'"
+    )
+    told = db.execute(query, (run.session_id,)).fetchall()
+    return (
+        told[0][0].removeprefix("Changed ").partition(", and")[0] if len(told) == 1 else plural(files, "file")
+    )
 
 
 def current_tool(db: Database, run: Run) -> str:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.store.db import connect
+from wildgecu_tui.store.runs import Run
 from wildgecu_tui.tui import registry
 
 
@@ -16,6 +17,7 @@ class Agenda(Struct):
     badges: dict[str, str] = {}  # by tab
     due: dict[str, list[float]] = {}  # by agent: when each of its active jobs runs next
     unread_runs: dict[str, int] = {}
+    open_runs: dict[int, Run] = {}  # by id: the tasks and jobs that run or wait
 
     @property
     def active_jobs(self) -> int:
@@ -25,7 +27,7 @@ class Agenda(Struct):
 def read_agenda(home: Home, config: Config, known: Agenda, stale: set[str]) -> Agenda:
     """Only the jobs of the agents in `stale`, and of those that are not yet `known`, are read."""
     # These load the scheduler's library, which the app's start can do without.
-    from wildgecu_tui.store import inbox
+    from wildgecu_tui.store import inbox, task_list
     from wildgecu_tui.store.job_list import job_rows
 
     due = {}
@@ -36,4 +38,4 @@ def read_agenda(home: Home, config: Config, known: Agenda, stale: set[str]) -> A
             else:
                 due[agent.name] = [row.next_run for row in job_rows(db, [agent], config) if row.next_run]
         badges = {tab.title: registry.load(tab.badge)(home, db) for tab in registry.TABS if tab.badge}
-        return Agenda(badges, due, inbox.counts(db))
+        return Agenda(badges, due, inbox.counts(db), {run.id: run for run in task_list.open_runs(db)})

@@ -79,7 +79,7 @@ class WildGecuApp(AppBase):
             super().refresh_css(animate)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action not in ("do", "show_tab", "step_agent") or self.screen is self.tab
+        return action not in ("do", "show_tab", "show_run", "step_agent") or self.screen is self.tab
 
     def action_do(self, name: str) -> None:
         """Run one of `actions`."""

@@ -47,6 +47,7 @@ class AppBase(App[None]):
         self.engine = EngineLink(home, started)
         self.chats = Conversations(self.db, self.engine)
         self.team = Team(home)
+        self.sought_run = 0  # the run that the Tasks tab is to go to next
 
     @property
     def home(self) -> Home:
@@ -69,6 +70,14 @@ class AppBase(App[None]):
         if title != self.current_mode:
             await self.switch_mode(title)
             self.tab.repaint()
+
+    def action_show_run(self, run_id: int) -> None:
+        """Go to that run on the Tasks tab."""
+        self.sought_run = run_id
+        if self.current_mode == "Tasks":
+            self.tab.repaint()
+        else:
+            self.call_later(self.action_show_tab, "Tasks")
 
     async def run_command(self, text: str) -> None:
         """Go to the chat, and run a slash command there."""

@@ -4,7 +4,9 @@ from functools import partial
 
 from wildgecu_tui.protocol.commands import Attached
 from wildgecu_tui.protocol.events import Activity, Changed, Event, Notice
+from wildgecu_tui.store.runs import Run
 from wildgecu_tui.tui.app_base import AppBase
+from wildgecu_tui.tui.drawing.tasks import who_waits
 
 
 async def follow_engine(app: AppBase) -> None:
@@ -12,10 +14,23 @@ async def follow_engine(app: AppBase) -> None:
 
 
 async def follow_agenda(app: AppBase) -> None:
+    told: set[str] = set()
     while True:
         with app.reporting():
             await app.team.renew_agenda()
+        asking = {run.question["id"]: run for run in app.team.waiting()}
+        if new := [run for question, run in asking.items() if question not in told]:
+            _tell_of_questions(app, new)
+        told = set(asking)
         app.tab.repaint_frame()
+
+
+def _tell_of_questions(app: AppBase, runs: list[Run]) -> None:
+    """The chat has a line for them, and the Tasks tab and the inbox list them."""
+    if not app.app_focus:
+        app.bell()
+    if app.current_mode not in (app.DEFAULT_MODE, "Tasks", "Inbox"):
+        app.notify(f"{who_waits(runs)}. F7 answers.", severity="warning")
 
 
 def _engine_up(app: AppBase, attached: Attached) -> None:
@@ -53,7 +68,7 @@ def _note(app: AppBase, activity: Activity) -> None:
     """An agent in the background gets a badge, and never the focus."""
     before = app.team.activities.get(activity.session_id)
     app.team.note(activity)
-    replied = activity.state == "idle" and before is not None and not before.job
+    replied = activity.state == "idle" and before is not None and before.is_chat
     if replied and (activity.agent != app.home.name or app.current_mode != app.DEFAULT_MODE):
         app.team.unread_replies[activity.agent] += 1
     if not app.app_focus and (replied or activity.state == "approval"):

@@ -18,6 +18,7 @@ TABS = [
     Tab("Identity", "f4", "screens.identity.screen:IdentityScreen", "memory"),
     Tab("Inbox", "f5", "screens.inbox:InboxScreen", "inbox", "badges:inbox"),
     Tab("Usage", "f6", "screens.usage.screen:UsageScreen", "usage"),
+    Tab("Tasks", "f7", "screens.tasks.screen:TasksScreen", "tasks", "badges:tasks"),
 ]
 
 

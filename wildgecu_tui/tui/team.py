@@ -9,6 +9,7 @@ from wildgecu_tui.home.home import MAIN, Home
 from wildgecu_tui.home.models import primary_ref
 from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.protocol.events import Activity
+from wildgecu_tui.store.runs import Run
 from wildgecu_tui.tui.agenda import Agenda, read_agenda
 
 _SETTLE_SECONDS = 0.15  # changes come in bursts, and at the start the prompt comes first
@@ -55,12 +56,20 @@ class Team:
     def activity(self, agent: Home) -> Activity | None:
         """Of all that the agent is doing, what matters most to the user."""
         own = (activity for activity in self.activities.values() if activity.agent == agent.name)
-        return min(own, key=lambda it: (it.state != "approval", bool(it.job), it.since), default=None)
+        return min(own, key=lambda it: (it.state != "approval", bool(it.run_id), it.since), default=None)
 
     def asking(self, agent: Home) -> set[str]:
         """The agent's sessions that wait for an approval."""
         waiting = (it for it in self.activities.values() if it.state == "approval")
         return {activity.session_id for activity in waiting if activity.agent == agent.name}
+
+    def waiting(self, agent: Home | None = None) -> list[Run]:
+        """The runs that wait for the user: that agent's, or everyone's."""
+        runs = self.agenda.open_runs.values()
+        return [run for run in runs if run.question and (agent is None or run.agent == agent.name)]
+
+    def tasks_out(self, agent: Home) -> int:
+        return sum(run.delegators[-1:] == [agent.name] for run in self.agenda.open_runs.values())
 
     def unread(self, agent: Home) -> int:
         return self.unread_replies[agent.name] + self.agenda.unread_runs.get(agent.name, 0)

@@ -7,6 +7,7 @@ from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.messages import Message, ReportHead
 from wildgecu_tui.store.runs import Run
 from wildgecu_tui.store.sessions import Session
+from wildgecu_tui.store.task_list import changes_in_words
 from wildgecu_tui.text import clip
 
 _MAX_CHARS = 30_000
@@ -27,10 +28,12 @@ def post(db: Database, run: Run, settings: Settings) -> str:
     what = f'{run.name} ("{run.title}") by {run.agent}' if run.is_task else f"your job {run.job}"
     report = Message(
         "user",
-        f"[Not from the user: {what} ended with the status {run.status}.]\n\n{clip(run.report, _MAX_CHARS)}",
+        f"[Not from the user: {what} ended with the status {run.state}.]\n\n{clip(run.report, _MAX_CHARS)}",
         agent=run.agent,
         outside=holds_outside_text(messages.context(db, run.session_id)),
-        report=ReportHead(run.id, run.name, run.status, run.title, run.cost_usd),
+        report=ReportHead(
+            run.id, run.name, run.status, run.title, run.cost_usd, run.checked, changes_in_words(db, run)
+        ),
     )
     # Whoever stopped a task knows of it, so that is no reason to pay for a turn.
     mail.post(db, session_id, report, wakes=run.is_task and run.status != "interrupted")

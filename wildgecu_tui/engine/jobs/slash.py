@@ -1,10 +1,10 @@
-"""The answers to `/jobs` and `/inbox` for clients without those screens, in Markdown."""
+"""The answers to `/jobs`, `/tasks` and `/inbox` for clients without those screens, in Markdown."""
 
 import time
 
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.store import inbox
+from wildgecu_tui.store import inbox, task_list
 from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.job_list import JobRow, job_rows
 from wildgecu_tui.store.runs import GLYPHS
@@ -26,6 +26,14 @@ def inbox_text(db: Database) -> str:
     return "\n".join([*map(_inbox_line, items), "", f"{more}`wildgecu inbox show ID` shows one whole."])
 
 
+def tasks_text(db: Database) -> str:
+    lines = [
+        f"- {GLYPHS[run.status]} **{run.id}** {_code(run.title or run.job)} {run.agent}: {run.state}"
+        for run in task_list.listed(db, _MOST_ITEMS, jobs=True)[:_MOST_ITEMS]
+    ]
+    return "\n".join(lines) or "There are no tasks. Ask for one here, or run `wildgecu task add`."
+
+
 def _job_line(row: JobRow) -> str:
     if row.job.error:
         return f"- {_code(row.job.name)} is broken: {_code(row.job.error)}"
@@ -35,7 +43,7 @@ def _job_line(row: JobRow) -> str:
 
 def _inbox_line(item: inbox.Item) -> str:
     run = item.run
-    who, age = _code(f"{run.agent}/{run.job}"), span(time.time() - run.started_at)
+    who, age = _code(f"{run.agent}/{run.name}"), span(time.time() - run.started_at)
     return f"- {GLYPHS[run.status]} **{run.id}** {who} {item.status}, {age} ago: {run.summary}"
 
 

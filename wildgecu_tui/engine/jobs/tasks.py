@@ -26,7 +26,7 @@ from wildgecu_tui.store.db import transaction
 from wildgecu_tui.store.messages import APP_NAME, Message
 from wildgecu_tui.store.run_states import RunState
 from wildgecu_tui.store.runs import Run
-from wildgecu_tui.text import one_line
+from wildgecu_tui.text import is_clipped, one_line
 
 log = logging.getLogger(__name__)
 
@@ -169,6 +169,8 @@ def _answer(run: Run, question: Approval, given: AnswerRun) -> AnswerApproval:
         )
     if given.decision is None:
         raise UserError(f"Run {run.id} asks for an approval: {run.wants}. Answer once, always or no.")
+    if given.decision != "no" and is_clipped(question.diff):
+        raise UserError(f"Run {run.id} asks for a change that is too large to show whole. Answer no.")
     if given.rule and all(choice.rule != given.rule for choice in question.wider):
         raise UserError(f"Run {run.id} does not offer the rule {given.rule}.")
     return AnswerApproval(run.session_id, question.id, given.decision, rule=given.rule, reason=text)

@@ -4,12 +4,15 @@ import asyncio
 import logging
 import time
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any
 
 from telegram import CallbackQuery, Chat, Message, Update, User
 
 from wildgecu_tui.engine.engine import Engine
+from wildgecu_tui.engine.jobs.tasks import Tasks
 from wildgecu_tui.engine.telegram.api import Api
+from wildgecu_tui.engine.telegram.run_card import RunCard
 from wildgecu_tui.engine.telegram.styled import Styled
 from wildgecu_tui.engine.telegram.user_chat import STOP, UserChat
 from wildgecu_tui.errors import UserError
@@ -41,6 +44,7 @@ class Bot:
     async def run(self) -> None:
         """Until it is cancelled. Then what is left to send gets a moment."""
         try:
+            self._await_reports()
             await self._poll()
             await asyncio.Future()  # the engine is stopping, but its last turns are still to be answered
         finally:
@@ -50,6 +54,15 @@ class Bot:
                 await asyncio.wait(self.sending, timeout=_FAREWELL_SECONDS)
             for task in self.sending:
                 task.cancel()
+
+    def _await_reports(self) -> None:
+        """A user whose tasks outlasted the last engine hears of their results without writing first."""
+        with suppress(UserError):  # Polling says what is wrong with telegram.json.
+            for user in load_pairing(self._engine.home).allowed:
+                self._chat(user).join_if_expecting()
+
+    def _chat(self, user: int) -> UserChat:
+        return self._chats.setdefault(user, UserChat(self._engine, self._api, user))
 
     async def _poll(self) -> None:
         offset, name, trouble, delay = None, "", "", FIRST_RETRY_SECONDS
@@ -90,7 +103,7 @@ class Bot:
         if not paired and (former := self._chats.pop(user.id, None)):
             former.leave()
         if update.callback_query:
-            self._press(update.callback_query)
+            self._press(update.callback_query, paired=paired)
         elif update.message and not paired:
             await self._offer_code(user)
         elif update.message:
@@ -100,16 +113,31 @@ class Bot:
                 await self._hear(user.id, update.message)
 
     async def _hear(self, user: int, message: Message) -> None:
-        chat = self._chats.setdefault(user, UserChat(self._engine, self._api, user))
-        if message.text:
-            quoted = message.reply_to_message.text if message.reply_to_message else None
+        chat, replied = self._chat(user), message.reply_to_message
+        quoted = replied.text if replied else None
+        card = RunCard.quoted(self._engine.db, quoted or "")
+        if card and replied and message.text and not slash.parse(message.text):
+            self._answer_run(user, card, message.text, replied.message_id)
+        elif message.text:
             await chat.hear(message.text, quoted or "", literal=message.forward_origin is not None)
         elif message.effective_attachment:
             chat.say("Only text reaches main. Write it, or paste it.")
 
-    def _press(self, press: CallbackQuery) -> None:
-        chat = self._chats.get(press.from_user.id)
-        taken = chat is not None and chat.press(press.data or "")
+    def _answer_run(self, user: int, card: RunCard, choice: str, message_id: int) -> None:
+        try:
+            self._engine.service(Tasks).answer(card.answer(choice))
+        except UserError as error:
+            self._chat(user).say(f"⚠ {error}")
+        else:
+            self._errand(self._api.edit(user, message_id, card.closed(choice)))
+
+    def _press(self, press: CallbackQuery, *, paired: bool) -> None:
+        user, data = press.from_user.id, press.data or ""
+        if paired and press.message and (pressed := RunCard.pressed(self._engine.db, data)):
+            self._answer_run(user, *pressed, press.message.message_id)
+            taken = True
+        else:
+            taken = user in self._chats and self._chats[user].press(data)
         self._errand(self._api.acknowledge(press.id, "" if taken else "That is not waiting for you."))
 
     async def _offer_code(self, user: User) -> None:

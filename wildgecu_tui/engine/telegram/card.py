@@ -28,6 +28,7 @@ class Card:
     message_id: int = 0
     wider_rule: str = ""  # set while it asks how long this is to hold
     asks_why: bool = False
+    in_run: bool = False
 
     @property
     def takes_text(self) -> bool:
@@ -57,8 +58,8 @@ class Card:
     def buttons(self) -> list[tuple[str, str]]:
         return [(one_line(label, 60) or "…", data) for data, label in self.choices.items()]
 
-    def text(self) -> Styled:
-        approval, out = self.approval, Styled()
+    def text(self, heading: Styled | None = None) -> Styled:
+        approval, out = self.approval, heading or Styled()
         if question := self.question:
             hint = "Pick one, or type several." if question.multiple else "Pick one, or type your own."
             out.add(printable(question.text), "bold").add("\n")
@@ -81,7 +82,8 @@ class Card:
         if is_clipped(approval.diff):
             out.add("\nThis change is too large to show whole, so it cannot be allowed.", "bold")
         elif is_clipped(self._diff):
-            out.add("\nThis change is too large to show here. Allow it in the app, under ^r History.", "bold")
+            place = "F7 Tasks" if self.in_run else "^r History"
+            out.add(f"\nThis change is too large to show here. Allow it in the app, under {place}.", "bold")
         elif approval.rule not in ("", exact(approval.tool, approval.subject)):
             out.add("\nA lasting yes allows ").add(visible(approval.rule), "code")
         return out

@@ -22,12 +22,13 @@ from wildgecu_tui.protocol.events import (
     Error,
     Event,
     Notice,
+    Steered,
     ToolCall,
     TurnStarted,
 )
 from wildgecu_tui.protocol.requests import AnyRequest, CreateSession, ResumeSession, SendMessage
 from wildgecu_tui.protocol.session import SessionClient
-from wildgecu_tui.store import telegram
+from wildgecu_tui.store import runs, telegram
 from wildgecu_tui.text import one_line, printable
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ log = logging.getLogger(__name__)
 
 STOP = slash.SlashCommand("stop", "Stop the reply in progress")
 _TYPING_SECONDS = 4  # Telegram shows it for five
-_TOLD = ("warning", "fallback", "handover", "budget", "stop")
+_TOLD = ("warning", "fallback", "handover", "budget", "stop", "queued")
 
 
 class UserChat:
@@ -45,7 +46,7 @@ class UserChat:
 
     def __init__(self, engine: Engine, api: "Api", user: int) -> None:
         self._engine, self._api, self._user = engine, api, user
-        self._session = SessionClient(self._request)
+        self._session = SessionClient(self._request, owns_woken=True)
         self._requests: set[asyncio.Task[None]] = set()
         self._typing: asyncio.Task[None] | None = None  # there while a turn of this user runs
         self._unsent: list[str] = []
@@ -80,6 +81,13 @@ class UserChat:
             self._choose(card, card.choices[data])
         return card is not None
 
+    def join_if_expecting(self) -> None:
+        """Follow the user's session now if a task's report is still to come there."""
+        db = self._engine.db
+        session_id = telegram.current_session(db, self._user)
+        if session_id and any(run.is_open for run in runs.started_in(db, session_id)):
+            self._join()
+
     def say(self, text: str) -> None:
         self._deliver(lambda: self._api.send(self._user, Styled(printable(text))))
 
@@ -105,6 +113,8 @@ class UserChat:
                 self.say(f"⚠ {event.message}")
             case TurnStarted():
                 self._typing = asyncio.create_task(self._keep_typing())
+            case Steered():
+                self._flush()
             case Chunk():
                 self._unsent.append(event.content)
             case ToolCall():
@@ -129,7 +139,7 @@ class UserChat:
         self._join()
         if self._cards and literal:
             self.say("That comes next. First answer the buttons above, or send /stop.")
-        self._session.prompt(text, literal=literal)
+        self._session.prompt(text, literal=literal, steer=literal)
         await asyncio.wait(self._requests)
         await asyncio.sleep(0)  # its turn begins before the next message is heard
 
@@ -152,9 +162,9 @@ class UserChat:
         if (live := sessions.find(self._session.session_id)) and self in live.followers:
             return
         if stored := telegram.current_session(self._engine.db, self._user):
-            sessions.resume(self, ResumeSession(session_id=stored, approvals=True))
+            sessions.resume(self, ResumeSession(session_id=stored, approvals=True, woken_turns=True))
         else:
-            sessions.create(self, CreateSession(approvals=True))
+            sessions.create(self, CreateSession(approvals=True, woken_turns=True))
             telegram.begin_session(self._engine.db, self._user, self._session.session_id)
 
     def _report_abandoned(self) -> None:

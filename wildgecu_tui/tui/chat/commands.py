@@ -129,6 +129,12 @@ def _mode(pane: CommandTarget, args: str) -> None:
         raise UserError(f"There is no mode '{one_line(args)}'. Use one of {', '.join(MODES)}.")
 
 
+def _queue(pane: CommandTarget, args: str) -> None:
+    if not args:
+        raise UserError("Say what is to be sent after this turn: /queue TEXT.")
+    pane.send(args)
+
+
 def _copy(pane: CommandTarget, _: str) -> None:
     reply = messages.last(pane.app.db, pane.conversation.session_id, "assistant")
     if reply is None:
@@ -168,6 +174,7 @@ _COMMANDS: dict[str, Callable[[CommandTarget, str], object]] = {
     "diff": lambda pane, args: changes.show_diff(pane.app, pane.conversation, args),
     "undo": lambda pane, args: changes.undo(pane.app, pane.conversation, args),
     "redo": lambda pane, _: changes.redo(pane.app, pane.conversation),
+    "queue": _queue,
     "copy": _copy,
     "export": _export,
     "sessions": lambda pane, _: pane.app.action_do("history"),

@@ -19,6 +19,7 @@ from wildgecu_tui.protocol.events import (
     Error,
     Event,
     Notice,
+    Report,
     SessionCreated,
     SessionState,
     TodoSnapshot,
@@ -42,6 +43,7 @@ from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.messages import Message
 from wildgecu_tui.store.sessions import Session
 from wildgecu_tui.tui.chat.mode import SessionMode
+from wildgecu_tui.tui.chat.steering import Steering
 from wildgecu_tui.tui.chat.timeline import Timeline
 from wildgecu_tui.tui.drawing.lines import Block
 
@@ -71,7 +73,7 @@ class Conversation:
     ) -> None:
         self.home = home
         self.session_id = session.id if session else ""
-        self.work_dir = session.work_dir if session and session.kind == "code" else work_dir
+        self.work_dir = session.work_dir if session and session.work_dir else work_dir
         self.state = SessionState(model or (session.model if session else ""))
         self.todos = session.todos if session else []
         self.approvals: dict[str, Approval] = {}
@@ -89,6 +91,8 @@ class Conversation:
         self._session = SessionClient(self._send)
         self._sent: OwnTurn | None = None  # until the engine says that it has it
         self.mode = SessionMode(self._session, mode)
+        self.steering = Steering(self._session)
+        self.reported: list[int] = []  # the tasks whose reports have come, and have not been on the screen
         self._running = False
         self._cut_short = False
         self._oldest = 0  # the ids of the stored messages at both ends of the timeline
@@ -113,7 +117,19 @@ class Conversation:
         self.offer = None
         self._advance()
 
+    def steer(self, text: str) -> None:
+        """Give it to the turn that is running. If none is, it is submitted."""
+        try:
+            if self.joined and self.busy_since:
+                self.steering.send(text)
+                self.on_change()
+                return
+        except UserError:  # The engine has just gone, so it waits for the next.
+            pass
+        self.submit(text)
+
     def stop(self) -> None:
+        self.returned += self.steering.take_back()
         self._give_back()
         if self.busy_since:
             self._send(Interrupt(self.session_id))
@@ -146,7 +162,11 @@ class Conversation:
         """Put the page before the first in front, if there is one."""
         older = self._page(self._oldest) if self._oldest else []
         self._oldest = older[0].id if older else 0
-        self.timeline.blocks[:0] = Timeline(replay(older), self.folder).blocks
+        earlier = Timeline(replay(older), self.folder)
+        self.timeline.blocks[:0] = earlier.blocks
+        self.timeline.tasks += earlier.tasks
+        if earlier.tasks:
+            self.on_change()
         return bool(older)
 
     def seek(self, message_id: int) -> None:
@@ -164,7 +184,7 @@ class Conversation:
         else:
             request = CreateSession(agent=self.home.name, work_dir=self.work_dir, model=self._model)
             request.mode = "code" if self.work_dir else "chat"
-        request.env, request.approvals = client_environment(), True
+        request.env, request.approvals, request.woken_turns = client_environment(), True, True
         request.permission_mode, request.effort = self.mode.chosen or "", self.first_effort or ""
         self.joining = request
         return request
@@ -191,6 +211,7 @@ class Conversation:
     def lose_engine(self) -> None:
         if self.joined:
             self._cut_short = self._running
+            self.returned += self.steering.take_back()
             self._give_back(sent_too=True)
             self._client, self._running = None, False
             self._session.lose_engine()
@@ -202,6 +223,9 @@ class Conversation:
         turn = self._session.receive(event)
         if isinstance(event, Done) and self.mode.asked_for(turn):
             return  # the prompt's foot says it
+        if self.steering.is_withdrawn(event):
+            return
+        self.returned += self.steering.follow(event)
         answers_sent = turn is self._sent
         if isinstance(event, Done) and event.status == "command" and turn:
             # Without the command above it, its answer would pass for more of the last reply.
@@ -211,6 +235,8 @@ class Conversation:
             case SessionState():
                 self.state = event
                 self.mode.follow(event)
+            case Report() if event.head.title and event.head.status == "success":
+                self.reported.append(event.head.run_id)
             case TodoSnapshot():
                 self.todos = event.todos
             case Approval():
@@ -244,13 +270,13 @@ class Conversation:
         self.offer = _offer(ending.status)
 
     def _advance(self) -> None:
-        if self.joined and self.queue and not self._running and self._sent is None:
+        if self.joined and self.queue and not (self._running or self._sent or self.steering.texts):
             try:
                 self._sent = self._session.prompt(self.queue[0], attach=True, shell=True)
                 self.queue.popleft()
             except UserError as error:
                 self.receive(Error(str(error), "refused"))
-        busy = self._running or self._sent is not None
+        busy = self._running or self._sent or self.steering.texts
         self.busy_since = (self.busy_since or time.time()) if busy else None
         self.on_change()
 
@@ -269,7 +295,9 @@ class Conversation:
     def _load(self, before: int | None = None) -> None:
         page = self._page(before)
         self.timeline = Timeline(replay(page), self.folder)
-        self.past_prompts = [message.content for message in page if message.kind == "user"]
+        self.past_prompts = [
+            message.content for message in page if message.kind == "user" and not message.agent
+        ]
         self._oldest = page[0].id if page else 0
         self._painted = page[-1].id if page else 0
         self.offer = _offer(page[-1].topic) if page and page[-1].kind == "error" else None

@@ -21,6 +21,7 @@ class Conversations:
         self._by_agent: dict[str, Conversation] = {}
         self.renames: list[tuple[Home, Home]] = []  # those that the chat tab has yet to follow
         self._followed: list[Conversation] = []
+        self._watched: Conversation | None = None  # a run's, which no agent has open
         self._joins: set[asyncio.Task[None]] = set()
 
     def of(self, agent: Home) -> Conversation:
@@ -55,6 +56,20 @@ class Conversations:
             self._let_go(before)
         return opened
 
+    def watch(self, agent: Home, session: Session) -> Conversation:
+        """Follow a run's session, until `stop_watching`."""
+        watched = next((it for it in self._followed if it.session_id == session.id), None)
+        if watched is None:
+            self._followed.append(watched := Conversation(self._db, agent, session))
+        self._watched = watched
+        self.join(watched)
+        return watched
+
+    def stop_watching(self) -> None:
+        watched, self._watched = self._watched, None
+        if watched and watched in self._followed and watched not in self._by_agent.values():
+            self._drop(watched)
+
     def with_queue(self) -> list[str]:
         """The agents for which something has been typed and not yet sent."""
         return [name for name, conversation in self._by_agent.items() if conversation.queue]
@@ -77,11 +92,11 @@ class Conversations:
             task.add_done_callback(self._joins.discard)
 
     def join_all(self) -> None:
-        for conversation in self._by_agent.values():
+        for conversation in self._in_use():
             self.join(conversation)
 
     def lose_engine(self) -> None:
-        self._followed = list(self._by_agent.values())
+        self._followed = self._in_use()
         for conversation in self._followed:
             conversation.lose_engine()
 
@@ -97,10 +112,17 @@ class Conversations:
 
     def _let_go(self, conversation: Conversation) -> None:
         """One that was put aside is followed until its turn ends, so that its approvals can wait."""
-        if self._by_agent.get(conversation.home.name) is not conversation and not conversation.busy_since:
-            self._followed.remove(conversation)
-            # After the next one's join: closing starts curation, whose line goes to the chat that is open.
-            asyncio.get_running_loop().call_soon(conversation.close)
+        in_use = conversation in (self._by_agent.get(conversation.home.name), self._watched)
+        if not in_use and not conversation.busy_since:
+            self._drop(conversation)
+
+    def _in_use(self) -> list[Conversation]:
+        return list(dict.fromkeys(filter(None, [*self._by_agent.values(), self._watched])))
+
+    def _drop(self, conversation: Conversation) -> None:
+        self._followed.remove(conversation)
+        # After the next one's join: closing starts curation, whose line goes to the chat that is open.
+        asyncio.get_running_loop().call_soon(conversation.close)
 
     def _admit(self, created: SessionCreated) -> None:
         client, conversations = self._engine.client, self._followed

@@ -1,14 +1,41 @@
 """Putting questions to the user about an approval: a backend's own, or why the answer is no."""
 
+from typing import Protocol
+
 from wildgecu_tui.protocol.events import Approval, Question
+from wildgecu_tui.protocol.requests import Decision
 from wildgecu_tui.tui.app_base import AppBase
-from wildgecu_tui.tui.chat.conversation import Conversation
 from wildgecu_tui.tui.screens.dialogs import AskText, Choice, Pick
+from wildgecu_tui.tui.widgets.approval_box import ApprovalBox
 
 _PLACEHOLDER = "Choose, or type your own answer"
 
 
-async def ask(app: AppBase, conversation: Conversation, approval: Approval) -> None:
+class Answerable(Protocol):
+    """A chat, or a run that waits."""
+
+    def answer(
+        self,
+        approval: Approval,
+        decision: Decision,
+        answers: dict[str, str] | None = None,
+        *,
+        rule: str = "",
+        reason: str = "",
+    ) -> None: ...
+
+
+def respond(app: AppBase, asker: Answerable, event: ApprovalBox.Answered) -> None:
+    """Pass on what was chosen in the box, after asking for what it still lacks."""
+    if event.approval.questions and event.decision != "no" and not event.answers:
+        app.attempt(ask(app, asker, event.approval))
+    elif event.with_reason:
+        app.attempt(ask_why(app, asker, event.approval))
+    else:
+        asker.answer(event.approval, event.decision, event.answers, rule=event.rule)
+
+
+async def ask(app: AppBase, conversation: Answerable, approval: Approval) -> None:
     """Esc at any of them leaves the approval open."""
     answers = {}
     for question in approval.questions:
@@ -19,7 +46,7 @@ async def ask(app: AppBase, conversation: Conversation, approval: Approval) -> N
     conversation.answer(approval, "once", answers)
 
 
-async def ask_why(app: AppBase, conversation: Conversation, approval: Approval) -> None:
+async def ask_why(app: AppBase, conversation: Answerable, approval: Approval) -> None:
     """Esc leaves the approval open."""
     text = f"{approval.agent} is told why, or what to do instead."
     if (reason := await app.push_screen_wait(AskText("Deny, and say why", text))) is not None:

@@ -1,7 +1,9 @@
 """Events, stored or live, as the blocks of a transcript. Nothing is drawn until it is looked at."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
+from wildgecu_tui.errors import UserError
 from wildgecu_tui.protocol.events import (
     Chunk,
     Done,
@@ -9,15 +11,21 @@ from wildgecu_tui.protocol.events import (
     Event,
     Notice,
     Reasoning,
+    Report,
+    Steered,
     ToolCall,
     ToolOutput,
     ToolResult,
     TurnStarted,
 )
+from wildgecu_tui.store import runs
+from wildgecu_tui.store.db import Database
+from wildgecu_tui.store.runs import Run
 from wildgecu_tui.tui.drawing.entries import ChangesBlock, NoticeBlock, PromptBlock, ReasoningBlock
 from wildgecu_tui.tui.drawing.lines import Block
 from wildgecu_tui.tui.drawing.prose import Prose
 from wildgecu_tui.tui.drawing.step import StepBlock
+from wildgecu_tui.tui.drawing.tasks import DelegationStep, ReportBlock
 
 
 class Timeline:
@@ -25,6 +33,8 @@ class Timeline:
         self.folder = folder  # steps show the paths in it as relative
         self.blocks: list[Block] = []
         self.open_steps: dict[str, StepBlock] = {}
+        self.tasks: list[DelegationStep] = []  # the lines of the tasks that are not known to have ended
+        self._cut_off: dict[str, StepBlock] = {}  # the steps that the last turn left without a result
         self._writing: Prose | ReasoningBlock | None = None
         for event in past:
             self.apply(event)
@@ -41,15 +51,25 @@ class Timeline:
                     self._add(reasoning := ReasoningBlock())
                     self._writing = reasoning
                 self._writing.write(event.content)
+            case TurnStarted(woken=True):
+                self.end_turn()
+                self.open_steps = {call: step for call, step in self._cut_off.items() if step.paused}
+                for step in self.open_steps.values():
+                    step.resume()
             case TurnStarted():
                 self.end_turn()
+                self._cut_off.clear()
                 self._add(PromptBlock(event.prompt, event.attachments))
+            case Steered():
+                self._add(PromptBlock(event.prompt, event.attachments, event.agent))
+            case Report():
+                self._add(ReportBlock(event))
             case ToolCall():
                 self._begin_step(event)
             case ToolOutput() if event.id in self.open_steps:
                 self.open_steps[event.id].show(event.content)
-            case ToolResult() if event.id in self.open_steps:
-                self.open_steps.pop(event.id).finish(event)
+            case ToolResult():
+                self._end_step(event)
             case Notice(topic="changes"):
                 self._add(ChangesBlock(event.content, event.message_id))
             case Notice():
@@ -67,7 +87,34 @@ class Timeline:
     def end_turn(self) -> None:
         self._writing = None
         while self.open_steps:
-            self.open_steps.popitem()[1].finish(None)
+            call, step = self.open_steps.popitem()
+            self._cut_off[call] = step
+            step.finish(None)
+
+    def pause(self) -> None:
+        """Its run waits for the user, and will go on at the calls that have no result."""
+        for step in self._cut_off.values():
+            if not step.running and not step.paused:
+                step.paused = True
+                step.invalidate()
+
+    def follow_tasks(self, open_runs: Mapping[int, Run], db: Database) -> None:
+        """Bring the tasks' lines up to date. Only a task that is not among `open_runs` is looked up."""
+        for line in self.tasks:
+            before, line.run = line.run, open_runs.get(line.run_id)
+            if line.run is None:
+                with suppress(UserError):  # It has been deleted.
+                    line.run = runs.get(db, line.run_id)
+            if line.run is not before:
+                line.invalidate()
+        self.tasks = [line for line in self.tasks if line.run and line.run.is_open]
+
+    def _end_step(self, result: ToolResult) -> None:
+        cut_off = self._cut_off.pop(result.id, None)
+        if step := self.open_steps.pop(result.id, cut_off):
+            step.finish(result)
+            if isinstance(step, DelegationStep) and step.run_id:
+                self.tasks.append(step)
 
     def _add(self, block: Block) -> None:
         self._writing = None
@@ -76,7 +123,8 @@ class Timeline:
     def _begin_step(self, call: ToolCall) -> None:
         parent = self.open_steps.get(call.parent)
         after_step = bool(self.blocks) and isinstance(self.blocks[-1], StepBlock)
-        step = self.open_steps[call.id] = StepBlock(
+        kind = DelegationStep if call.name == "delegate_to_agent" else StepBlock
+        step = self.open_steps[call.id] = kind(
             call, parent, gap=not parent and not after_step, folder=self.folder
         )
         if parent:

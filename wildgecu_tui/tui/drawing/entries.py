@@ -16,6 +16,7 @@ _MARKS = {
     "warning": ("!", "$warning"),
     "budget": ("!", "$warning"),
     "undo": ("↶", "$secondary"),
+    "queued": ("↳", "$secondary"),
     "stop": ("■", "$text-muted"),
     "error": ("✗", "$error"),
 }
@@ -39,8 +40,9 @@ def more(count: int, reveal: Callable[[], None]) -> Line:
 
 
 class PromptBlock(Folding):
-    def __init__(self, text: str, attachments: list[str]) -> None:
+    def __init__(self, text: str, attachments: list[str], sender: str = "") -> None:
         super().__init__()
+        self._sender = sender  # set when the user did not write it
         self._text, self._attachments = clip(text.strip(), _MOST_CHARS), attachments
 
     def draw(self, width: int) -> list[Line]:
@@ -49,7 +51,10 @@ class PromptBlock(Folding):
             lines[_PROMPT_ROWS:] = [more(len(lines) - _PROMPT_ROWS, self.toggle)]
         if self._attachments:
             lines += wrap(plain(f"+ {', '.join(self._attachments)}", "$text-muted"), width - 3)
-        return shade(indent(lines, Content.styled("▌ ", "$primary")), width, "on $surface")
+        if self._sender:
+            lines.insert(0, Line(plain(f"from {self._sender}", "$secondary")))
+        bar = Content.styled("▌ ", "$secondary" if self._sender else "$primary")
+        return shade(indent(lines, bar), width, "on $surface")
 
 
 class ReasoningBlock(Folding):

@@ -31,6 +31,7 @@ class StepBlock(Folding):
         self.height = 1 + gap
         self.steps: list[StepBlock] = []
         self.running = True
+        self.paused = False  # its run waits for the user at this call
         self._call, self._parent, self._folder = call, parent, folder
         self._result: ToolResult | None = None
         self._opened_itself = False
@@ -44,10 +45,13 @@ class StepBlock(Folding):
 
     def finish(self, result: ToolResult | None) -> None:
         """With no result, the turn ended before the call did."""
-        self.running, self._result = False, result
+        self.running, self.paused, self._result = False, False, result
         if result and (result.failed or self._is_users) and not self.is_open:
             self.is_open = self._opened_itself = True
         self.invalidate()
+
+    def resume(self) -> None:
+        self.running, self.paused, self._started = True, False, time.monotonic()
 
     def set_open(self, is_open: bool) -> None:
         self._opened_itself = False
@@ -121,14 +125,14 @@ class StepBlock(Folding):
         if self.running or seconds >= 60:
             return span(seconds)
         if self._result is None:
-            return "stopped"
+            return "waits for you" if self.paused else "stopped"
         return f"{seconds:.1f}s" if seconds >= 0.1 else ""
 
     def _mark(self) -> tuple[str, str]:
         if self.running:
             return spinner(), "$primary"
         if self._result is None:
-            return "■", "$text-muted"
+            return ("!", "$warning") if self.paused else ("■", "$text-muted")
         if self._result.failed:
             return "✗", "$error"
         return ("▾" if self.is_open else "▸", "$secondary") if self._delegates else ("✓", "$success")

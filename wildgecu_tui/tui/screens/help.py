@@ -13,7 +13,7 @@ from wildgecu_tui.tui.screens.base import Dialog
 from wildgecu_tui.tui.widgets.block_view import BlockView
 
 CHAT_KEYS = [
-    ("Enter", "Send. During a turn, the message is queued"),
+    ("Enter", "Send. During a turn it steers; /queue keeps it for afterwards"),
     ("Ctrl+J", "Add a line, as Shift+Enter does in some terminals"),
     ("↑ ↓", "Recall earlier prompts"),
     ("Tab", "Complete a /command or an @file"),

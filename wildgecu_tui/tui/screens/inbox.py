@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Container
+from textual.containers import Container, Vertical
 from textual.content import Content
 from textual.timer import Timer
 
@@ -25,13 +25,14 @@ from wildgecu_tui.tui.screens.base import TabScreen
 from wildgecu_tui.tui.screens.jobs import run_actions
 from wildgecu_tui.tui.screens.jobs.reading import read_aside, wall_clock
 from wildgecu_tui.tui.screens.jobs.run_view import RunView, glyph, outcome, report
+from wildgecu_tui.tui.screens.tasks.question import RunQuestion
 from wildgecu_tui.tui.widgets.empty_state import EmptyState
 from wildgecu_tui.tui.widgets.row_list import RowList
 from wildgecu_tui.tui.widgets.sidebar import FOLDS_UNDER
 
 READ_AFTER_SECONDS = 1.0
 _PAGE = 100
-_WHAT_COMES_HERE = "When a job has run, its result waits here.\nFailures and blocked runs come first."
+_WHAT_COMES_HERE = "When a job or a task has run, its result waits here.\nQuestions and failures come first."
 
 
 class ItemList(RowList[Item]):
@@ -45,7 +46,7 @@ class ItemList(RowList[Item]):
     def section(self, row: Item) -> str:
         if row.run.id not in self.new:
             return "Read"
-        return "Needs you" if row.run.failed else "New"
+        return "Needs you" if row.run.failed or row.run.question else "New"
 
     def draw(self, row: Item, line: int, width: int) -> Content:
         run = row.run
@@ -56,7 +57,7 @@ class ItemList(RowList[Item]):
             return summary.pad_left(2)
         title = Content.assemble(
             glyph(run.status),
-            (f" {one_line(run.job, 30)}", "bold" if run.unread else "$text-muted"),
+            (f" {one_line(run.name, 30)}", "bold" if run.unread else "$text-muted"),
             (f" ×{row.count}" if row.count > 1 else "", "$error"),
             (f"  {run.agent}", "$text-muted"),
         )
@@ -71,6 +72,7 @@ class InboxScreen(TabScreen):
     SIDEBAR = False
     WATCHES = ("runs", "jobs", "agents")
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "answer", "Answer"),
         Binding("enter", "read", "Read"),
         Binding("a", "allow", "Allow"),
         Binding("c", "chat", "Continue in chat"),
@@ -85,6 +87,7 @@ class InboxScreen(TabScreen):
     def __init__(self) -> None:
         super().__init__()
         self._list, self._view = ItemList(), RunView()
+        self._question = RunQuestion()
         self._list.add_class("pane")
         self._list.auto_links = False
         self._view.add_class("pane")
@@ -100,7 +103,7 @@ class InboxScreen(TabScreen):
         return self._list.current.run if self._list.current else None
 
     def compose_body(self) -> ComposeResult:
-        yield Container(self._list, self._view, id="inbox")
+        yield Container(self._list, Vertical(self._view, self._question), id="inbox")
         yield self._empty
 
     def on_mount(self) -> None:
@@ -116,7 +119,10 @@ class InboxScreen(TabScreen):
         self._list.show(self._list.rows)
 
     def on_descendant_focus(self) -> None:
-        self.set_class(self.focused is self._view, "-reading")
+        self.set_class(self.focused in (self._view, self._question), "-reading")
+
+    def on_run_question_left(self) -> None:
+        self._list.focus()
 
     def reload(self) -> None:
         self._due.set()
@@ -131,18 +137,24 @@ class InboxScreen(TabScreen):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         run = self._run
+        if self.focused is self._question:  # The letters are its own.
+            return False
         if action in ("diff", "undo"):
             return bool(run_actions.changed_files(self.app, run))
         possible = {
-            "read": run and self.focused is not self._view,
+            "answer": run and run.question,
+            "read": run and not run.question and self.focused is not self._view,
             "back": self.focused is self._view,
-            "allow": run and run.denied,
-            "chat": run and run.session_id,
-            "run_again": run,
+            "allow": run and run.denied and not run.is_task,
+            "chat": run and run.session_id and not run.is_open,
+            "run_again": run and not run.is_task and not run.is_open,
             "mark_all": any(item.run.unread for item in self._list.new.values()),
             "unread": run and not run.unread,
         }
         return bool(possible.get(action, True))
+
+    def action_answer(self) -> None:
+        self.set_focus(self._question)
 
     def action_read(self) -> None:
         self._mark_read()
@@ -188,7 +200,7 @@ class InboxScreen(TabScreen):
         """Show the new result, unless the user has moved on."""
         if (new := await rerun) is None:
             return
-        if new.status not in runs.REPORTED:  # it will never be listed here
+        if new.status not in (*runs.REPORTED, "waiting"):  # it will never be listed here
             self.app.notify(f"{new.job}: {outcome(new).plain}. {new.reason}")
         elif self._run and self._run.id == old.id:
             self._select = new.id
@@ -215,10 +227,14 @@ class InboxScreen(TabScreen):
                 self._paint(*await read_aside(self.app.home, partial(_read, limit=self._limit)))
             await asyncio.sleep(0.1)  # runs may end many times a second
 
-    def _paint(self, unread: list[Item], read: list[Run], total: int) -> None:
+    def _paint(self, unread: list[Item], read: list[Run], running: list[Run], total: int) -> None:
         arriving, self._arriving = self._arriving, False
-        new = {item.run.id: item for item in (*([] if arriving else self._read_here(read)), *unread)}
-        items = sorted(new.values(), key=lambda item: (not item.run.failed, -item.run.id))
+        new = {
+            item.run.id: item for item in (*([] if arriving else self._read_here(read + running)), *unread)
+        }
+        items = sorted(
+            new.values(), key=lambda item: (not item.run.question, not item.run.failed, -item.run.id)
+        )
         items += [Item(run) for run in read if run.id not in new]
         if arriving and items:
             self._select = items[0].run.id
@@ -236,9 +252,13 @@ class InboxScreen(TabScreen):
             self._dwell()
 
     def _read_here(self, read: list[Run]) -> list[Item]:
-        """What has been read on this visit. A failure that is not has been folded into a later one."""
+        """What was read or answered on this visit. A failure that was not is folded into a later one."""
         fresh, agents = {run.id: run for run in read}, {agent.name for agent in self.app.team.agents}
-        items = (Item(fresh.get(run_id, item.run), item.count) for run_id, item in self._list.new.items())
+        items = (
+            Item(fresh.get(run_id, item.run), item.count)
+            for run_id, item in self._list.new.items()
+            if run_id in fresh or not item.run.is_open
+        )
         return [item for item in items if not item.run.unread and item.run.agent in agents]
 
     def _present(self) -> None:
@@ -246,16 +266,18 @@ class InboxScreen(TabScreen):
             run = item.run
             started = day_and_time(wall_clock(self.app.team.config, run.started_at).replace(second=0))
             blocks = report(run, f"{item.count} times" if item.count > 1 else "", started)
-            self._view.border_title = Content(f"{one_line(run.job)} · {run.agent}")
-            self._view.present((run.id, run.delivery_error), blocks)
+            self._view.border_title = Content(f"{one_line(run.name)} · {run.agent}")
+            self._view.present((run.id, run.status, run.delivery_error), blocks)
+        self._question.show(self._run)
         self.refresh_bindings()
 
 
-def _read(db: Database, limit: int) -> tuple[list[Item], list[Run], int]:
-    return inbox.unread(db, limit=limit), inbox.already_read(db, limit), sum(inbox.counts(db).values())
+def _read(db: Database, limit: int) -> tuple[list[Item], list[Run], list[Run], int]:
+    total = sum(inbox.counts(db).values())
+    return inbox.unread(db, limit=limit), inbox.already_read(db, limit), runs.unfinished(db), total
 
 
 def _summary(run: Run) -> str:
     """A report's first line, without the marks of a heading or of bold type."""
     first = run.output.lstrip("# \n").partition("\n")[0].replace("**", "")
-    return run.summary if run.failed or not first else one_line(first, 200)
+    return run.summary if run.failed or run.question or not first else one_line(first, 200)

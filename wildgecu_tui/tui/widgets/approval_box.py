@@ -14,13 +14,13 @@ from textual.widgets import Static
 
 from wildgecu_tui.protocol.events import Approval, Choice
 from wildgecu_tui.protocol.requests import Decision
-from wildgecu_tui.text import is_clipped, one_line, plural, visible
+from wildgecu_tui.text import is_clipped, one_line, plural, printable, visible
 from wildgecu_tui.tui.drawing.diff import diff_blocks, diff_summary
 from wildgecu_tui.tui.drawing.lines import Block, Line, blank, clickable, fold, wrap
 from wildgecu_tui.tui.widgets.block_view import BlockView
 from wildgecu_tui.tui.widgets.prompt import Prompt
 
-Option = Decision | Literal["why", "widen"]
+Option = Decision | Literal["why", "widen"] | int  # a number picks one of a question's own options
 
 QUIET_SECONDS = 0.6
 _OPTIONS: dict[Option, tuple[str, str]] = {
@@ -57,8 +57,11 @@ class ApprovalBox(Vertical, can_focus=True):
     """Keys that were meant for the draft cannot answer it.
 
     An answer takes a choice and then Enter, and nothing is chosen at first. Until the keyboard has been
-    quiet for a moment, and for as long as there is a draft, letters go on into the draft.
+    quiet for a moment, and for as long as there is a draft, letters go on into the draft. After that, what
+    is typed at a question is its answer.
     """
+
+    SESSION = "This session"
 
     @dataclass
     class Answered(Message):
@@ -66,8 +69,9 @@ class ApprovalBox(Vertical, can_focus=True):
         decision: Decision
         rule: str = ""  # a wider one than the approval's own
         with_reason: bool = False  # the user is still to say why not
+        answers: dict[str, str] | None = None
 
-    def __init__(self, prompt: Prompt) -> None:
+    def __init__(self, prompt: Prompt | None) -> None:
         super().__init__()
         self._prompt = prompt
         self._body = BlockView()
@@ -81,11 +85,20 @@ class ApprovalBox(Vertical, can_focus=True):
         self._too_large = False
         self._mode = ""
         self._letter = ""  # the key that chose, in case it turns out to begin a word
+        self._reply = ""  # the answer that is being typed
         self._quiet: Timer | None = None  # runs while keys are still taken for the draft
 
     @property
     def listening(self) -> bool:
         return self._quiet is None
+
+    @property
+    def _draft(self) -> str:
+        return self._prompt.text if self._prompt else ""
+
+    @property
+    def _takes_reply(self) -> bool:
+        return len(self._approval.questions) == 1 and self.listening and not self._draft
 
     def compose(self) -> ComposeResult:
         yield self._body
@@ -94,6 +107,7 @@ class ApprovalBox(Vertical, can_focus=True):
 
     def on_mount(self) -> None:
         self.watch(self._body, "scroll_y", self._paint, init=False)
+        self.watch(self, "has_focus", self._paint, init=False)
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._paint)
@@ -104,7 +118,7 @@ class ApprovalBox(Vertical, can_focus=True):
         others = f" · {count - 1} more waiting" if count > 1 else ""
         self.border_title = Content(f"! {one_line(approval.agent, 24)} {asks}{others}")
         if approval is not self._approval:
-            self._approval, self._chosen, self._letter = approval, None, ""
+            self._approval, self._chosen, self._letter, self._reply = approval, None, "", ""
             self._wider, self._too_large = None, is_clipped(approval.diff)
             self._shown_at = time.monotonic()
             self._body.show([_Subject(approval), *diff_blocks(approval.diff)])
@@ -122,6 +136,7 @@ class ApprovalBox(Vertical, can_focus=True):
     def on_paste(self, event: events.Paste) -> None:
         event.stop()
         self._type(event.text)
+        self._paint()
 
     def on_key(self, event: events.Key) -> None:
         options = self._options()
@@ -138,13 +153,21 @@ class ApprovalBox(Vertical, can_focus=True):
                 self._chosen, self._letter = order[at % len(order)], ""
             case "enter" if self._chosen:
                 self._answer(self._chosen)
+            case "enter" if self._reply.strip():
+                self._reply_with(self._reply.strip())
+            case "escape" if self._reply:
+                self._reply = ""
             case "escape":
-                self._answer("no")
-            case key if key in letters and self.listening and not self._prompt.text and not self._letter:
+                self.escape()
+            case key if (
+                key in letters and self.listening and not (self._draft or self._letter or self._reply)
+            ):
                 self._chosen, self._letter = letters[key], key
             case "backspace" if self._letter:
                 self._chosen, self._letter = None, ""
-            case "backspace":
+            case "backspace" if self._reply:
+                self._reply = self._reply[:-1]
+            case "backspace" if self._prompt:
                 self._prompt.action_delete_left()
                 self.wait_for_quiet()
             case "enter" | "left" | "right" | "tab" | "shift+tab":
@@ -157,6 +180,14 @@ class ApprovalBox(Vertical, can_focus=True):
         event.prevent_default()
         self._paint()
 
+    def escape(self) -> None:
+        self._answer("no")
+
+    def usage(self) -> str:
+        if self._chosen or self._reply:
+            return "enter confirms"
+        return f"{'type an answer, or ' * self._takes_reply}←→ choose · esc denies"
+
     def action_click(self, decision: Option) -> None:
         # The second half of a double click must not answer the approval that comes next.
         if time.monotonic() - self._shown_at > QUIET_SECONDS:
@@ -164,9 +195,9 @@ class ApprovalBox(Vertical, can_focus=True):
 
     def _answer(self, option: Option) -> None:
         self._chosen, self._letter = None, ""
-        if (
-            option == "widen"
-        ):  # it stays chosen, so that Enter steps on, and in the end back to the call alone
+        if isinstance(option, int):
+            self._reply_with(self._approval.questions[0].options[option - 1])
+        elif option == "widen":  # It stays chosen, so that Enter steps on to the next rule.
             scopes = [None, *self._approval.wider]
             self._wider, self._chosen = scopes[(scopes.index(self._wider) + 1) % len(scopes)], option
             self._paint()
@@ -177,24 +208,37 @@ class ApprovalBox(Vertical, can_focus=True):
             self.post_message(self.Answered(self._approval, option, rule))
 
     def _type(self, text: str) -> None:
-        self._prompt.type_in(self._letter + text)
-        self._letter = ""
-        self.wait_for_quiet()
+        text, self._letter, self._chosen = self._letter + text, "", None
+        if self._takes_reply:
+            self._reply += printable(text.replace("\r", "\n"))
+        elif self._prompt:
+            self._prompt.type_in(text)
+            self.wait_for_quiet()
+
+    def _reply_with(self, text: str) -> None:
+        answers = {self._approval.questions[0].text: text}
+        self.post_message(self.Answered(self._approval, "once", answers=answers))
 
     def _listen(self) -> None:
         self._quiet = None
         self._paint()
 
     def _options(self) -> dict[Option, tuple[str, str]]:
-        if self._approval.questions:
-            return {"once": ("y", "Answer"), "no": ("n", "Decline")}
+        if questions := self._approval.questions:
+            offered = questions[0].options[:9] if len(questions) == 1 and not questions[0].multiple else []
+            numbered: dict[Option, tuple[str, str]] = {
+                number: (str(number), one_line(visible(text), 200)) for number, text in enumerate(offered, 1)
+            }
+            return numbered | {"once": ("y", "Other…" if offered else "Answer"), "no": ("n", "Decline")}
         kept = {"no", "why"} if self._too_large else {"once", "no", "why"}
         if self._approval.rule and not self._too_large:
             kept |= {"session", "always", "widen"} if self._approval.wider else {"session", "always"}
-        return {option: look for option, look in _OPTIONS.items() if option in kept}
+        looks = dict(_OPTIONS)
+        looks["session"] = ("s", self.SESSION)
+        return {option: look for option, look in looks.items() if option in kept}
 
     def _button(self, option: Option, key: str, label: str) -> Content:
-        draft = self._prompt.text
+        draft = self._draft
         button = Content.assemble(" ", ("" if draft else f"{key} ", "bold $primary"), label, " ")
         if option == self._chosen:
             button = Content.styled(f"{'▸' if draft else ' ▸ '}{label} ", "bold $background on $primary")
@@ -206,9 +250,13 @@ class ApprovalBox(Vertical, can_focus=True):
         """What a lasting yes would allow. Its own rule may be cut short, since the call shows whole."""
         if self._too_large:
             return Content.styled(_TOO_LARGE, "bold $warning")
+        if self._reply:
+            return Content.assemble(
+                ("› ", "bold $primary"), one_line(self._reply[-400:], 400), ("▏", "$primary")
+            )
         if "always" not in self._options():
             return Content()
-        covers = Content.styled("This session and Always cover ", "$text-disabled")
+        covers = Content.styled(f"{self.SESSION} and Always cover ", "$text-disabled")
         if wider := self._wider:
             return covers + Content.assemble(
                 (visible(wider.rule), "bold $warning"), (f" · {visible(wider.label)}", "$text-muted")
@@ -218,18 +266,20 @@ class ApprovalBox(Vertical, can_focus=True):
         )
 
     def _paint(self) -> None:
-        draft = self._prompt.text
+        draft = self._draft
         buttons = {option: self._button(option, *look) for option, look in self._options().items()}
         cover = Content(" ").join(filter(None, [buttons.pop("widen", None), self._covered()]))
-        self._choices.update(Content(" ").join(buttons.values()))
+        in_a_row = Content(" ").join(buttons.values())
+        fits = in_a_row.cell_length <= self.size.width or not self._approval.questions
+        self._choices.update(in_a_row if fits else Content("\n").join(buttons.values()))
         self._scope.update(cover)
         self._scope.display = bool(cover)
-        self._scope.set_class(bool(self._wider or self._too_large), "-whole")
+        self._scope.set_class(bool(self._wider or self._too_large or self._reply), "-whole")
         below = self._body.max_scroll_y - self._body.scroll_offset.y
         notes = [
             (f"↓ {plural(below, 'more line')}" if below > 0 else "", "bold $warning"),
             (f"draft kept: …{one_line(draft[-20:])}" if draft else "", ""),
-            ("enter confirms" if self._chosen else "←→ choose · esc denies", ""),
+            (self.usage(), ""),
             (self._mode, ""),
         ]
         self.border_subtitle = Content(" · ").join(Content.styled(*note) for note in notes if note[0])

@@ -13,6 +13,7 @@ from textual.message import Message
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.protocol import slash
+from wildgecu_tui.store import runs
 from wildgecu_tui.text import one_line, span
 from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.chat.branch import branch_of
@@ -48,6 +49,7 @@ class ChatPane(Vertical):
         self.transcript.can_focus = False
         self._welcome, self._tray, self._suggestions = Welcome(), Tray(), Suggestions()
         self.prompt = Prompt(home.name, self._suggestions, self._folder)
+        self._idle_hint = self.prompt.placeholder
         self._box: ApprovalBox | None = None
         self._due = self._rehearsed = False
         self._state: object = None
@@ -93,6 +95,9 @@ class ChatPane(Vertical):
             from wildgecu_tui.tui.chat import commands
 
             commands.run(self, *command)
+        elif text and self.conversation.busy_since:
+            self.conversation.steer(text)
+            self.transcript.follow()
         elif text:
             self.send(text)
         elif offer := self.conversation.offer:
@@ -117,6 +122,8 @@ class ChatPane(Vertical):
         if conversation.sought and self._rehearsed:
             self.transcript.reveal(conversation.sought)
             conversation.sought = None
+        with self.app.reporting():
+            self._follow_tasks()
         self.transcript.sync()
         if conversation.returned:
             self.prompt.take_back(conversation.returned)
@@ -126,6 +133,7 @@ class ChatPane(Vertical):
         )
         self._title_prompt()
         self._paint_foot()
+        self._hint_at_enter()
         if conversation.approvals or self._box:
             self.call_later(self._show_approval)
         state = (conversation.state, bool(conversation.busy_since or conversation.queue))
@@ -149,16 +157,25 @@ class ChatPane(Vertical):
         self._title_prompt()
 
     def on_approval_box_answered(self, event: "ApprovalBox.Answered") -> None:
-        if event.approval.questions and event.decision != "no":
-            from wildgecu_tui.tui.chat.questions import ask
+        from wildgecu_tui.tui.chat.questions import respond
 
-            self.app.attempt(ask(self.app, self.conversation, event.approval))
-        elif event.with_reason:
-            from wildgecu_tui.tui.chat.questions import ask_why
+        respond(self.app, self.conversation, event)
 
-            self.app.attempt(ask_why(self.app, self.conversation, event.approval))
-        else:
-            self.conversation.answer(event.approval, event.decision, rule=event.rule)
+    def _follow_tasks(self) -> None:
+        """A task whose report the user sees here need not wait in the inbox too."""
+        conversation, db = self.conversation, self.app.db
+        conversation.timeline.follow_tasks(self.app.team.agenda.open_runs, db)
+        while conversation.reported:
+            for run in runs.select(db, "WHERE id = ?", conversation.reported.pop(), brief=True):
+                runs.update(db, run, unread=False)
+                self.app.team.outdate_agenda()
+
+    def _hint_at_enter(self) -> None:
+        conversation, hint = self.conversation, self._idle_hint
+        if conversation.busy_since:
+            does = "steers the running turn" if conversation.steering.possible else "queues it for afterwards"
+            hint = Content(f"Message {self.home.name} · enter {does}")
+        self.prompt.placeholder = hint
 
     async def _rehearse(self) -> None:
         """The first reply to be drawn loads Markdown and highlighters. A thread keeps the prompt alive."""

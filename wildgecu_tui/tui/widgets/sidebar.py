@@ -11,7 +11,7 @@ from textual.strip import Strip
 
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import short_name
-from wildgecu_tui.text import one_line, span
+from wildgecu_tui.text import one_line, plural, span
 from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.drawing.lines import spinner, spread, to_strip
 from wildgecu_tui.tui.team import Team
@@ -23,15 +23,22 @@ class State(NamedTuple):
     glyph: str
     words: str
     style: str
+    works_for: str = ""
 
 
 def state_of(team: Team, agent: Home) -> State:
     activity, now = team.activity(agent), time.time()
     if activity and activity.state == "approval":
         return State("!", "needs approval", "$warning")
+    if waiting := team.waiting(agent):
+        return State("!", "waits for you", "$warning", "".join(waiting[0].delegators[-1:]))
     if activity:
-        what = one_line(activity.job, 12) or "working"
-        return State(spinner(), f"{what} · {span(now - activity.since)}", "$primary")
+        run = team.agenda.open_runs.get(activity.run_id)
+        what = one_line(activity.job, 12) or (f"task {activity.run_id}" if activity.run_id else "working")
+        seconds = run.seconds if run else now - activity.since
+        return State(spinner(), f"{what} · {span(seconds)}", "$primary", activity.works_for)
+    if out := team.tasks_out(agent):
+        return State("○", f"{plural(out, 'task')} out", "$secondary")
     if (due := team.agenda.due.get(agent.name)) and agent != team.current:
         return State("○", f"next job in {span(min(due) - now)}", "$text-muted")
     return State("○", one_line(short_name(team.model(agent))) or "no model", "$text-muted")
@@ -95,7 +102,9 @@ class Sidebar(ScrollView, can_focus=False):
         left, right = Content.styled(f"  {state.words}", state.style), Content(" ")
         if row == 0:
             left = Content.assemble((state.glyph, state.style), " ", (agent.name, "bold" if current else ""))
-            if unread := team.unread(agent):
+            if state.works_for:
+                left += Content.styled(f" for {state.works_for}", "$text-muted")
+            elif unread := team.unread(agent):
                 right = Content.styled(f"●{unread} ", "$primary")
         line = Content.styled("▌" if current else " ", "$primary") + spread(left, right, width - 1)
         return line.stylize_before("on $surface") if current else line

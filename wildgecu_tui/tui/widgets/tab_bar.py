@@ -9,6 +9,8 @@ from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.drawing.lines import clickable, spread
 from wildgecu_tui.tui.widgets.sidebar import FOLDS_UNDER
 
+_BADGE_STYLES = {"●": "$primary", "!": "bold $warning"}
+
 
 class TabBar(Widget):
     app: AppBase
@@ -26,7 +28,7 @@ class TabBar(Widget):
     def _tab(self, tab: registry.Tab) -> Content:
         label = Content(f" {tab.title} ")
         if badge := self.app.team.agenda.badges.get(tab.title):
-            label += Content.styled(f"{badge} ", "$primary" if badge.startswith("●") else "$text-disabled")
+            label += Content.styled(f"{badge} ", _BADGE_STYLES.get(badge[0], "$text-disabled"))
         asking = any(activity.state == "approval" for activity in self.app.team.activities.values())
         if asking and tab.title == self.app.DEFAULT_MODE != self.app.current_mode:
             label += Content.styled("! ", "bold $warning")

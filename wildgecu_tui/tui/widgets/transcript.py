@@ -15,6 +15,7 @@ class Transcript(BlockView):
 
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(follow=True, id=id, classes=classes)
+        self.auto_links = False
         self.timeline = Timeline()
         self.blocks = self.timeline.blocks
 
@@ -64,7 +65,7 @@ class Transcript(BlockView):
             self.post_message(self.Scrolled())
 
     def _spin(self) -> None:
-        if self.timeline.open_steps and self.is_on_screen:
-            for step in self.timeline.open_steps.values():
+        if (moving := [*self.timeline.open_steps.values(), *self.timeline.tasks]) and self.is_on_screen:
+            for step in moving:
                 step.invalidate()
             self.sync_soon()

@@ -8,6 +8,7 @@ from wildgecu_tui.store.sessions import Todo
 from wildgecu_tui.text import one_line
 from wildgecu_tui.tui.chat.conversation import CARRY_OUT, Conversation
 from wildgecu_tui.tui.drawing.lines import clickable, hint
+from wildgecu_tui.tui.drawing.tasks import who_waits
 from wildgecu_tui.tui.team import Team
 
 _TODO_ROWS = 4
@@ -27,9 +28,15 @@ class Tray(Static):
         self._rows: list[Content] = []
 
     def present(self, conversation: Conversation, team: Team, problem: str) -> None:
-        rows = [] if conversation.approvals else _todos(conversation.todos)
+        folded = not conversation.busy_since
+        rows = [] if conversation.approvals else _todos(conversation.todos, folded=folded)
         rows += _processes(conversation.state.processes if conversation.joined else [])
-        rows += _queue(list(conversation.queue))
+        steering = conversation.steering
+        rows += _unread(steering.texts, "steering" if steering.possible else "queued")
+        rows += _unread(list(conversation.queue), "queued")
+        if waiting := team.waiting():
+            text, go = Content.styled(f"! {who_waits(waiting)} · ", "$warning"), "app.show_tab('Tasks')"
+            rows.append(clickable(text, go) + hint("f7", "Answer", go))
         if conversation.offer and not conversation.busy_since:
             where = f" in {conversation.mode.after_plan}" if conversation.offer is CARRY_OUT else ""
             rows.append(hint("enter", conversation.offer.label + where, "screen.take_offer"))
@@ -47,13 +54,16 @@ class Tray(Static):
             self.update(Content("\n").join(rows))
 
 
-def _todos(todos: list[Todo]) -> list[Content]:
+def _todos(todos: list[Todo], *, folded: bool) -> list[Content]:
     """The few around the one in hand, until all are done."""
     open_at = [index for index, todo in enumerate(todos) if todo.status != "completed"]
     if not open_at:
         return []
     start = max(0, min(open_at[0] - 1, len(todos) - _TODO_ROWS))
     rows = [Content.styled(f"Todos · {len(todos) - len(open_at)} of {len(todos)} done", "$text-disabled")]
+    if folded:
+        following = Content.styled(f" · next: {one_line(todos[open_at[0]].content, 200)}", "$text-muted")
+        return [clickable(rows[0] + following, "screen.command('/todos')")]
     for todo in todos[start : start + _TODO_ROWS]:
         mark, mark_style, style = _TODO_LOOKS[todo.status]
         rows.append(Content.assemble((mark, mark_style), " ", (one_line(todo.content, 200), style)))
@@ -74,8 +84,9 @@ def _processes(running: list[ProcessInfo]) -> list[Content]:
     return [clickable(row, "screen.command('/processes')") for row in rows]
 
 
-def _queue(texts: list[str]) -> list[Content]:
-    rows = [Content.assemble(("↳ queued  ", "$secondary"), one_line(text, 200)) for text in texts]
+def _unread(texts: list[str], label: str) -> list[Content]:
+    """What the user has written and the model has not read yet."""
+    rows = [Content.assemble((f"↳ {label}  ", "$secondary"), one_line(text, 200)) for text in texts]
     if len(rows) > _QUEUE_ROWS:
         rows[_QUEUE_ROWS - 1 :] = [Content.styled(f"↳ and {len(rows) - _QUEUE_ROWS + 1} more", "$secondary")]
     return rows

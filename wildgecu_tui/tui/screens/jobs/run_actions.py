@@ -68,7 +68,7 @@ async def undo(app: AppBase, run: Run) -> None:
 
 
 def mark_read(app: AppBase, run: Run) -> None:
-    if run.unread:
+    if run.unread and not run.is_open:
         inbox.mark_read(app.db, run)
         app.announce(Changed("runs", run.agent))
 

@@ -4,22 +4,12 @@ from textual.content import Content
 
 from wildgecu_tui.store.runs import GLYPHS, Run, RunStatus
 from wildgecu_tui.text import dollars, span, visible
-from wildgecu_tui.tui.drawing.entries import NoticeBlock
+from wildgecu_tui.tui.drawing.entries import NoticeBlock, PromptBlock
 from wildgecu_tui.tui.drawing.lines import Block, Line, fold, hint, indent, plain, wrap
 from wildgecu_tui.tui.drawing.prose import Prose
+from wildgecu_tui.tui.drawing.tasks import CHECKS, LOOKS
 from wildgecu_tui.tui.widgets.block_view import BlockView
 
-_LOOKS: dict[RunStatus, tuple[str, str]] = {
-    "running": ("Running", "$primary"),
-    "success": ("Done", "$primary"),
-    "silent": ("Nothing to report", "$text-muted"),
-    "skipped": ("Skipped", "$text-muted"),
-    "missed": ("Missed", "$text-muted"),
-    "blocked": ("Blocked", "$warning"),
-    "error": ("Failed", "$error"),
-    "timeout": ("Timed out", "$error"),
-    "interrupted": ("Interrupted", "$error"),
-}
 DOT = Content.styled(" · ", "$text-disabled")
 
 
@@ -63,13 +53,13 @@ class RunView(BlockView):
 
 
 def glyph(status: RunStatus) -> Content:
-    return Content.styled(GLYPHS[status], _LOOKS[status][1])
+    return Content.styled(GLYPHS[status], LOOKS[status][1])
 
 
 def outcome(run: Run, *details: str) -> Content:
     """Such as "✓ Done · 12s · $0.02"."""
-    word, style = _LOOKS[run.status]
-    facts = list(details)
+    word, style = LOOKS[run.status]
+    facts = [CHECKS[run.checked], *details]
     if run.session_id and run.finished_at:
         cost = "cost unknown" if run.cost_usd is None else dollars(run.cost_usd) if run.cost_usd else ""
         facts += [span(max(1, run.seconds)), cost]
@@ -84,7 +74,10 @@ def trouble(run: Run) -> list[Block]:
         topic = "warning" if run.status == "blocked" else "error" if run.failed else ""
         blocks.append(NoticeBlock(run.reason, topic))
     if run.denied:
-        blocks += [Words(Content("The job needs permission for:")), rules(run)]
+        blocks += [
+            Words(Content(f"The {'task' if run.is_task else 'job'} needs permission for:")),
+            rules(run),
+        ]
     if run.delivery_error:
         blocks.append(NoticeBlock(f"The notification was not delivered: {run.delivery_error}", "warning"))
     return blocks
@@ -98,7 +91,11 @@ def report(run: Run, *details: str) -> list[Block]:
     """All of a run. The screen that shows it has the action `allow`."""
     source = "run by hand" if run.source == "manual" else ""
     blocks = [Words(outcome(run, *details, source)), *trouble(run)]
-    if run.denied:
+    if run.is_task:
+        blocks.insert(1, PromptBlock(run.title, [], run.delegators[-1] if run.delegators else ""))
+    if run.question:
+        blocks.append(Words(hint("f7", "See what it has done so far, and answer", f"app.show_run({run.id})")))
+    if run.denied and not run.is_task:
         blocks.append(Words(hint("a", "Allow for this job and run again", "screen.allow")))
     if run.output and run.status != "silent":
         Prose(blocks).write(run.output)
