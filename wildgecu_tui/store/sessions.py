@@ -85,6 +85,7 @@ def recent(
     work_dir: str | None = None,
     telegram: bool = True,
     limit: int = -1,
+    empty_too: bool = False,
 ) -> list[Session]:
     """Sessions that hold a message, the last used first."""
     filters = {"agent": agent, "work_dir": work_dir}
@@ -93,8 +94,8 @@ def recent(
         f"SELECT * FROM sessions WHERE kind IN ({', '.join('?' * len(kinds))})"
         + "".join(f" AND {column} = ?" for column in given)
         + ("" if telegram else " AND id NOT IN (SELECT session_id FROM telegram_sessions)")
-        + " AND EXISTS (SELECT 1 FROM messages WHERE session_id = sessions.id)"
-        " ORDER BY updated_at DESC LIMIT ?",
+        + ("" if empty_too else " AND EXISTS (SELECT 1 FROM messages WHERE session_id = sessions.id)")
+        + " ORDER BY updated_at DESC LIMIT ?",
         (*kinds, *given.values(), limit),
     )
     return [_session(row) for row in rows]

@@ -21,7 +21,8 @@ def post(db: Database, run: Run, settings: Settings) -> str:
     if run.caller_session:
         session_id = run.caller_session
     elif settings.deliver == "chat" and run.unread:
-        latest = sessions.recent(db, run.agent, telegram=False, limit=1)
+        # An empty chat counts, since that is the one on the screen after /new.
+        latest = sessions.recent(db, run.agent, telegram=False, limit=1, empty_too=True)
         session_id = (latest[0] if latest else sessions.create(db, Session(run.agent, title=run.job))).id
     else:
         return ""
