@@ -106,6 +106,7 @@ def test_named_agents_see_the_skills_of_main_and_their_own_win(go_home):
     [
         "\ufeff\r\n---\r\nname: pdf\r\ndescription: 'Use when: reading PDFs'\r\n---\r\nBody\r\n",
         "---\nname: pdf\ndescription: Use when: reading PDFs\n---\nBody",
+        "---\nName:\u00a0pdf\nDescription:\u00a0\x1b[1mUse when: reading PDFs\0\n---\nBody",
         "---\ndescription: >\n  Use when:\n  reading PDFs\nmetadata: {v: 1}\n---\n\nBody\n",
     ],
 )

@@ -24,6 +24,7 @@ YAML = "mcp_servers:\n  gh:\n    command: npx\n    args: [-y, gh]\n    env: {GH_
         f'{{"mcpServers": {{\n  ...\n"gh": {ENTRY}}}}}'.replace('"', "”"),
         '{"mcp": {"gh": {"command": ["npx", "-y", "gh"], "environment": {"GH_TOKEN": "hush", "PORT": 80}}}}',
         YAML,
+        YAML.replace("  ", "\t"),
         '[mcp_servers.gh]\ncommand = "npx -y gh"\nenv = {GH_TOKEN = "hush", PORT = "80"}',
     ],
 )
@@ -79,6 +80,13 @@ def test_an_entry_pasted_into_the_config_means_what_it_meant(empty_home):
     a, b = load_config(empty_home, {"KEY": "k"}, warnings.append).mcp_servers.values()
     assert (a.args, a.env, a.is_on) == (["k", "${OWN}", "4", "env(UNSET)"], {"OWN": "k"}, False)
     assert (b.url, b.headers, warnings) == ("https://example.com", {"K": "Bearer k"}, [])
+
+
+def test_a_broken_entry_in_the_config_is_named_and_costs_nothing_else(empty_home):
+    write_text(empty_home.config_file, "mcp_servers:\n  a: {command: x, env: [A]}\n  b: {command: y}")
+    warnings = []
+    assert list(load_config(empty_home, {}, warnings.append).mcp_servers) == ["b"]
+    assert "line 2: 'env' must hold" in warnings[0] and "'a' is left out" in warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.mcp_secrets import SecretSorter
 from wildgecu_tui.home.mcp_server import McpServer, variable_of, with_references
 from wildgecu_tui.home.yaml_read import decode
-from wildgecu_tui.text import did_you_mean, one_line
+from wildgecu_tui.text import did_you_mean, one_line, printable
 
 _WRAPPERS = ("mcpServers", "mcp_servers", "mcp", "servers", "mcp.servers", "context_servers")
 _ADDRESSES = ("command", "url", *(key for key, ours in McpServer.ALIASES.items() if ours == "url"))
@@ -110,6 +110,7 @@ def _parse(text: str) -> object:
     import json5
 
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\u00a0", " ")
+    text = re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].expandtabs(4), printable(text))
     text = textwrap.dedent(fenced[1] if (fenced := _FENCED.search(text)) else text).strip()
     if '"' not in text:  # a word processor or a chat has curled the quotes
         text = re.sub("[“”]", '"', text)
@@ -152,7 +153,7 @@ def _convert(name: str, entry: Mapping[str, Any], known: Mapping[str, str]) -> N
     ours = {*McpServer.__struct_fields__, *McpServer.ALIASES}
     values = _respelled(entry)
     if foreign := [str(key) for key, value in values.items() if key not in ours and value]:
-        notes.append(f"{label}: left out {', '.join(foreign)}, which only the other program knows.")
+        notes.append(f"{label}: left out {', '.join(foreign)}, which cannot be used here.")
     try:
         text = yaml.safe_dump({key: value for key, value in values.items() if key in ours}, sort_keys=False)
         server = decode(text, McpServer, Path())

@@ -25,6 +25,7 @@ class OAuthClient(Struct, omit_defaults=True):
 
 
 class McpServer(Struct, omit_defaults=True):
+    SKIPPED_IF_BROKEN: ClassVar = True
     ALIASES: ClassVar = {
         **dict.fromkeys(("serverUrl", "httpUrl", "baseUrl", "uri"), "url"),
         **dict.fromkeys(("transport", "transportType"), "type"),

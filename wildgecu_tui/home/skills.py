@@ -14,7 +14,7 @@ from wildgecu_tui.home.config import load_agent_config, load_config
 from wildgecu_tui.home.files import FileError, read_text
 from wildgecu_tui.home.home import MAIN, Home
 from wildgecu_tui.home.yaml_read import Warn, decode, ignore
-from wildgecu_tui.text import did_you_mean
+from wildgecu_tui.text import did_you_mean, printable
 
 FILE_NAME = "SKILL.md"
 _LOOSE_KEY = re.compile(
@@ -117,6 +117,8 @@ def skills_in(folder: Path, owner: Home, warn: Warn = ignore) -> Iterator[Skill]
 
 def parse_skill(text: str, path: Path, agent: str = MAIN) -> Skill:
     document = front_matter.split(text, path)
+    # Text that was copied from a web page or a terminal brings no-break spaces and colour codes along.
+    document = document._replace(header=printable(document.header).replace("\u00a0", " "))
     # Published skills often have `description: Use when: …` or `Name:`, which other agents accept.
     loose = {key.lower(): value.strip().strip("'\"") for key, value in _LOOSE_KEY.findall(document.header)}
     try:

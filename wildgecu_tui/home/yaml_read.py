@@ -116,15 +116,25 @@ class _Reader:
             case inspect.DictType(value_type=inspect.AnyType()):
                 return {name: self.data(child) for name, _, child in self.pairs(node, key, nulls=True)}
             case inspect.DictType(value_type=item):
-                return {
-                    name: self.value(child, item, f"'{name}'") for name, _, child in self.pairs(node, key)
-                }
+                return self.entries(node, item, key)
             case inspect.ListType(item_type=item):
                 children = node.value if isinstance(node, yaml.SequenceNode) else [node]
                 return [self.value(child, item, key) for child in children if child.tag != _NULL]
         if not isinstance(node, yaml.ScalarNode):
             raise self.error(node, f"{key} must be a single value. If it is one, put it in quotes.")
         return self.scalar(node, wanted, key)
+
+    def entries(self, node: yaml.Node, item: inspect.Type, key: str) -> dict[str, Any]:
+        """A kind of entry that the rest of the file can do without says so with `SKIPPED_IF_BROKEN`."""
+        found = {}
+        for name, _, child in self.pairs(node, key):
+            try:
+                found[name] = self.value(child, item, f"'{name}'")
+            except FileError as error:
+                if not (isinstance(item, inspect.StructType) and hasattr(item.cls, "SKIPPED_IF_BROKEN")):
+                    raise
+                self.warn(f"{error} Until then, '{one_line(name)}' is left out.")
+        return found
 
     def data(self, node: yaml.Node) -> Any:
         """A value of no set type, read as JSON would be: only a bare number, true or false is not text."""
@@ -138,6 +148,7 @@ class _Reader:
         return msgspec.json.decode(node.value.lower()) if bare else self.expand(node.value)
 
     def struct(self, node: yaml.Node, wanted: inspect.StructType, key: str) -> dict[str, Any]:
+        """A struct's `ALIASES` are other spellings of its keys."""
         fields = {field.encode_name: field for field in wanted.fields}
         found, aliases = {}, getattr(wanted.cls, "ALIASES", {})
         for written, name_node, child in self.pairs(node, key):
