@@ -3,6 +3,7 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from tests.support.model_server import Reply, call, strictness_problem
 from tests.support.waiting import wait_until
@@ -253,6 +254,15 @@ def test_any_history_is_valid_and_so_is_every_compaction_of_it(happened):
             assert context[cut].kind != "tool"
             summary = Message("summary", "so far", id=len(happened) + 1, covers=context[cut - 1].id)
             assert strictness_problem(as_sent(history.for_model([*happened, summary]))) is None
+
+
+@given(st.lists(st.lists(_any_message, max_size=3), max_size=8))
+def test_a_history_that_is_read_as_it_grows_is_the_same_as_one_read_whole(batches):
+    happened, view = [], history.ModelView()
+    for batch in batches:
+        for message in batch:
+            happened.append(replace(message, id=len(happened) + 1))
+        assert as_sent(view.of(happened)) == as_sent(history.for_model(happened))
 
 
 def test_a_report_written_with_the_last_todo_update_is_part_of_the_reply(chat, server):

@@ -24,7 +24,7 @@ def current(messages: list[Message]) -> list[Message]:
     covered = summary[0].covers if summary else 0
     said: list[Message] = []
     meanwhile = ""
-    for message in (message for message in messages if message.id > covered):
+    for message in [message for message in messages if message.id > covered]:
         if message.kind == "notice" and message.topic in _MEANWHILE:
             meanwhile += _MEANWHILE[message.topic].format(message.content)
         elif message.kind == "user" and meanwhile:  # it goes with the next prompt, so that roles alternate
@@ -39,17 +39,33 @@ def for_model(messages: list[Message]) -> list[Message]:
     """Roles alternate, every call has its result right behind it, and no message is empty."""
     valid: list[Message] = []
     for message, results in _exchanges(current(messages)):
-        last = valid[-1] if valid else None
         if message.kind == "summary":
             valid.append(Message("user", f"A summary of our conversation so far:\n\n{message.content}"))
         elif message.kind == "user":
             _add_prompt(valid, message)
-        elif last and (message.content.strip() or message.calls):
-            reply = replace(message, calls=[_sendable(call) for call in message.calls])
-            if last.kind == "assistant":
-                reply.content = f"{valid.pop().content}\n\n{reply.content}".strip()
-            valid += [reply, *(_result(call, results) for call in message.calls)]
+        else:
+            _add_reply(valid, message, results)
     return valid
+
+
+class ModelView:
+    """Gives `for_model` of a list that only grows. One more step of a turn costs only that step."""
+
+    def __init__(self) -> None:
+        self._source: list[Message] = []
+        self._seen = 0
+        self._valid: list[Message] = []
+
+    def of(self, messages: list[Message]) -> list[Message]:
+        if messages is not self._source:
+            self._source, self._seen, self._valid = messages, 0, []
+        new = [it for it in messages[self._seen :] if it.kind != "notice"]
+        if new and self._valid and _is_one_step(new):
+            _add_reply(self._valid, new[0], new[1:])
+        elif new:
+            self._valid = for_model(messages)
+        self._seen = len(messages)
+        return list(self._valid)
 
 
 def open_calls(messages: list[Message]) -> list[Call]:
@@ -67,10 +83,13 @@ def tokens(messages: Iterable[Message], *texts: str) -> int:
     """A rough count. Bytes and not characters, since other scripts take more tokens."""
     parts, images = list(texts), 0
     for message in messages:
-        parts += [message.content, *(call.arguments for call in message.calls)]
-        parts += [file.text for file in message.attachments]
-        images += sum(bool(file.image_url) for file in message.attachments)
-    return sum(len(part.encode(errors="replace")) // 4 + 2 for part in parts) + images * _IMAGE_TOKENS
+        parts.append(message.content)
+        for call in message.calls:
+            parts.append(call.arguments)
+        for file in message.attachments:
+            parts.append(file.text)
+            images += bool(file.image_url)
+    return len("".join(parts).encode(errors="replace")) // 4 + 2 * len(parts) + images * _IMAGE_TOKENS
 
 
 def size(messages: list[Message], overhead: int = 0) -> int:
@@ -105,6 +124,20 @@ def _exchanges(messages: list[Message]) -> list[tuple[Message, list[Message]]]:
                 results.append(message)
                 break
     return exchanges
+
+
+def _is_one_step(messages: list[Message]) -> bool:
+    reply, *results = messages
+    ids = {call.id for call in reply.calls}
+    return reply.kind == "assistant" and all(it.kind == "tool" and it.call_id in ids for it in results)
+
+
+def _add_reply(valid: list[Message], message: Message, results: list[Message]) -> None:
+    if valid and (message.content.strip() or message.calls):
+        reply = replace(message, calls=[_sendable(call) for call in message.calls])
+        if valid[-1].kind == "assistant":
+            reply.content = f"{valid.pop().content}\n\n{reply.content}".strip()
+        valid += [reply, *(_result(call, results) for call in message.calls)]
 
 
 def _add_prompt(valid: list[Message], prompt: Message) -> None:

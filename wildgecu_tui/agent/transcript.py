@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from wildgecu_tui.agent.bookmark import Bookmark, Postponed
+from wildgecu_tui.agent.history import ModelView
 from wildgecu_tui.protocol.events import Chunk, Emit, Notice, Reasoning
 from wildgecu_tui.protocol.replay import announce
 from wildgecu_tui.store.messages import Message, Role
@@ -24,6 +25,7 @@ class Transcript:
     incoming: Callable[[], list[Message]] = list  # what has been sent to the turn and is not yet in it
     bookmark: Bookmark | None = None  # set where the turn can be paused
     keep: Callable[[Role, str], None] | None = None  # stores a piece of the reply that is streaming
+    _view: ModelView = field(default_factory=ModelView, init=False)
     _unkept: list[str] = field(default_factory=list, init=False)
     _keeping: asyncio.Task[None] | None = field(default=None, init=False)
 
@@ -40,6 +42,9 @@ class Transcript:
         self.messages.append(message)
         for event in announce(message, self.parent):
             self.emit(event)
+
+    def for_model(self) -> list[Message]:
+        return self._view.of(self.messages)
 
     def catch_up(self) -> None:
         """Take in what has been sent meanwhile. This is done only where every call has its result."""

@@ -191,7 +191,7 @@ class Turn:
         lender = replace(self, transcript=replace(self.transcript, bookmark=None))
         return self.caller.request(
             self.system + self.mcp.notes(),
-            history.for_model(self.transcript.messages),
+            self.transcript.for_model(),
             tools=self._specs(),
             effort=self.effort if self.session else None,
             host=TurnHost(policy, lender._fill),
@@ -235,7 +235,7 @@ class Turn:
         if self.model.is_external:  # it manages its own context
             return
         facts = await prices.facts(self.model, self.home, self.env)
-        window, request = facts.context_window, small.fitted(self._request(), facts)
+        window, request = facts.context_window, small.fitted(replace(self._request(), messages=[]), facts)
         overhead = history.tokens([], request.system, tool_text(request))
         size = history.size(self.transcript.messages, overhead)
         # Where the system prompt fills the window, a summary on every step would gain nothing.

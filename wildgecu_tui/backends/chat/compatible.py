@@ -166,7 +166,10 @@ def _message(message: Message, echo: bool) -> sdk.ChatMessage:
         reply: sdk.ChatReply = {"role": "assistant", "content": None if bare else message.content}
         if message.calls:
             reply["tool_calls"] = [_call(call) for call in message.calls]
-        reply.update(_sent_back(message.opaque | ({"reasoning_content": message.reasoning} if echo else {})))
+        if echo:
+            reply.update(_sent_back(message.opaque | {"reasoning_content": message.reasoning}))
+        elif message.opaque:
+            reply.update(_sent_back(message.opaque))
         return reply
     parts: list[sdk.ChatPart] = [
         {"type": "image_url", "image_url": {"url": image.url}} for image in wire.images(message)
@@ -181,7 +184,8 @@ def _call(call: Call) -> sdk.ChatCall:
         "type": "function",
         "function": {"name": call.name, "arguments": call.arguments},
     }
-    sent.update(_sent_back(call.opaque))
+    if call.opaque:
+        sent.update(_sent_back(call.opaque))
     return sent
 
 

@@ -7,6 +7,8 @@ from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
+import msgspec
+
 from wildgecu_tui import __version__, network
 from wildgecu_tui.backends.base import Json
 from wildgecu_tui.backends.chat.failures import Fault, causes, fault_in, said_in
@@ -99,11 +101,9 @@ async def _answer(
 ) -> AsyncIterator[httpx.Response]:
     """A successful response, of which only the headers have been read."""
     try:
-        content = body and encodable(json.dumps(body, ensure_ascii=False, separators=(",", ":"))).encode()
+        content = _encoded(body) if body else None
         headers = {"content-type": "application/json", **headers}
-        request = client(env).build_request(
-            "POST" if body else "GET", url, headers=headers, content=content or None
-        )
+        request = client(env).build_request("POST" if body else "GET", url, headers=headers, content=content)
         async with aclosing(await _send(client(env), request)) as response:
             if not response.is_success:
                 text = (await _whole(response)).decode(errors="replace")
@@ -166,6 +166,13 @@ async def _whole(response: httpx.Response) -> bytearray:
 def _check_size(size: int, limit: int) -> None:
     if size > limit:
         raise Fault(f"its answer went on past {limit // 2**20} MiB", 400)
+
+
+def _encoded(body: Json) -> bytes:
+    try:
+        return msgspec.json.encode(body)
+    except UnicodeEncodeError:  # a lone surrogate, as from a file's name
+        return encodable(json.dumps(body, ensure_ascii=False)).encode()
 
 
 def _parsed(data: bytes | bytearray) -> Any:

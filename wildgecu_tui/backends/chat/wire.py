@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -87,13 +87,16 @@ def with_images_apart(messages: list[Message], *, bridge: bool = True) -> Iterat
 
     A reply bridges the two, since many chat templates let only the model speak after a result.
     """
-    for are_results, run in groupby(messages, lambda message: message.kind == "tool"):
-        group = list(run)
-        yield from group
-        if are_results and (files := [file for result in group for file in result.attachments]):
+    files: list[Attachment] = []
+    for message, following in zip_longest(messages, messages[1:]):
+        yield message
+        if message.kind == "tool":
+            files += message.attachments
+        if files and not (following and following.kind == "tool"):
             if bridge:
                 yield Message("assistant", "I am waiting for the images.")
             yield Message("user", "These come with the tool results above.", attachments=files)
+            files = []
 
 
 def arguments(call: Call) -> Json:
@@ -154,12 +157,15 @@ def merged(body: Json, changes: Json) -> Json:
 
 def _portable(messages: list[Message], receiver: str) -> list[Message]:
     """With ids and names that any provider takes, and without the opaque fields of other models."""
+    if _is_portable(messages, receiver):  # as in a long turn, which would else copy them all at every step
+        return list(messages)
     sent: list[Message] = []
     used: set[str] = set()
     open_calls: dict[str, list[str]] = {}  # by our id, which older histories may repeat
     for message in messages:
         if message.kind == "tool":
-            message = replace(message, call_id=(open_calls.get(message.call_id) or [message.call_id]).pop(0))
+            if (ids := open_calls.get(message.call_id)) and (call_id := ids.pop(0)) != message.call_id:
+                message = replace(message, call_id=call_id)
         elif message.kind == "assistant":
             own, calls = message.origin == receiver, []
             for call in message.calls:
@@ -168,16 +174,35 @@ def _portable(messages: list[Message], receiver: str) -> list[Message]:
                     call_id = portable_id(f"{len(used)} {call_id}")
                 used.add(call_id)
                 open_calls.setdefault(call.id, []).append(call_id)
-                name = _NOT_IN_NAMES.sub("_", call.name)[:64] or "unknown"
-                calls.append(Call(call_id, name, call.arguments.strip() or "{}", call.opaque if own else {}))
+                written = call.arguments.strip() or "{}"
+                calls.append(Call(call_id, _portable_name(call.name), written, call.opaque if own else {}))
             message = replace(message, calls=calls)
             message = message if own else replace(message, opaque={}, reasoning="")
         sent.append(message)
     return sent
 
 
+def _is_portable(messages: list[Message], receiver: str) -> bool:
+    replies = [message for message in messages if message.kind == "assistant"]
+    calls = [call for reply in replies for call in reply.calls]
+    ids = {call.id for call in calls}
+    return (
+        {reply.origin for reply in replies} <= {receiver}
+        and len(ids) == len(calls)
+        and all(map(PLAIN_ID.fullmatch, ids))
+        and all(name == _portable_name(name) for name in {call.name for call in calls})
+        and not [call for call in calls if call.arguments != (call.arguments.strip() or "{}")]
+    )
+
+
+def _portable_name(name: str) -> str:
+    return _NOT_IN_NAMES.sub("_", name)[:64] or "unknown"
+
+
 def _without_refused(messages: list[Message], refused: Json) -> list[Message]:
     """A reply notes what its server refused before it, so that no later call tries that again."""
+    if not (refused or [it for it in messages if UNSIGNED in it.opaque or LEFT_OUT in it.opaque]):
+        return messages
     unsigned, left_out, kept = refused.get(UNSIGNED), set(refused.get(LEFT_OUT, ())), []
     for message in reversed(messages):
         notes = message.opaque

@@ -29,7 +29,7 @@ class ImportOfferStep(Step):
     def __init__(self, plans: Sequence[ImportPlan], then: NextStep) -> None:
         super().__init__(
             "Bring the agents that you already have?",
-            "You see what would come first. Nothing changes in the other tool.",
+            "You see a list before anything is copied. The other tool is not changed.",
         )
         self._plans, self._then = plans, then
         self._menu = Menu(self._choose)
