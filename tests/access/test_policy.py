@@ -63,7 +63,7 @@ def test_no_tool_can_forget_to_ask(configure, chat, results):
     names = [
         offer.tool.spec
         for offer in toolset.offers()
-        if offer.tool.spec.name not in ("escalate", "find_tools", "use_tool")
+        if offer.tool.spec.name not in ("escalate", "find_tools")
     ]
 
     def sample(schema):

@@ -192,7 +192,7 @@ def test_the_users_own_command_needs_no_model_and_goes_with_the_next_prompt(code
     wait_until((project / "begun").exists)
     assert session.interrupt().end["status"] == "interrupted" and not server.requests
     session.say("!touch prompt")
-    sent = str(server.requests[-1].body["messages"][-1])
+    sent = server.requests[-1].prompt
     assert "[Exit code 4.]" in sent and "[Stopped by the user.]" in sent and "!touch prompt" in sent
     session.say("![a picture](a.png)", shell=True)
     assert len(server.requests) == 2 and not (project / "prompt").exists()

@@ -2,6 +2,7 @@ from itertools import count, pairwise
 
 import pytest
 
+from tests.support.documents import PNG, pdf
 from tests.support.engine import running_engine
 from tests.support.model_server import Reply, call
 from tests.support.telegram_server import TOKEN, Refusal
@@ -138,11 +139,42 @@ def test_commands_are_answered_without_a_model(bot, telegram, server):
     assert "stop" in [entry["command"] for entry in telegram.called("setMyCommands")[0]["commands"]]
 
 
-def test_forwarded_text_runs_no_command_and_a_photo_is_explained(bot, telegram):
+def test_forwarded_text_runs_no_command_and_a_voice_note_is_explained(bot, telegram):
     telegram.write(ANN, "/new", forward_origin={"type": "hidden_user", "date": 1, "sender_user_name": "X"})
     telegram.wait_for(ANN, "You said: /new")
-    telegram.write(ANN, photo=[{"file_id": "a", "file_unique_id": "b", "width": 1, "height": 1}])
-    telegram.wait_for(ANN, "Only text")
+    telegram.write(ANN, voice=telegram.upload(b"...", duration=1))
+    telegram.wait_for(ANN, "Only text, photos and documents")
+
+
+def test_photos_and_documents_are_saved_and_attached(bot, bot_home, telegram, server):
+    server.script("Seen one.", "Seen two.", "Seen three.")
+    sizes = [telegram.upload(b"small", width=9, height=9), telegram.upload(PNG, width=90, height=90)]
+    telegram.write(ANN, photo=sizes, caption="/new What are these?", media_group_id="7")
+    telegram.write(ANN, photo=sizes, media_group_id="7")
+    telegram.write(ANN, document=telegram.upload(pdf("Rent is due"), file_name="../../.env"))
+    telegram.wait_for(ANN, "Seen two.")
+    album, paper = server.requests[0], server.requests[-1]
+    assert album.text.count("data:image/png") == 2 and "/new What are these?" in album.prompt
+    assert "Rent is due" in paper.prompt and not bot_home.env_file.exists()
+
+    telegram.write(ANN, document=telegram.upload(b"PK\0\0", file_name="a.zip"))
+    telegram.write(ANN, document=telegram.upload(b"", file_name="huge.pdf") | {"file_size": 30 * 2**20})
+    telegram.write(ANN, document={"file_id": "gone", "file_unique_id": "gone", "file_name": "lost.txt"})
+    for said in ("Seen three.", "a.zip is binary", "up to 20 MiB", "lost.txt did not reach main"):
+        telegram.wait_for(ANN, said)
+    saved = {path.name for path in (bot_home.workspace / "telegram").iterdir()}
+    assert saved == {"photo.jpg", "photo-2.jpg", "env", "a.zip"}
+
+
+def test_a_split_paste_is_one_turn_and_a_link_keeps_its_address(bot, telegram, server):
+    server.script("Read it.")
+    link = {"type": "text_link", "offset": 6, "length": 4, "url": "https://example.test/a"}
+    telegram.write(ANN, "x" * 4096)
+    telegram.write(ANN, "y" * 3000)
+    telegram.write(ANN, "😀 at here.", entities=[link])
+    telegram.wait_for(ANN, "Read it.")
+    whole = "x" * 4096 + "y" * 3000 + "\n😀 at here (https://example.test/a)."
+    assert [request.prompt for request in server.requests] == [whole]
 
 
 def test_a_reply_to_a_message_quotes_it_to_main(bot, telegram, server):

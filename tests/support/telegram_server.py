@@ -6,7 +6,7 @@ import threading
 import time
 from collections import deque
 from itertools import combinations, count
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote
 
 from tests.support.model_server import _Handler, _Server
 from tests.support.waiting import wait_until
@@ -16,6 +16,7 @@ _STYLES = {"bold", "italic", "underline", "strikethrough", "spoiler"}
 _CODE = {"code", "pre"}
 _PARAMETERS = {
     "getMe": "",
+    "getFile": "file_id",
     "getUpdates": "offset limit timeout allowed_updates",
     "sendMessage": "chat_id text entities link_preview_options reply_markup",
     "editMessageText": "chat_id message_id text entities link_preview_options reply_markup",
@@ -23,7 +24,7 @@ _PARAMETERS = {
     "answerCallbackQuery": "callback_query_id text",
     "setMyCommands": "commands",
 }
-_STRINGS = ("text", "action", "callback_query_id")  # the other parameters are JSON
+_STRINGS = ("text", "action", "callback_query_id", "file_id")  # the other parameters are JSON
 
 
 class Refusal(Exception):
@@ -84,6 +85,7 @@ class TelegramServer:
     def __init__(self):
         self.token = TOKEN
         self.messages = []
+        self.files = {}  # by id
         self.calls = []  # each method, with its parameters and its time
         self.rejected = []
         self.blocked = set()  # users who have blocked the bot
@@ -121,6 +123,11 @@ class TelegramServer:
         self.open_chat(chat["id"])
         message = {"message_id": next(self._ids), "date": int(time.time()), "chat": chat, "from": _user(user)}
         self._push(message=message | ({"text": text} if text else {}) | fields)
+
+    def upload(self, data, **fields):
+        """Gives what a message says of the file."""
+        self.files[file_id := f"file{next(self._ids)}"] = data
+        return {"file_id": file_id, "file_unique_id": file_id, "file_size": len(data), **fields}
 
     def press(self, user, data):
         """Gives what the bot answers to the press."""
@@ -173,6 +180,11 @@ class TelegramServer:
 
     def _getMe(self):
         return {"id": 4242, "is_bot": True, "first_name": "Gecko", "username": "gecko_bot"}
+
+    def _getFile(self, file_id):
+        if file_id not in self.files:
+            raise Refusal(400, "Bad Request: invalid file_id")
+        return {"file_id": file_id, "file_unique_id": file_id, "file_path": f"documents/{file_id}"}
 
     def _getUpdates(self, offset=0, limit=100, timeout=0, allowed_updates=()):
         def due():
@@ -230,6 +242,14 @@ def _result(message):
 
 
 class _BotHandler(_Handler):
+    def do_GET(self):
+        owner = self.server.owner
+        data = owner.files.get(unquote(self.path).removeprefix(f"/file/bot{owner.token}/documents/"))
+        self.send_response(404 if data is None else 200)
+        self.send_header("content-length", str(len(data or b"")))
+        self.end_headers()
+        self.wfile.write(data or b"")
+
     def do_POST(self):
         token, _, method = self.path.removeprefix("/bot").partition("/")
         length = int(self.headers.get("content-length", -1))

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.support.documents import PNG, pdf
 from wildgecu_tui.tools import download
 
 
@@ -137,3 +138,45 @@ async def test_a_search_uses_the_providers_grounding_or_else_ddgs(turn, monkeypa
     assert "No results" in await turn.failure("web_search", query="nothing")
     turn.grounded = "Grounded."
     assert await turn.text("web_search", query="Geckos") == "Grounded."
+
+
+async def test_a_fetched_pdf_or_image_is_read_as_a_file_is(turn, site):
+    site.page("/a", pdf("One", "Two"), content_type="application/octet-stream")
+    site.page("/b", PNG, content_type="text/html")
+    assert await turn.text("fetch_url", url=f"{site.public}/a", offset=2) == "[Page 2 of 2]\nTwo"
+    assert (
+        (await turn.call("fetch_url", url=f"{site.public}/b"))
+        .images[0]
+        .image_url.startswith("data:image/png")
+    )
+
+
+async def test_a_feed_comes_as_its_title_and_its_entries(turn, site):
+    turn.config.timezone = "Europe/Rome"
+    rss = (
+        '<?xml version="1.0" encoding="ISO-8859-1"?><!-- hi -->'
+        '<rss version="2.0"><channel><title>Café</title>'
+        "<item><title>Open</title><link>/open</link><pubDate>Mon, 05 Jan 2026 08:00:00 GMT</pubDate>"
+        "<description>&lt;p&gt;At nine&lt;/p&gt;&lt;p&gt;daily&lt;/p&gt;</description></item></channel></rss>"
+    )
+    atom = '<feed xmlns="http://www.w3.org/2005/Atom"><title>A & B</title><entry><title>Cut</title></entry>'
+    site.page("/rss", rss.encode("latin1"), content_type="text/html")
+    site.page("/atom", atom.encode(), content_type="application/atom+xml")
+    assert await turn.text("fetch_url", url=f"{site.public}/rss") == (
+        f"# Café\n\n## Open\n2026-01-05T09:00+01:00 · {site.public}/open\nAt nine daily"
+    )
+    assert await turn.text("fetch_url", url=f"{site.public}/atom") == "# A & B\n\n## Cut"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "content_type"),
+    [
+        ('<?xml version="1.0" encoding="Shift_JIS"?><a>東京</a>', "shift_jis", "application/xml"),
+        ("# -*- coding: koi8-r -*-\nМосква", "koi8-r", "text/plain"),
+        ("“Café”", "cp1252", "text/plain; charset=ISO-8859-1"),
+        ("東京", "utf-16", "text/plain; charset=utf-8"),
+    ],
+)
+async def test_a_document_is_read_in_the_encoding_that_it_names(turn, site, text, encoding, content_type):
+    site.page("/a", text.encode(encoding), content_type=content_type)
+    assert await turn.text("fetch_url", url=f"{site.public}/a") == text

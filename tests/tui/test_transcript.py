@@ -243,3 +243,11 @@ def test_a_step_says_that_it_was_confined_and_shortens_paths_in_the_working_fold
         "✓ read_file cart/total.py",
         "✓ read_file /src/shopping/list",
     ]
+
+
+@pytest.mark.parametrize("depth", [55, 400])
+async def test_the_rest_of_a_reply_shows_after_a_deeply_nested_list(home, db, depth):
+    nested = "\n".join(f"{'  ' * level}- item{level}" for level in range(depth))
+    store_chat(db, "main", "Go deep", f"{nested}\n\nThe very end.")
+    async with open_app(home, offline=True) as pilot:
+        await see(pilot, "The very end.")

@@ -5,7 +5,7 @@ import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
-from wildgecu_tui.agent.attachments import mentioned_files
+from wildgecu_tui.agent.attachments import mentioned_files, sent_file
 from wildgecu_tui.agent.state import session_state
 from wildgecu_tui.engine import agent_command, checkpoints, models, processes
 from wildgecu_tui.engine.engine import Engine
@@ -63,6 +63,9 @@ class Asked:
         if self.request.attach and "@" in text:
             permissions = self.live.conversation(options, self.live.tell).permissions
             prompt.attachments += await mentioned_files(text, permissions, warnings.append)
+        for name in self.request.files:
+            permissions = self.live.conversation(options, self.live.tell).permissions
+            prompt.attachments.append(await sent_file(name, permissions, warnings.append))
 
         def warn_under_prompt(event: Event) -> None:
             while warnings and isinstance(event, TurnStarted | Steered):

@@ -64,6 +64,7 @@ class SendMessage(Request, tag="message"):
     tag: str = ""  # comes back on `turn.started`, a command's answer or a refusal, so a client knows its own
     steer: bool = False  # a running turn takes it in, with `turn.steered`; else it gets a turn of its own
     shell: bool = False  # `!COMMAND` runs as the user's own command; without this, it is a prompt
+    files: list[str] = []  # to attach, by their paths from the working folder
 
 
 class Interrupt(Request, tag="session.interrupt"):

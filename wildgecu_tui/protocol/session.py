@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Self
 
@@ -126,10 +126,11 @@ class SessionClient:
         literal: bool = False,
         shell: bool = False,
         steer: bool = False,
+        files: Sequence[str] = (),
     ) -> OwnTurn:
         """Send a prompt or a slash command. A prompt waits for the turns before it, unless it can `steer`."""
         turn = OwnTurn(SendMessage(self.session_id, text, role, attach, literal, os.urandom(8).hex(), steer))
-        turn.message.shell = shell
+        turn.message.shell, turn.message.files = shell, list(files)
         self._send(turn.message)
         self._waiting[turn.message.tag] = turn
         return turn

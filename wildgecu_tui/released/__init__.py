@@ -38,6 +38,7 @@ MOVED: dict[str, dict[str, str]] = {
     "home.models": {"Model.is_cli": "released.external:is_cli"},
     "home.skills": {"add_skill": "home.skill_files", "remove_skill": "home.skill_files"},
     "tools.read": {"read_skill": "tools.skills"},
+    "backends.children": {"*": "access.spawn"},
     "tools.guard": {"*": "access.guard"},
     "tools.jobs": {"*": "released.access", "TOOLS": "tools.scheduling"},
     "tools.mcp": {"McpServers": "tools.mcp.servers"},

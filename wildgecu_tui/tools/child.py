@@ -47,8 +47,8 @@ def serve() -> None:
     name, arguments, seconds = pickle.load(sys.stdin.buffer)
     function = resolve_name(name)
     signal.signal(signal.SIGALRM, interrupt)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
     try:
+        signal.setitimer(signal.ITIMER_REAL, seconds)
         result = function(**arguments)
     except OutOfTime:
         result = UserError(_TOO_SLOW)

@@ -31,11 +31,14 @@ def run_app(
     users_rate = "TEXTUAL_FPS" in os.environ
     os.environ.setdefault("TEXTUAL_FPS", "240")
     from wildgecu_tui.tui.app import WildGecuApp
+    from wildgecu_tui.tui.terminal import TerminalDriver
 
     if not users_rate:  # Textual has read it, and the editor and the agents' shells should not inherit it
         del os.environ["TEXTUAL_FPS"]
     app = WildGecuApp(
         home, model=model, work_dir=work_dir, session_id=session_id, started=started, mode=mode, effort=effort
     )
+    if "TEXTUAL_DRIVER" not in os.environ:
+        app.driver_class = TerminalDriver
     app.run()
     return app.return_code or 0

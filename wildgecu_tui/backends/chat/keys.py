@@ -1,13 +1,11 @@
 """The key and the headers that a call is made with."""
 
-import asyncio
-import signal
 import time
 from collections.abc import Mapping
 
+from wildgecu_tui.access.spawn import run_shell
 from wildgecu_tui.backends.address import address
 from wildgecu_tui.backends.base import BackendError
-from wildgecu_tui.backends.children import signal_session, uninterrupted
 from wildgecu_tui.home.env import needed, variables
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import DEFAULT_URLS, Model
@@ -55,23 +53,15 @@ async def _token(model: Model, env: Mapping[str, str]) -> str:
     made_at, token = _tokens.get(command, (0, ""))
     if time.time() - made_at < _TOKEN_SECONDS:
         return token
-    pipe, advice = asyncio.subprocess.PIPE, "Try it in a shell, or fix it in wildgecu.yaml."
-    starting = asyncio.create_subprocess_shell(
-        command, stdin=asyncio.subprocess.DEVNULL, stdout=pipe, stderr=pipe, env=env, start_new_session=True
+    output, errors, advice = bytearray(), bytearray(), "Try it in a shell, or fix it in wildgecu.yaml."
+    ending = await run_shell(
+        command, env=env, seconds=_COMMAND_SECONDS, output=output.extend, errors=errors.extend
     )
-    process = await uninterrupted(starting)
-    try:
-        async with asyncio.timeout(_COMMAND_SECONDS):
-            output, errors = await process.communicate()
-    except TimeoutError:
-        raise BackendError(f"{model.id}: its token_cmd took over a minute. {advice}") from None
-    finally:
-        if process.returncode is None:
-            signal_session(process.pid, signal.SIGKILL)
-            await process.wait()
+    if ending.stopped == "timeout":
+        raise BackendError(f"{model.id}: its token_cmd took over a minute. {advice}")
     token = output.decode(errors="replace").strip()
-    if process.returncode or not token:
-        said = one_line(errors.decode(errors="replace"), 200) or f"exit code {process.returncode}"
+    if ending.code != 0 or not token:
+        said = one_line(errors.decode(errors="replace"), 200) or f"exit code {ending.code}"
         raise BackendError(f"{model.id}: its token_cmd gave no key ({said}). {advice}")
     _tokens[command] = (time.time(), token)
     return token

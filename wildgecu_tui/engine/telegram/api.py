@@ -39,7 +39,8 @@ class Api:
         self.account = account
         settings = {"transport": network.Transport(env), "trust_env": False}
         self._http = HTTPXRequest(read_timeout=15, httpx_kwargs=settings)
-        self._bot = Bot(account.token, account.url, request=self._http, get_updates_request=self._http)
+        files = f"{account.url.removesuffix('/bot')}/file/bot"
+        self._bot = Bot(account.token, account.url, files, request=self._http, get_updates_request=self._http)
         self._chats: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._last_sent: dict[int, float] = {}
         self._quiet_until = 0.0
@@ -94,6 +95,12 @@ class Api:
         edit = partial(self._bot.edit_message_text, part.text, chat, message_id, entities=entities(part))
         with suppress(_Refused):  # the user may have deleted it
             await self._call(partial(edit, disable_web_page_preview=True))
+
+    async def download(self, file_id: str) -> bytes:
+        file = await self._call(partial(self._bot.get_file, file_id))
+        if not file.file_path:
+            raise UserError("Telegram no longer has the file. Send it again.")
+        return bytes(await self._call(partial(file.download_as_bytearray, read_timeout=_POLL_SECONDS)))
 
     async def show_typing(self, chat: int) -> None:
         with suppress(UserError):

@@ -5,13 +5,15 @@ import logging
 import time
 from collections.abc import Coroutine
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from telegram import CallbackQuery, Chat, Message, Update, User
+from telegram import CallbackQuery, Chat, Update, User
 
 from wildgecu_tui.engine.engine import Engine
 from wildgecu_tui.engine.jobs.tasks import Tasks
 from wildgecu_tui.engine.telegram.api import Api
+from wildgecu_tui.engine.telegram.incoming import Gatherer, Incoming, text_of
 from wildgecu_tui.engine.telegram.run_card import RunCard
 from wildgecu_tui.engine.telegram.styled import Styled
 from wildgecu_tui.engine.telegram.user_chat import STOP, UserChat
@@ -33,13 +35,15 @@ class Bot:
     def __init__(self, engine: Engine, api: Api) -> None:
         self._engine, self._api = engine, api
         self._chats: dict[int, UserChat] = {}
+        self._gatherers: dict[int, Gatherer] = {}
         self._strangers: dict[int, float] = {}
         self._errands: set[asyncio.Task[None]] = set()
 
     @property
     def sending(self) -> list[asyncio.Task[None]]:
         outboxes = (chat.outbox for chat in self._chats.values())
-        return [task for task in (*outboxes, *self._errands) if task and not task.done()]
+        gathering = (gatherer.working for gatherer in self._gatherers.values())
+        return [task for task in (*outboxes, *gathering, *self._errands) if task and not task.done()]
 
     async def run(self) -> None:
         """Until it is cancelled. Then what is left to send gets a moment."""
@@ -48,6 +52,8 @@ class Bot:
             await self._poll()
             await asyncio.Future()  # the engine is stopping, but its last turns are still to be answered
         finally:
+            for gatherer in self._gatherers.values():
+                gatherer.drop()
             for chat in self._chats.values():
                 chat.leave()
             if self.sending:
@@ -100,6 +106,8 @@ class Bot:
         if not user or user.is_bot or not place or place.type != Chat.PRIVATE:
             return
         paired = user.id in load_pairing(self._engine.home).allowed
+        if not paired and user.id in self._gatherers:
+            self._gatherers.pop(user.id).drop()
         if not paired and (former := self._chats.pop(user.id, None)):
             former.leave()
         if update.callback_query:
@@ -110,18 +118,23 @@ class Bot:
             # After a crash, Telegram sends again what was taken but not yet confirmed.
             occasion = once.Occasion("", f"telegram {self._api.account.bot_id}", str(update.update_id))
             if once.claim(self._engine.db, occasion, once.DAY):
-                await self._hear(user.id, update.message)
+                await self._gatherer(user.id).add(update.message)
 
-    async def _hear(self, user: int, message: Message) -> None:
-        chat, replied = self._chat(user), message.reply_to_message
-        quoted = replied.text if replied else None
-        card = RunCard.quoted(self._engine.db, quoted or "")
-        if card and replied and message.text and not slash.parse(message.text):
-            self._answer_run(user, card, message.text, replied.message_id)
-        elif message.text:
-            await chat.hear(message.text, quoted or "", literal=message.forward_origin is not None)
-        elif message.effective_attachment:
-            chat.say("Only text reaches main. Write it, or paste it.")
+    def _gatherer(self, user: int) -> Gatherer:
+        workspace = self._engine.home.workspace
+        return self._gatherers.setdefault(user, Gatherer(self._api, workspace, partial(self._hear, user)))
+
+    async def _hear(self, user: int, incoming: Incoming) -> None:
+        chat, text, replied = self._chat(user), incoming.text, incoming.first.reply_to_message
+        for problem in incoming.problems:
+            chat.say(f"⚠ {problem}")
+        quoted = text_of(replied) if replied else ""
+        card = RunCard.quoted(self._engine.db, quoted)
+        if card and replied and text and not incoming.files and not slash.parse(text):
+            self._answer_run(user, card, text, replied.message_id)
+        elif text:
+            literal = incoming.first.forward_origin is not None or bool(incoming.files)
+            await chat.hear(text, quoted, literal=literal, files=incoming.files)
 
     def _answer_run(self, user: int, card: RunCard, choice: str, message_id: int) -> None:
         try:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from textwrap import indent
 from typing import TYPE_CHECKING
 
@@ -53,7 +53,7 @@ class UserChat:
         self._cards: dict[str, Card] = {}
         self.outbox: asyncio.Task[None] | None = None  # the last delivery, which waits for the others
 
-    async def hear(self, text: str, quoted: str, *, literal: bool) -> None:
+    async def hear(self, text: str, quoted: str, *, literal: bool, files: Sequence[str] = ()) -> None:
         """`quoted` is the message that this one replies to, such as a job's result that main has not seen."""
         text = text if literal else re.sub(r"^(/\w+)@\w+", r"\1", text)  # /help@the_bot
         command = None if literal else slash.parse(text)
@@ -65,10 +65,12 @@ class UserChat:
                 case "stop":
                     if not self._session.stop():
                         self.say("Nothing is running.")
-                case None if asking:
+                case None if asking and not files:
                     self._choose(asking, text)
                 case None:
-                    await self._pass_on(f"{indent(quoted, '> ')}\n\n{text}".lstrip(), literal=True)
+                    await self._pass_on(
+                        f"{indent(quoted, '> ')}\n\n{text}".lstrip(), literal=True, files=files
+                    )
                 case _:
                     await self._pass_on(text, literal=False)
         except Exception as error:
@@ -135,11 +137,11 @@ class UserChat:
                 self._end_turn()
                 self.say(f"⚠ {event.message}\n/retry sends your message again.")
 
-    async def _pass_on(self, text: str, *, literal: bool) -> None:
+    async def _pass_on(self, text: str, *, literal: bool, files: Sequence[str] = ()) -> None:
         self._join()
         if self._cards and literal:
             self.say("That comes next. First answer the buttons above, or send /stop.")
-        self._session.prompt(text, literal=literal, steer=literal)
+        self._session.prompt(text, literal=literal, steer=literal, files=files)
         await asyncio.wait(self._requests)
         await asyncio.sleep(0)  # its turn begins before the next message is heard
 

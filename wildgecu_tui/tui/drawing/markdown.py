@@ -10,7 +10,8 @@ from textual.content import Content, Span
 from wildgecu_tui.text import printable
 from wildgecu_tui.tui.drawing.lines import Line, blank, fold, indent, plain, wrap
 
-_PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).enable(["table", "strikethrough"])
+_DEEPEST = 100  # the parser drops all the text from where the nesting reaches this
+_PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": _DEEPEST}).enable(["table", "strikethrough"])
 _INLINE_STYLES = {"strong": "bold", "em": "italic", "s": "strike", "link": "underline $secondary"}
 _TASKS = {"[ ] ": "○ ", "[x] ": "✓ ", "[X] ": "✓ "}
 _COLUMN_GAP = 3
@@ -22,7 +23,9 @@ def draw_markdown(source: str, width: int) -> list[Line]:
     lines = []
     if len(source) <= _MOST_CHARS:
         with suppress(RecursionError):
-            lines = _stack(SyntaxTreeNode(_PARSER.parse(printable(source))).children, width)
+            tokens = _PARSER.parse(printable(source))
+            if all(token.level < _DEEPEST - 1 for token in tokens):
+                lines = _stack(SyntaxTreeNode(tokens).children, width)
     return lines or (fold(plain(source.strip()), width) if source.strip() else [])
 
 
