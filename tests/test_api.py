@@ -69,6 +69,23 @@ async def test_leaving_a_stream_stops_its_turn(engine, server, db):
     await until(lambda: any(message.topic == "stop" for message in messages.after(db, event.session_id)))
 
 
+async def test_a_task_is_started_waited_for_and_stopped(engine, server, tmp_path):
+    client, asked = Client(), []
+    server.script(call("write_file", path="a.txt", content="hello"), "Written.")
+    task = await client.start_task("Write", folder=tmp_path, allow=["write_file"], check="test -f a.txt")
+    task = await client.wait(task)
+    assert (task.status, "Written." in task.output) == ("success", True)
+
+    server.script(call("bash", command="rm a.txt"))
+    task = await client.start_task("Remove", folder=tmp_path)
+    waiting = asyncio.create_task(client.wait(task.id, asked.append))
+    await until(lambda: asked)
+    await client.stop(task)
+    assert (asked[0].subject, (await waiting).status) == ("rm a.txt", "interrupted")
+    with pytest.raises(UserError, match="99"):
+        await client.wait(99)
+
+
 async def test_failures_are_raised_with_their_cause(engine, server):
     server.script(Reply("No such model", status=404))
     with pytest.raises(TurnFailed, match="No such model") as failure:

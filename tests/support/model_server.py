@@ -136,6 +136,7 @@ class ModelServer:
         self.respond = lambda request: f"You said: {request.prompt}"
         self.curate = lambda request: "Nothing to add."
         self.api_key = None
+        self.strict = True  # off where another program writes the requests
         self.models = ["small", "big"]
         self._queues = {}
         self._holds = []
@@ -162,7 +163,7 @@ class ModelServer:
     def answer(self, request):
         if self.api_key and request.headers.get("authorization") != f"Bearer {self.api_key}":
             return Reply("Incorrect API key provided", status=401)
-        if problem := strictness_problem(request):
+        if self.strict and (problem := strictness_problem(request)):
             self.rejected.append((problem, request))
             return Reply(problem, status=400)
         if "<new_memory>" in request.system:

@@ -108,6 +108,15 @@ async def confining(
                 await uninterrupted(_emptied(handle))
 
 
+def hiding(line: Sequence[str], view: View, workdir: Path) -> list[str]:
+    """Only files are kept from it. It sees no other process, since `/proc` leads to their files."""
+    apart = ("--unshare-user", "--unshare-pid", "--die-with-parent")
+    # Root needs this one capability to start a sandbox of its own, as Codex does.
+    powers = ("--cap-drop", "ALL", *(("--cap-add", "CAP_SETFCAP") if os.getuid() == 0 else ()))
+    program = system_program("bwrap") or "bwrap"
+    return [program, *apart, *powers, *_mounts(view, "", {}), "--chdir", str(workdir), "--", *line]
+
+
 def _holding(data: bytes, stack: ExitStack) -> int:
     file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     file.write(data)

@@ -35,7 +35,7 @@ _MADE_UP = "The model made this address up after reading text from outside, so i
 
 
 class Denied(UserError):
-    pass
+    has_advice = False  # the user said what to do instead
 
 
 @dataclass
@@ -285,12 +285,10 @@ class Policy:
             raise self.refuse(rule, "Denied: this needs the user's approval, and there is nobody to ask.")
         if answer.decision == "no":
             said = answer.reason.strip()
-            raise self.refuse(
-                rule,
-                f"Denied by the user, who says: {said}"
-                if said
-                else "Denied by the user. Do not try another way.",
-            )
+            words = f", who says: {said}" if said else ". Do not try another way."
+            denial = self.refuse(rule, f"Denied by the user{words}")
+            denial.has_advice = bool(said)
+            raise denial
         if kept := approval.kept_by(answer):
             self.granted.append(kept)
             if answer.decision == "always":

@@ -34,14 +34,19 @@ _GIT_WATCH_SECONDS = 2
 _probed: tuple[float, str] | None = None
 
 
+async def _no_host(_: str) -> bool:
+    return False
+
+
 @dataclass(frozen=True)
 class Confinement:
     home: Home  # the agent whose workspace is open
     workdir: Path
-    read_only: bool
-    writable: Sequence[str]
-    readable: Sequence[str]
-    ask_host: Callable[[str], Awaitable[bool]]  # for each host, and for a private address that a name has
+    read_only: bool = False
+    writable: Sequence[str] = ()
+    readable: Sequence[str] = ()
+    # It is asked for each host, and for a private address that a name has.
+    ask_host: Callable[[str], Awaitable[bool]] = _no_host
     deny: Sequence[str] = ()
     speaker: Home | None = None  # the agent whose skills are open, if that is another
     loopback: Loopback | None = None  # the network that it shares with other commands
@@ -74,6 +79,25 @@ class Confinement:
         finally:
             notes += await uninterrupted(_tidy_up(proxy, git))
         notes += stops()
+
+    async def hiding_home(self, line: Sequence[str], own: Sequence[Path]) -> list[str]:
+        """The line for an external agent, which keeps the network and all files but the home's.
+
+        `own` are the folders that it can write even when all else is read-only.
+        """
+
+        def wrap() -> list[str]:
+            view = View({"/": "write"})
+            self._guard_home(view, {})
+            self._apply_deny_rules(view, real(self.workdir), {})
+            view.limit(toolchains.private_root(), "hidden")
+            if self.read_only:
+                view.limit("/", "read")
+            for folder in own:
+                view.show(folder, "write")
+            return list(_system.hiding(line, view, real(self.workdir)))
+
+        return await asyncio.to_thread(wrap)
 
     def _survey(
         self, workdir: Path, env: Mapping[str, str], reasons: dict[str, str]
@@ -168,12 +192,9 @@ async def problem() -> str:
 
 
 async def _probe() -> str:
-    async def no_host(_: str) -> bool:
-        return False
-
     output = Output(1000)
     try:
-        confinement = Confinement(Home(Path(os.devnull)), Path("/usr"), True, (), (), no_host)
+        confinement = Confinement(Home(Path(os.devnull)), Path("/usr"), read_only=True)
         ending = await run_shell("true", env={}, seconds=20, output=output.add, confinement=confinement)
     except (OSError, UserError) as error:
         return explain(error)

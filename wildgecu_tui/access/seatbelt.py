@@ -63,15 +63,31 @@ async def confining(
     yield Launch(["/usr/bin/sandbox-exec", *profile, "--", *line], {**env, **to_proxy})
 
 
+def hiding(line: Sequence[str], view: View, workdir: Path) -> list[str]:
+    """Only files, and the sockets among them, are kept from it."""
+    sockets = (
+        f'(deny network-outbound (subpath (param "P{number}")))'
+        for number, (_, access) in enumerate(view.entries())
+        if access == "hidden"
+    )
+    last = ['(allow file-write* (subpath "/dev"))', *sockets]
+    return ["/usr/bin/sandbox-exec", *_profile(view, ["(version 1)", "(allow default)"], last), "--", *line]
+
+
 def arguments(view: View, port: int, shared: Loopback | None = None) -> list[str]:
-    """Of the rules that match, the last holds. Paths are parameters, so none can be read as a rule."""
-    rules, parameters = [_BASE], []
+    rules = [_BASE]
     for each in (port, *sorted(shared.ports if shared else ())):
         rules.append(f'(allow network-outbound (remote ip "localhost:{each}"))')
     if shared:
         rules.append('(allow network-bind network-inbound (local ip "localhost:*"))')
+    return _profile(view, rules)
+
+
+def _profile(view: View, first: Sequence[str], last: Sequence[str] = ()) -> list[str]:
+    """Of the rules that match, the last holds. Paths are parameters, so none can be read as a rule."""
+    rules, parameters = list(first), []
     for number, (path, access) in enumerate(view.entries()):
         parameters.append(f"-DP{number}={path}")
         rules.append(_RULES[access].format(f'(subpath (param "P{number}"))'))
         rules.append(f'(deny file-write-unlink (literal (param "P{number}")))')
-    return ["-p", "\n".join(rules), *parameters]
+    return ["-p", "\n".join([*rules, *last]), *parameters]

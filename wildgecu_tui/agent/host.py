@@ -7,6 +7,7 @@ from pathlib import Path
 
 from wildgecu_tui.access.action import Action
 from wildgecu_tui.access.policy import Policy
+from wildgecu_tui.access.sandbox import Confinement
 from wildgecu_tui.home.env import variables
 from wildgecu_tui.protocol.events import Approval, Question
 from wildgecu_tui.store.messages import Call, Message
@@ -27,6 +28,13 @@ class TurnHost:
     @property
     def deny_rules(self) -> list[str]:
         return self.permissions.deny
+
+    @property
+    def is_planning(self) -> bool:
+        return self.permissions.mode() == "plan"
+
+    def confinement(self) -> Confinement:
+        return self.permissions.confinement()
 
     async def screen(self, tool: str, subject: str) -> None:
         await self.permissions.screen(_action(tool, subject))

@@ -9,6 +9,7 @@ from wildgecu_tui.access.action import Action, Permit
 from wildgecu_tui.agent.settings import Settings
 from wildgecu_tui.agent.turn import Handover, Turn
 from wildgecu_tui.backends import registry
+from wildgecu_tui.backends.external.program import missing
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
@@ -61,9 +62,8 @@ def find_target(
     if agent == home or (agent is None and model.id == primary.id):
         raise NoTarget(f"There is nothing to escalate to: {name} is the primary itself. {_SET_ONE_UP}")
     if not registry.usable(model, environ):
-        raise NoTarget(
-            f"There is nothing to escalate to: the Claude Code CLI is not installed. {_SET_ONE_UP}"
-        )
+        why = missing(model) if model.id != "claude" else "the Claude Code CLI is not installed."
+        raise NoTarget(f"There is nothing to escalate to: {why} {_SET_ONE_UP}")
     return Target(name, model, agent, by_default=not chosen)
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
+from wildgecu_tui.access.sandbox import Confinement
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
@@ -58,6 +59,12 @@ class Host(Protocol):
 
     @property
     def deny_rules(self) -> list[str]: ...
+
+    @property
+    def is_planning(self) -> bool: ...
+
+    def confinement(self) -> Confinement:
+        """The sandbox as the turn's mode has it now. In plan mode it is read-only."""
 
     async def screen(self, tool: str, subject: str) -> None:
         """Raise a `UserError` if the home guard or a deny rule refuses the call. Never asks."""

@@ -98,7 +98,7 @@ def _combined(model: Model, row: Row, told: served.Served) -> Facts:
         prices = tuple(filter(None, [_price(info, {"input_cost_per_token": 0, "output_cost_per_token": 0})]))
     window = int(info.context_window or told.window or row.get("max_input_tokens") or 0)
     usual = _CLI_WINDOW if model.is_external else _LOCAL_WINDOW if local else _HOSTED_WINDOW
-    priced = bool(prices) or model.is_external
+    priced = bool(prices) or model.reports_cost
     return Facts(window or usual, priced, prices, configured, bool(window), told.has_tools)
 
 

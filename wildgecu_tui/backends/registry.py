@@ -4,13 +4,14 @@ import logging
 from collections.abc import AsyncGenerator, Mapping
 from typing import Protocol
 
+from wildgecu_tui.backends.acp import backend as acp
 from wildgecu_tui.backends.base import ModelRequest, Piece
 from wildgecu_tui.backends.chat import backend as chat
 from wildgecu_tui.backends.claude import backend as claude
 from wildgecu_tui.backends.embedded import backend as embedded
 from wildgecu_tui.backends.external.program import find_program
 from wildgecu_tui.backends.text import layer
-from wildgecu_tui.home.models import CLAUDE_CLI, EMBEDDED, Model
+from wildgecu_tui.home.models import ACP, CLAUDE_CLI, EMBEDDED, Model
 
 
 class _Backend(Protocol):
@@ -24,7 +25,7 @@ class _Backend(Protocol):
 
 
 # By provider type. All other types are chat models.
-_BACKENDS: dict[str, _Backend] = {EMBEDDED: embedded, CLAUDE_CLI: claude}
+_BACKENDS: dict[str, _Backend] = {EMBEDDED: embedded, CLAUDE_CLI: claude, ACP: acp}
 
 
 def stream(model: Model, request: ModelRequest) -> AsyncGenerator[Piece, None]:

@@ -7,9 +7,10 @@ from wildgecu_tui.agent.routing import NoTarget, find_target
 from wildgecu_tui.engine.engine import Engine
 from wildgecu_tui.engine.live import LiveSession
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.acp_agents import installed
 from wildgecu_tui.home.config import Config, describe_agent, edit_agent_config
 from wildgecu_tui.home.entries import EXAMPLE, add_entry, parse_values
-from wildgecu_tui.home.models import entries, primary_ref, references, resolve
+from wildgecu_tui.home.models import ACP, entries, primary_ref, references, resolve
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.store import sessions
 
@@ -25,7 +26,7 @@ def run(engine: Engine, live: LiveSession, environ: Mapping[str, str], args: str
         case "list" | "ls":
             return _list(live, config)
         case "add":
-            answer = _add(live, rest)
+            answer = _add(live, rest, environ)
         case "switch":
             answer = _switch(live, config, environ, rest)
         case _:
@@ -54,13 +55,19 @@ def _list(live: LiveSession, config: Config) -> str:
         f"- {home.name}: `{primary_ref(config, describe_agent(home)) or 'no model'}`"
         for home in live.home.agents()
     )
-    details = {entry.name: f"{entry.provider or 'openai'} {entry.model}".strip() for entry in entries(config)}
+    details = {
+        it.name: f"{ACP} {it.command}" if it.command else f"{it.provider or 'openai'} {it.model}".strip()
+        for it in entries(config)
+    }
     details |= config.models
     backends = (f"- `{ref}`" + (f": {details[ref]}" if ref in details else "") for ref in references(config))
     return "\n".join(["**Agents**", "", *agents, "", "**Backends**", "", *backends])
 
 
-def _add(live: LiveSession, args: str) -> str:
+def _add(live: LiveSession, args: str, environ: Mapping[str, str]) -> str:
+    if not args.strip() and (found := installed(environ)):
+        lines = (f"`/agent add name={it.name} provider={ACP} command={it.command}`" for it in found)
+        raise UserError(f"Give the backend like {EXAMPLE}. For an agent found here: {', '.join(lines)}.")
     name = add_entry(live.home, parse_values(args))
     return f"Added `{name}`. Use it with `/agent switch {name} as primary`, or `as escalation`."
 

@@ -3,11 +3,13 @@
 import asyncio
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 
 from wildgecu_tui.access import sandbox
 from wildgecu_tui.agent.budget import BudgetError
 from wildgecu_tui.agent.caller import Caller
-from wildgecu_tui.backends.external.program import find_program
+from wildgecu_tui.backends.acp.launch import not_enforced
+from wildgecu_tui.backends.external.program import find_program, missing
 from wildgecu_tui.engine import notify_urls
 from wildgecu_tui.engine.engine import Engine, Handlers
 from wildgecu_tui.engine.telegram.account import find_account
@@ -15,7 +17,7 @@ from wildgecu_tui.engine.telegram.service import Telegram
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.mcp_server import McpServer
-from wildgecu_tui.home.models import resolve
+from wildgecu_tui.home.models import ACP, resolve
 from wildgecu_tui.home.telegram import load_pairing
 from wildgecu_tui.protocol.doctor import Examine, Finding, fault
 from wildgecu_tui.protocol.events import Emit
@@ -37,6 +39,7 @@ async def _examine(engine: Engine, command: Examine, _emit: Emit) -> list[Findin
         *(_model(caller, ref) for ref in command.models),
         _sandbox(),
         _default_cli(caller, command.models),
+        _acp_agents(caller, command.models),
         *(_mcp_server(engine, name, server, caller.env) for name, server in config.mcp_servers.items()),
         _telegram(engine, own),
         asyncio.to_thread(_notify_urls, own),
@@ -74,6 +77,20 @@ async def _default_cli(caller: Caller, called: list[str]) -> list[Finding]:
     if path := find_program(resolve(caller.config, "claude"), caller.env):
         return [Finding("models", "ok", f"The Claude Code CLI, the default escalation target, is at {path}.")]
     return [Finding("models", "ok", "The Claude Code CLI is not installed, so by default nothing escalates.")]
+
+
+async def _acp_agents(caller: Caller, called: list[str]) -> list[Finding]:
+    findings = []
+    for entry in caller.config.agents:
+        with suppress(UserError):  # the check of the config reports it
+            if (model := resolve(caller.config, entry.name)).provider != ACP:
+                continue
+            if find_program(model, caller.env):
+                fix = "Give it only work and folders that you would trust its own program with."
+                findings.append(Finding("models", "warning", await not_enforced(model), fix))
+            elif entry.name not in called:
+                findings.append(fault("models", missing(model), _CHECK_CONFIG))
+    return findings
 
 
 async def _mcp_server(engine: Engine, name: str, server: McpServer, env: Mapping[str, str]) -> list[Finding]:

@@ -8,10 +8,11 @@ from urllib.parse import urlsplit
 from wildgecu_tui.backends import registry
 from wildgecu_tui.backends.embedded import files
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.home import acp_agents
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.env import variables
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.models import CLAUDE_CLI, EMBEDDED, resolve
+from wildgecu_tui.home.models import ACP, CLAUDE_CLI, EMBEDDED, EXTERNAL, resolve
 from wildgecu_tui.home.setup import HOSTED, Source, clean_url, key_variable
 from wildgecu_tui.protocol.setup import Models, Offer
 from wildgecu_tui.text import plural
@@ -28,6 +29,10 @@ async def find(home: Home, config: Config, environ: Mapping[str, str]) -> list[O
         *(_hosted(kind, known) for kind in HOSTED),
         await _ollama(known),
         *_claude(config, environ),
+        *(
+            Offer(it.title, f"{it.command}, with its own login", Source(ACP, name=it.name), found=True)
+            for it in acp_agents.installed(environ)
+        ),
         Offer(
             "A server by URL",
             "llama.cpp, LM Studio, vLLM or a gateway",
@@ -61,7 +66,7 @@ def ollama_url(environ: Mapping[str, str]) -> str:
 def _configured(config: Config) -> Iterator[Offer]:
     for name, provider in config.providers.items():
         kind = provider.type.lower() or name
-        if kind not in (EMBEDDED, CLAUDE_CLI):
+        if kind not in (EMBEDDED, *EXTERNAL):
             yield Offer(name, "in wildgecu.yaml", Source(kind, name=name), found=True)
 
 

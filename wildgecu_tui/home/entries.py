@@ -14,15 +14,26 @@ from wildgecu_tui.text import did_you_mean
 
 EXAMPLE = "`/agent add name=qwen url=http://127.0.0.1:8080 model=qwen2.5-coder`"
 SECRETS = ("api_key", "aws_key_id", "aws_secret", "aws_token")
-_KEYS = [field.name for field in msgspec.structs.fields(Entry) if field.type is str]
+_KEYS = [field.name for field in msgspec.structs.fields(Entry) if field.type is str or field.name == "args"]
 
 
 def add_entry(home: Home, values: dict[str, str]) -> str:
     """Check and save the entry, and give its name. Its keys go to `.env`, never into the config."""
     check_entry(home, values)
-    entry = {"name": values["name"]} | stow_secrets(home, values)
+    entry = _as_entry({"name": values["name"]} | stow_secrets(home, values))
     edit_config(home, lambda data: section(data, "agents", []).append(entry))
-    return entry["name"]
+    return values["name"]
+
+
+def split_args(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise UserError("A quote in the arguments is not closed.") from error
+
+
+def _as_entry(values: dict[str, str]) -> dict[str, str | list[str]]:
+    return {key: split_args(value) if key == "args" else value for key, value in values.items()}
 
 
 def parse_values(text: str) -> dict[str, str]:
@@ -54,7 +65,7 @@ def check_entry(home: Home, values: dict[str, str]) -> None:
     config, known = load_config(home), env.variables(home)
     check_name(config, values["name"])
     config.agents.append(
-        msgspec.convert({key: env.expand(value, known) for key, value in values.items()}, Entry)
+        msgspec.convert(_as_entry({key: env.expand(value, known) for key, value in values.items()}), Entry)
     )
     resolve(config, values["name"])
 

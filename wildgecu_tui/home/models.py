@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.acp_agents import known_agent
 from wildgecu_tui.home.config import Access, AgentConfig, Config, Controls, Entry, ModelInfo
 from wildgecu_tui.home.env import needed
 from wildgecu_tui.text import did_you_mean
@@ -40,6 +41,12 @@ class Model(Struct, frozen=True):
         return self.provider in EXTERNAL
 
     @property
+    def reports_cost(self) -> bool:
+        """Whether it may say what a turn cost, so that a USD budget needs no prices for it."""
+        known = known_agent(self.access) if self.provider == ACP else None
+        return known.reports_cost if known else self.is_external
+
+    @property
     def label(self) -> str:
         """What a notice calls it."""
         return short_name(self.ref)
@@ -66,8 +73,9 @@ def short_name(ref: str) -> str:
 
 def primary_ref(config: Config, agent: AgentConfig, *overrides: str | None) -> str:
     """The reference that answers by default, or nothing if no model is set up."""
-    apis = (entry.name for entry in config.agents if _entry_type(entry) != CLAUDE_CLI)
-    choices = (*overrides, agent.model, config.agent, config.default_model, *apis)
+    apis = (entry.name for entry in config.agents if _entry_type(entry) not in EXTERNAL)
+    acp = (entry.name for entry in config.agents if _entry_type(entry) == ACP)
+    choices = (*overrides, agent.model, config.agent, config.default_model, *apis, *acp)
     return next((choice for choice in choices if choice), "")
 
 
@@ -87,9 +95,13 @@ def resolve(config: Config, ref: str) -> Model:
 
     if entry := next((entry for entry in entries(config) if entry.name == name), None):
         kind = _entry_type(entry)
-        native = kind in ("bedrock", CLAUDE_CLI, EMBEDDED)
+        native = kind in ("bedrock", *EXTERNAL, EMBEDDED)
         url = _with_version(needed(entry.url)) if entry.url and not native else _compatible_url(kind, entry)
-        if not entry.model and not url and kind != CLAUDE_CLI:
+        if kind == ACP and not entry.command.strip():
+            raise UserError(
+                f"The `agents` entry '{name}' needs a command, such as codex-acp. Add it in wildgecu.yaml."
+            )
+        if not entry.model and not url and kind not in EXTERNAL:
             raise UserError(f"The `agents` entry '{name}' needs a url or a model. Add it in wildgecu.yaml.")
         known = _with_controls(info(f"{kind}/{entry.model}", entry.model), over=entry)
         return Model(ref, name, kind, needed(entry.model), url, entry, known)
@@ -131,7 +143,7 @@ def _follow(config: Config, ref: str) -> list[str]:
 
 def _entry_type(entry: Entry) -> str:
     bare_claude = entry.name == "claude" and not entry.url and not entry.base_url
-    return entry.provider.lower() or (CLAUDE_CLI if bare_claude else "openai")
+    return entry.provider.lower() or (ACP if entry.command else CLAUDE_CLI if bare_claude else "openai")
 
 
 def _compatible_url(kind: str, access: Access) -> str:

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import env
+from wildgecu_tui.home.acp_agents import KNOWN_AGENTS, KnownAgent, known_agent
 from wildgecu_tui.home.config import (
     AgentConfig,
     Config,
@@ -23,9 +24,11 @@ from wildgecu_tui.home.config import (
 )
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import (
+    ACP,
     CLAUDE_CLI,
     DEFAULT_URLS,
     EMBEDDED,
+    EXTERNAL,
     Model,
     primary_ref,
     references,
@@ -61,7 +64,7 @@ class Source(Struct, frozen=True, omit_defaults=True):
     type: str = ""
     url: str = ""
     key: str = ""  # the key itself, or `env(NAME)`
-    name: str = ""  # set for a provider that the config has already
+    name: str = ""  # set for a provider that the config has already, and for a known ACP agent
     copy_key: bool = False  # what `env(NAME)` finds in the shell goes into `.env` too, for the daemon
 
 
@@ -116,7 +119,7 @@ class Plan:
     def __init__(
         self, home: Home, source: Source, model: str, environ: Mapping[str, str] | None = None
     ) -> None:
-        if source.type in (EMBEDDED, CLAUDE_CLI) and (source.key or source.url):
+        if source.type in (EMBEDDED, *EXTERNAL) and (source.key or source.url):
             raise UserError(f"The provider {source.type} takes no key and no address. Leave them out.")
         # The engine would look for a file in the home, and the user means the current folder.
         is_file = source.type == EMBEDDED and Path(model).is_file()
@@ -126,7 +129,13 @@ class Plan:
         self._secrets: dict[str, str] = {}
         self._name = source.name or _provider_name(load_config(home, environ), source)
         self._api_key = self._key_reference()
-        self.ref = "claude" if source.type == CLAUDE_CLI else f"{self._name}/{self.model}"
+        self.ref = f"{self._name}/{self.model}"
+        self._entry: dict[str, Any] = {}  # an external agent is an `agents` entry, and no provider
+        if source.type == CLAUDE_CLI:
+            self._entry = {"name": "claude", "provider": CLAUDE_CLI}
+        elif source.type == ACP:
+            self._entry = _acp_entry(load_config(home, environ), source.name)
+        self.ref = self._entry.get("name", self.ref)
 
     def tried(self) -> tuple[Config, Model]:
         """The config as it would be, and the model in it. Nothing is written."""
@@ -170,21 +179,38 @@ class Plan:
 
     def _add(self, data: Any) -> None:
         source = self._source
-        if source.type == CLAUDE_CLI:
-            self._set_cli_model(data)
+        if self._entry:
+            self._add_entry(data)
             return
         new = {"type": source.type} | ({"base_url": source.url} if _own_url(source) else {})
         provider = section(section(data, "providers", {}), self._name, new)
         if self._api_key:
             provider["api_key"] = self._api_key
 
-    def _set_cli_model(self, data: Any) -> None:
-        if self.model == CLI_DEFAULT:
+    def _add_entry(self, data: Any) -> None:
+        if self.model == CLI_DEFAULT and self._source.type == CLAUDE_CLI:  # it is built in
             return
         entries = section(data, "agents", [])
-        if not any(entry.get("name") == "claude" for entry in entries):
-            entries.append({"name": "claude", "provider": CLAUDE_CLI})
-        next(entry for entry in entries if entry.get("name") == "claude")["model"] = self.model
+        if not any(entry.get("name") == self.ref for entry in entries):
+            entries.append(dict(self._entry))
+        if self.model != CLI_DEFAULT:
+            next(entry for entry in entries if entry.get("name") == self.ref)["model"] = self.model
+
+
+def find_acp_agent(name: str) -> KnownAgent | None:
+    return next((it for it in KNOWN_AGENTS if name in (it.name, it.command)), None)
+
+
+def _acp_entry(config: Config, name: str) -> dict[str, Any]:
+    """It has the name of the entry that starts this agent already, or else a free one."""
+    if not (known := find_acp_agent(name)):
+        names = ", ".join(it.name for it in KNOWN_AGENTS)
+        raise UserError(f"Name the agent as the provider: {names}. Add any other with `/agent add`.")
+    there = (entry.name for entry in config.agents if known_agent(entry) is known)
+    taken = {*config.models, *(entry.name for entry in config.agents)}
+    free = (it for it in chain([known.name], (f"{known.name}-{n}" for n in count(2))) if it not in taken)
+    entry = {"name": next(chain(there, free)), "provider": ACP, "command": known.command}
+    return entry | ({"args": list(known.args)} if known.args else {})
 
 
 def _provider_name(config: Config, source: Source) -> str:

@@ -11,7 +11,7 @@ from wildgecu_tui.backends.claude.listener import Listener
 from wildgecu_tui.backends.claude.process import Cli, content_blocks, running
 from wildgecu_tui.backends.external import handover, limits
 from wildgecu_tui.backends.external.lending import lend
-from wildgecu_tui.backends.external.program import find_program
+from wildgecu_tui.backends.external.program import find_program, missing
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.models import CLAUDE_CLI, Model
 from wildgecu_tui.store.messages import Message
@@ -56,10 +56,7 @@ async def _run(
 ) -> AsyncGenerator[Piece, None]:
     binary, host, config = find_program(model, request.env), request.host, request.config
     if binary is None:
-        raise BackendError(
-            f"{model.id}: there is no program '{model.access.bin}'. Install Claude Code "
-            "(npm install -g @anthropic-ai/claude-code), or give its path as `bin` in wildgecu.yaml."
-        )
+        raise BackendError(missing(model))
     gate = Gate(model, host) if host else None
     async with lend(request) as loan:
         flags = await asyncio.to_thread(command.arguments, model, request, loan.folder, loan.token)

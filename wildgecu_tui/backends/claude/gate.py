@@ -7,10 +7,9 @@ from pathlib import Path
 from wildgecu_tui.backends.base import Host, Json
 from wildgecu_tui.backends.claude.command import named_tools
 from wildgecu_tui.backends.claude.tools import ASK_USER, LENT_PREFIX, as_ours
+from wildgecu_tui.backends.external.edits import proposed_diff
 from wildgecu_tui.backends.external.handover import ESCALATE
 from wildgecu_tui.errors import UserError, explain
-from wildgecu_tui.home.diff import diff
-from wildgecu_tui.home.files import read_text
 from wildgecu_tui.home.models import Model
 from wildgecu_tui.protocol.events import Question
 from wildgecu_tui.text import encodable
@@ -81,13 +80,7 @@ def _question(item: Json) -> Question:
 
 
 def _change(path: Path, arguments: Json) -> str:
-    """The diff of an Edit or a Write. Where the file cannot be read as text, that of the call alone."""
-    before = old = arguments.get("old_string", "")
-    with suppress(UserError):
-        text = read_text(path)
-        before = text if old in text else old
     if "content" in arguments:
-        after = arguments["content"]
-    else:
-        after = before.replace(old, arguments["new_string"], -1 if arguments.get("replace_all") else 1)
-    return encodable(diff(path.name, before, after))
+        return proposed_diff(path, None, arguments["content"])
+    everywhere = bool(arguments.get("replace_all"))
+    return proposed_diff(path, arguments.get("old_string"), arguments["new_string"], everywhere=everywhere)

@@ -6,20 +6,34 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO
 
+from wildgecu_tui.home.acp_agents import known_agent
+from wildgecu_tui.home.env import needed
 from wildgecu_tui.home.models import ACP, Model
 from wildgecu_tui.text import one_line
 
 _LAST_BYTES = 2_000
 
 
-def program_name(model: Model) -> str:
-    return model.access.command if model.provider == ACP else model.access.bin
-
-
 def find_program(model: Model, env: Mapping[str, str]) -> str | None:
     path = model.access.env.get("PATH") or env.get("PATH", os.defpath)
-    found = shutil.which(os.path.expanduser(program_name(model)), path=path)  # noqa: PTH111
+    name = needed(model.access.command if model.provider == ACP else model.access.bin)
+    found = None if "\0" in name else shutil.which(os.path.expanduser(name), path=path)  # noqa: PTH111
     return found and str(Path(found).absolute())
+
+
+def missing(model: Model) -> str:
+    """What to say when `find_program` finds nothing."""
+    key, name, how = "bin", model.access.bin, "Install Claude Code (npm install -g @anthropic-ai/claude-code)"
+    if model.provider == ACP:
+        key, name, how = "command", model.access.command, "Install it"
+        if known := known_agent(model.access):
+            how = f"Install {known.title} ({known.installer} {known.package})"
+        elif " " in name.strip():
+            how = "Put its arguments under `args`"
+    return (
+        f"{model.id} is not installed: there is no program '{name}'. "
+        f"{how}, or give its path as `{key}` in wildgecu.yaml."
+    )
 
 
 def last_words(errors: IO[bytes]) -> str:

@@ -40,7 +40,7 @@ Update = (
 
 _KINDS: dict[str, schema.ToolKind] = {
     "read_file": "read",
-    "list_files": "read",
+    "list_dir": "read",
     "write_file": "edit",
     "edit_file": "edit",
     "find_files": "search",

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import signal
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from wildgecu_tui.protocol.lent_tools import (
 from wildgecu_tui.protocol.requests import MAX_LINE_BYTES
 from wildgecu_tui.protocol.spawn import client_environment
 
+_PROGRESS_SECONDS = 10
 _LIST_AGENTS = LentTool(
     "list_agents", "The user's WildGecu agents, and what each is for.", {"type": "object", "properties": {}}
 )
@@ -97,6 +99,7 @@ class _Lent:
 
 async def _serve(offer: _Agents | _Lent) -> None:
     from mcp import types
+    from mcp.server.context import ServerRequestContext
     from mcp.server.lowlevel import Server
     from mcp.server.stdio import stdio_server
 
@@ -108,13 +111,24 @@ async def _serve(offer: _Agents | _Lent) -> None:
             ]
         )
 
-    async def call_tool(_context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def keep_waiting(context: ServerRequestContext) -> None:
+        """Some clients give up on a call that reports no progress, and ours may wait for the user."""
+        for beat in count(1):
+            await asyncio.sleep(_PROGRESS_SECONDS)
+            await context.session.report_progress(beat)
+
+    async def call_tool(
+        context: ServerRequestContext, params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
         # With the CLI's id for the call, delegated work shows under it in the transcript.
         call_id = str(dict(params.meta or {}).get("claudecode/toolUseId") or os.urandom(8).hex())
+        waiting = asyncio.create_task(keep_waiting(context))
         try:
             result, failed = await offer.call(params.name, params.arguments or {}, call_id), False
         except (UserError, OSError) as error:
             result, failed = LentResult(explain(error)), True
+        finally:
+            waiting.cancel()
         parts = (url.removeprefix("data:").partition(";base64,") for url in result.images)
         images = (types.ImageContent(mime_type=kind, data=data) for kind, _, data in parts)
         return types.CallToolResult(content=[types.TextContent(text=result.text), *images], is_error=failed)

@@ -12,9 +12,17 @@ from wildgecu_tui.cli.setup.mode import offer_auto, set_mode
 from wildgecu_tui.cli.setup.soul import SoulFlags, soul_options
 from wildgecu_tui.home.config import load_agent_config
 from wildgecu_tui.home.files import read_text
-from wildgecu_tui.home.models import CLAUDE_CLI, EMBEDDED, primary_ref
+from wildgecu_tui.home.models import ACP, EMBEDDED, EXTERNAL, primary_ref
 from wildgecu_tui.home.modes import PermissionMode
-from wildgecu_tui.home.setup import HOSTED, Source, clean_key, clean_type, clean_url, key_variable
+from wildgecu_tui.home.setup import (
+    HOSTED,
+    Source,
+    clean_key,
+    clean_type,
+    clean_url,
+    find_acp_agent,
+    key_variable,
+)
 from wildgecu_tui.protocol.setup import FindSources, ListModels, Models, Offer
 
 
@@ -103,6 +111,8 @@ def _source(link: Link, given: Given, kind: str, url: str | None, key: str | Non
     if known := given.config.providers.get(kind):
         return Source(known.type.lower() or kind, key=key, name=kind)
     kind = clean_type(kind)
+    if kind not in HOSTED and (agent := find_acp_agent(kind)):
+        return Source(ACP, key=key, name=agent.name)
     if key or kind not in (*HOSTED, "ollama"):
         return Source(kind, key=key)
     offers = link.call(FindSources(), list[Offer])
@@ -119,7 +129,7 @@ def _source(link: Link, given: Given, kind: str, url: str | None, key: str | Non
 
 
 def _model(link: Link, source: Source) -> str:
-    if source.type in (EMBEDDED, CLAUDE_CLI):
+    if source.type in (EMBEDDED, *EXTERNAL):
         return link.call(ListModels(source), Models).names[0]
     need_terminal("--model")
     if model := provider.choose_model(link, source):

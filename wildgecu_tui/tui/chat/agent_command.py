@@ -38,7 +38,9 @@ async def _add(app: AppBase, args: str) -> str | None:
     try:
         given = parse_values(args)
         enough = "name" in given and (
-            "url" in given or given.get("provider") == CLAUDE_CLI or {"provider", "model"} <= given.keys()
+            given.keys() & {"url", "command"}
+            or given.get("provider") == CLAUDE_CLI
+            or {"provider", "model"} <= given.keys()
         )
         if enough:
             check_entry(app.home, given)

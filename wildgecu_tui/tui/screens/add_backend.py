@@ -1,13 +1,16 @@
 """Asks, one at a time, for what `/agent add` was not given."""
 
+import os
+import shlex
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import env
-from wildgecu_tui.home.entries import SECRETS, check_name
-from wildgecu_tui.home.models import CLAUDE_CLI, EMBEDDED
+from wildgecu_tui.home.acp_agents import KnownAgent, installed
+from wildgecu_tui.home.entries import SECRETS, check_name, split_args
+from wildgecu_tui.home.models import ACP, CLAUDE_CLI, EMBEDDED
 from wildgecu_tui.home.setup import HOSTED, clean_key, clean_type, clean_url
 from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.screens.dialogs import AskText, Choice, Pick
@@ -29,6 +32,7 @@ class Flavour(NamedTuple):
     detail: str
     provider: str
     fields: tuple[Field, ...]
+    agent: KnownAgent | None = None  # it is installed, so only its name is left to ask
 
 
 _KEPT = "It is saved in .env; env(NAME) uses a variable instead."
@@ -68,6 +72,21 @@ _FLAVOURS = [
         ),
     ),
     Flavour(
+        "ACP agent",
+        "any program that speaks the Agent Client Protocol",
+        ACP,
+        (
+            Field("command", "The program, by its name or its path.", "codex-acp"),
+            Field(
+                "args",
+                "Its arguments, if it needs any.",
+                "--acp",
+                True,
+                lambda it: shlex.join(split_args(it)),
+            ),
+        ),
+    ),
+    Flavour(
         "Amazon Bedrock",
         "with an AWS profile or keys",
         "bedrock",
@@ -102,7 +121,8 @@ async def complete(app: AppBase, given: Values) -> Values | None:
     answers: dict[Field, str] = {}
     if flavour := _implied(given):
         return await _fill(app, flavour, given, answers)
-    choices = [Choice(it, it.title, it.detail) for it in _FLAVOURS]
+    found = (Flavour(it.title, f"found: {it.command}", ACP, (), it) for it in installed(os.environ))
+    choices = [Choice(it, it.title, it.detail) for it in (*found, *_FLAVOURS)]
     while flavour := await app.push_screen_wait(Pick("Add a backend", choices, current=flavour)):
         if values := await _fill(app, flavour, given, answers):
             return values
@@ -112,6 +132,8 @@ async def complete(app: AppBase, given: Values) -> Values | None:
 def _implied(given: Values) -> Flavour | None:
     if provider := given.get("provider", "").lower():
         return next((it for it in _FLAVOURS if it.provider == provider), _OTHER)
+    if "command" in given:
+        return _implied({"provider": ACP})
     if "token_cmd" in given:
         return _TOKEN_SERVER
     return _SERVER if "url" in given or "base_url" in given else None
@@ -123,6 +145,9 @@ async def _fill(app: AppBase, flavour: Flavour, given: Values, answers: dict[Fie
     known = {"url" if key == "base_url" else key for key in given}
     fields = [field for field in (*flavour.fields, name) if field.key not in known]
     values = ({"provider": flavour.provider} if flavour.provider else {}) | given
+    if agent := flavour.agent:
+        values |= {"command": agent.command} | ({"args": shlex.join(agent.args)} if agent.args else {})
+        answers = {name: agent.name}
     step = 0
     while step >= 0:
         held = {*given, *(field.key for field in fields if answers.get(field))}

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.widgets import Button, ProgressBar, Static
 
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.models import CLAUDE_CLI, EMBEDDED, short_name
+from wildgecu_tui.home.models import EMBEDDED, EXTERNAL, short_name
 from wildgecu_tui.home.setup import Plan, Source
 from wildgecu_tui.protocol.events import Changed, Event, Progress
 from wildgecu_tui.protocol.setup import (
@@ -170,7 +170,7 @@ class CheckStep(Step):
             await self.call(CheckModel(self._source, plan.model), object)
             plan.save(default=self._errand.default)
         except UserError as error:
-            hosted = self._source.type not in (EMBEDDED, CLAUDE_CLI)
+            hosted = self._source.type not in (EMBEDDED, *EXTERNAL)
             self.status.fail(f"{error}\nGo back to change the model{', the key or the address' * hosted}.")
             self._offer("Try again")
         else:
