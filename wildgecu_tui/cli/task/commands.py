@@ -3,6 +3,7 @@
 What talks to the engine is imported by the command that needs it, which keeps `ls` and `show` quick.
 """
 
+import math
 import sys
 from pathlib import Path
 from typing import Any
@@ -57,6 +58,8 @@ def add(
     from wildgecu_tui.cli.task import calls
     from wildgecu_tui.protocol.tasks import AddTask
 
+    if not math.isfinite(fields["max_usd"] or 0):  # JSON would send it as no limit.
+        raise click.BadParameter("Give a number, such as 0.50.", param_hint="--max-usd")
     folder = str(Path(workdir).expanduser().absolute()) if workdir else ""
     command = AddTask(read_prompt(prompt), given.home.name, folder, given.model, mode, list(allow), **fields)
     run = calls.send(given, command)

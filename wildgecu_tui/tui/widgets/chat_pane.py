@@ -95,7 +95,7 @@ class ChatPane(Vertical):
             from wildgecu_tui.tui.chat import commands
 
             commands.run(self, *command)
-        elif text and self.conversation.busy_since:
+        elif text and self.conversation.busy_since and not slash.shell_command(text):
             self.conversation.steer(text)
             self.transcript.follow()
         elif text:

@@ -1,12 +1,14 @@
-"""An agent's own `permissions`: its mode, its rules, and what its confined commands may reach."""
+"""An agent's mode and its lists: its rules, what its confined commands may reach, its folders of skills."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from wildgecu_tui.home.config import (
     AgentConfig,
+    Config,
     Rules,
     chosen_mode,
+    edit_agent_config,
     edit_permissions,
     load_agent_config,
     section,
@@ -22,6 +24,9 @@ from wildgecu_tui.tui.screens.dialogs import AskText, Choice, Pick
 
 RULES = ("allow", "deny")
 REACH = ("hosts", "writable", "readable")
+SKILL_FOLDERS = ("skill_dirs",)
+HAND_OVERS = {False: "free", True: "ask first"}
+_HEADINGS = {RULES: "Rules", REACH: "Sandbox", SKILL_FOLDERS: "Skill folders"}
 
 
 class _ListKey(NamedTuple):
@@ -37,10 +42,15 @@ _KEYS = {
     "hosts": _ListKey("host", "Confined commands reach it without asking.", "pypi.org"),
     "writable": _ListKey("writable folder", "Confined commands may write there.", "~/builds"),
     "readable": _ListKey("readable folder", "Confined commands may read it.", "~/datasets"),
+    "skill_dirs": _ListKey("skill folder", "The skills in it are loaded too.", "~/.claude/skills"),
 }
 
 
-def in_words(permissions: Rules, keys: tuple[str, ...]) -> str:
+def _holder(config: Config | AgentConfig, keys: tuple[str, ...]) -> Config | AgentConfig | Rules:
+    return config if keys == SKILL_FOLDERS else config.permissions
+
+
+def in_words(permissions: Config | AgentConfig | Rules, keys: tuple[str, ...]) -> str:
     lists = {key: ", ".join(map(visible, getattr(permissions, key))) for key in keys}
     return " · ".join(f"{key} {entries}" for key, entries in lists.items() if entries)
 
@@ -56,17 +66,27 @@ async def change_mode(app: AppBase, home: Home) -> None:
         app.announce(Changed("config", home.name))
 
 
+async def change_hand_overs(app: AppBase, home: Home) -> None:
+    current = load_agent_config(home).ask_before_hand_over
+    choices = [Choice(asks, label) for asks, label in HAND_OVERS.items()]
+    text = "When an agent made this one and chose an external agent for it, handing it work asks you first."
+    asks = await app.push_screen_wait(Pick(f"Hand-overs to {home.name}", choices, text=text, current=current))
+    if asks not in (None, current):
+        edit_agent_config(home, set_keys(ask_before_hand_over=asks or None))
+        app.announce(Changed("config", home.name))
+
+
 async def change_lists(keys: tuple[str, ...], app: AppBase, home: Home) -> None:
     """The list comes back after each change, until Esc."""
     while True:
-        own = load_agent_config(home).permissions
+        own = _holder(load_agent_config(home), keys)
         choices = [
             Choice((key, entry), visible(entry), key) for key in keys for entry in getattr(own, key)
         ] + [Choice((key, ""), f"+ New {_KEYS[key].noun}") for key in keys]
         text = "Choose one to change or remove it."
-        if shared := in_words(app.team.config.permissions, keys):
+        if shared := in_words(_holder(app.team.config, keys), keys):
             text += f" From wildgecu.yaml, every agent also has: {one_line(shared, 300)}"
-        heading = f"{'Rules' if keys == RULES else 'Sandbox'} of {home.name}"
+        heading = f"{_HEADINGS[keys]} of {home.name}"
         if not (picked := await app.push_screen_wait(Pick(heading, choices, text=text))):
             return
         await _change_entry(app, home, *picked)
@@ -84,14 +104,14 @@ async def _change_entry(app: AppBase, home: Home, key: str, old: str) -> None:
     if (new := await app.push_screen_wait(question)) in (None, shown):
         return
     # The file may have changed meanwhile, and its entries may hold `env()`, so they are found by position.
-    now: list[str] = getattr(load_agent_config(home).permissions, key)
+    now: list[str] = getattr(_holder(load_agent_config(home), (key,)), key)
 
-    def change(permissions: Any) -> None:
-        entries, at = section(permissions, key, []), now.index(old) if old in now else len(now)
+    def change(data: Any) -> None:
+        entries, at = section(data, key, []), now.index(old) if old in now else len(now)
         if at < len(entries):
             del entries[at]
         if new and new not in now:
             entries.insert(at, new)
 
-    edit_permissions(home, change)
+    (edit_agent_config if key in SKILL_FOLDERS else edit_permissions)(home, change)
     app.announce(Changed("config", home.name))

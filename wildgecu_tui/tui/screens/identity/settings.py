@@ -31,7 +31,16 @@ from wildgecu_tui.tui.drawing.lines import plain
 from wildgecu_tui.tui.screens.backend_choices import backend_choices, escalation_choices
 from wildgecu_tui.tui.screens.dialogs import AskText, Choice, Pick
 from wildgecu_tui.tui.screens.identity.editor import FileEditor
-from wildgecu_tui.tui.screens.identity.permissions import REACH, RULES, change_lists, change_mode, in_words
+from wildgecu_tui.tui.screens.identity.permissions import (
+    HAND_OVERS,
+    REACH,
+    RULES,
+    SKILL_FOLDERS,
+    change_hand_overs,
+    change_lists,
+    change_mode,
+    in_words,
+)
 from wildgecu_tui.tui.screens.identity.servers import change_servers
 
 _LIMITS = {
@@ -76,6 +85,8 @@ def settings_of(app: AppBase, home: Home) -> list[Setting]:
         ),
         Setting("Rules", _or(rules, "none of its own"), partial(change_lists, RULES)),
         Setting("Sandbox", _or(reach, "no hosts or folders"), partial(change_lists, REACH)),
+        Setting("Skill dirs", _or(", ".join(own.skill_dirs), "none"), partial(change_lists, SKILL_FOLDERS)),
+        Setting("Hand-overs", _or(HAND_OVERS[True] * own.ask_before_hand_over, "free"), change_hand_overs),
     ]
 
 
