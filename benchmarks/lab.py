@@ -71,7 +71,17 @@ def run_isolated(module):
     again = [sys.executable, "-m", module, "--isolated", *sys.argv[1:]]
     os.execvp(
         "unshare",
-        ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *again],
+        [
+            "unshare",
+            "--map-root-user",
+            "--mount",
+            "--net",
+            "sh",
+            "-c",
+            'ip link set lo up && exec "$@"',
+            "sh",
+            *again,
+        ],
     )
 
 

@@ -13,6 +13,7 @@ from tests.support.model_server import Reply, call
 from tests.support.sandbox import need_sandbox, new_repository, put
 from tests.support.waiting import wait_until
 from wildgecu_tui.access import sandbox
+from wildgecu_tui.store import runs
 
 # It holds a lock for as long as it lives, which shows its end from outside any sandbox.
 SERVER = """\
@@ -164,6 +165,15 @@ def test_a_runs_server_lasts_for_its_check_and_no_longer(confined, engine, cli, 
     done = cli("task", "add", "Serve it", *options)
     assert done.exit_code == 0, done.output
     wait_until(lambda: not alive("web"))
+
+
+def test_a_task_that_waits_holds_no_process_and_is_told(engine, cli, server, project, alive, db):
+    server.script(Reply(calls=serve("web")), call("ask_user", question="Which?"), "Done.")
+    cli("task", "add", "Serve it", "--workdir", project, "--yes")
+    wait_until(lambda: runs.get(db, 1).status == "waiting" and not alive("web"))
+    cli("inbox", "answer", 1, "--text", "This")
+    assert cli("task", "wait", 1).exit_code == 0
+    assert "processes were stopped" in server.requests[-1].prompt
 
 
 def test_processes_end_with_the_engine(code, work, engine, alive):

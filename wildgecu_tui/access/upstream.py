@@ -25,7 +25,8 @@ async def connect(
     if not through:
         for address in addresses[:-1]:
             try:
-                return Connection(*await asyncio.wait_for(asyncio.open_connection(address, port), 5))
+                async with asyncio.timeout(5):
+                    return Connection(*await asyncio.open_connection(address, port))
             except OSError:
                 continue
         return Connection(*await asyncio.open_connection(addresses[-1], port))

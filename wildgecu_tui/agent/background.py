@@ -19,14 +19,14 @@ class ProcessChanged:
 
 class Background:
     def __init__(self, work: Register, publish: Callable[[object], None]) -> None:
-        self.runs: dict[str, int] = {}  # by session, the run whose end its processes wait for
+        self.runs: set[str] = set()  # the sessions whose processes end with a run, and not with a client
         self._work, self._publish = work, publish
         self._sessions: dict[str, Processes] = {}
         self._closing: set[asyncio.Task[None]] = set()
 
     def of(self, session_id: str, agent: str, run_id: int = 0) -> Processes:
         if run_id:
-            self.runs[session_id] = run_id
+            self.runs.add(session_id)
         if session_id not in self._sessions:
             self._sessions[session_id] = Processes(
                 lambda run: self._work.start("process", agent, run, session_id),
@@ -40,7 +40,7 @@ class Background:
 
     def end(self, session_id: str) -> None:
         """Begin to stop the session's processes, and forget them."""
-        self.runs.pop(session_id, None)
+        self.runs.discard(session_id)
         if processes := self._sessions.pop(session_id, None):
             self._closing.add(closing := asyncio.create_task(processes.close()))
             closing.add_done_callback(self._closing.discard)

@@ -13,16 +13,22 @@ from wildgecu_tui.access.environment import child_environment
 from wildgecu_tui.access.processes import ShellCommand
 from wildgecu_tui.agent.background import ProcessChanged
 from wildgecu_tui.engine.engine import Engine
+from wildgecu_tui.engine.jobs.runner import RunFinished, RunWaiting
 from wildgecu_tui.engine.live import Follower, LiveSession, SessionEnded
 from wildgecu_tui.engine.service import Service
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.protocol.events import Changed, Done, Emit, Notice, ToolOutput
+from wildgecu_tui.protocol.events import Done, Emit, Notice, ToolOutput
 from wildgecu_tui.protocol.replay import OWN_COMMAND, own_command
-from wildgecu_tui.store import messages, runs
-from wildgecu_tui.store.messages import Call, Message
+from wildgecu_tui.store import mail, messages
+from wildgecu_tui.store.messages import APP_NAME, Call, Message
 from wildgecu_tui.text import encodable, fenced, one_line
 from wildgecu_tui.tools.bash import check_command, describe, run_to_end
 from wildgecu_tui.tools.tool import Result
+
+_STOPPED_FOR_WAIT = (
+    "Your background processes were stopped while you waited for the user. Start again those that you need. "
+    "If each command has to be approved, start a server and use it in one command."
+)
 
 
 class ProcessKeeper(Service):
@@ -39,10 +45,14 @@ class ProcessKeeper(Service):
         match fact:
             case SessionEnded(session=session) if session.id not in background.runs:
                 background.end(session.id)
-            case Changed(what="runs") if background.runs:
-                still_open = {run.id for run in runs.still_open(self.engine.db)}
-                for session_id in [key for key, run in background.runs.items() if run not in still_open]:
-                    background.end(session_id)
+            case RunFinished(run=run):
+                background.end(run.session_id)
+            case RunWaiting(run=run):  # the answer may take days
+                had_some = background.running_in(run.session_id)
+                background.end(run.session_id)
+                if had_some:
+                    told = Message("user", _STOPPED_FOR_WAIT, agent=APP_NAME, steers=True)
+                    mail.post(self.engine.db, run.session_id, told, wakes=False)
             case ProcessChanged(session_id=session_id, process=process):
                 if live := self.engine.sessions.find(session_id):
                     live.announce_state()

@@ -126,7 +126,8 @@ class Tasks(Service):
             except sqlite3.Error:
                 log.exception("A run that has waited too long could not be ended")
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._asked.wait(), pause)
+                async with asyncio.timeout(pause):  # `wait_for` can lose a stop that comes with the event
+                    await self._asked.wait()
 
     async def _end_long_waits(self) -> float | None:
         """Gives the seconds until it is time to look again, if any run waits."""
