@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from datetime import datetime, timedelta
+from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -23,8 +24,10 @@ from wildgecu_tui.home.config import load_config
 from wildgecu_tui.home.files import read_text, write_text
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.jobs import load_jobs
-from wildgecu_tui.store import messages
+from wildgecu_tui.store import messages, sessions
 from wildgecu_tui.store.db import connect
+from wildgecu_tui.store.messages import Message
+from wildgecu_tui.store.sessions import Session
 
 GOAL = 14
 ZONE = ZoneInfo("America/Denver")
@@ -192,6 +195,29 @@ TASKS = [
 ]
 
 
+# Not one of the twenty: the answer is in no file and no memory, but in a conversation of five weeks ago.
+OLD_CHAT = (
+    "I finally got the bike serviced, at a shop called Pedalwerk.",
+    "Good to hear. Did they change the chain?",
+    "Yes, and the brake pads.",
+    "Then it should be fine for the winter.",
+)
+EXTRA = Task(
+    "history",
+    "Which shop serviced my bike? I told you a few weeks ago.",
+    "We talked about my bike last month. What was the shop's name?",
+    lambda it: it.says("Pedalwerk"),
+)
+
+
+def store_old_chat(home):
+    at = time.time() - timedelta(weeks=5).total_seconds()
+    with closing(connect(home)) as db:
+        session = sessions.create(db, Session(home.name))
+        for kind, text in zip(cycle(("user", "assistant")), OLD_CHAT):
+            messages.append(db, session.id, Message(kind, text, created_at=at))
+
+
 def attempt(home, wildgecu, task, wording):
     """Every task starts from the same files and memory, and with no jobs."""
     for folder in (home.workspace, home.crons):
@@ -222,7 +248,7 @@ def main():
     options = parser.parse_args()
     if not options.isolated:  # the model may search the web, and must find nothing
         run_isolated("benchmarks.everyday")
-    tasks = [task for task in TASKS if task.name in options.names or not options.names]
+    tasks = [task for task in (EXTRA, *TASKS) if task.name in options.names or not options.names]
     with tempfile.TemporaryDirectory() as folder:
         home = Home.locate(Path(folder, "home"))
         config = {
@@ -234,6 +260,7 @@ def main():
         }
         write_text(home.config_file, json.dumps(config))
         write_text(home.soul_file, "You are a practical, friendly assistant.\n")
+        store_old_chat(home)
         librarian = home.create_agent("librarian", "You run the library. Its door code is 5823.")
         write_text(librarian.agent_config_file, "description: Runs the library\n")
 
@@ -251,15 +278,16 @@ def main():
                 done, trace = attempt(
                     home, wildgecu, task, task.other_wording if options.reworded else task.wording
                 )
-                score += done
+                score += done and task is not EXTRA
                 print(
                     f"| {task.name} | {'yes' if done else 'NO'} | {time.monotonic() - began:.0f} | {trace} |",
                     flush=True,
                 )
         finally:
             wildgecu("stop")
-    print(f"\n{score} of {len(tasks)} done. The goal is {GOAL} of {len(TASKS)}.")
-    sys.exit(len(tasks) - score > len(TASKS) - GOAL)
+    counted = sum(task is not EXTRA for task in tasks)
+    print(f"\n{score} of {counted} done, without `{EXTRA.name}`. The goal is {GOAL} of {len(TASKS)}.")
+    sys.exit(counted - score > len(TASKS) - GOAL)
 
 
 if __name__ == "__main__":

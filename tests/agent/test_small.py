@@ -59,6 +59,24 @@ def test_a_small_model_that_writes_its_calls_sees_examples_of_its_own_tools(conf
     assert second["messages"][: len(first["messages"])] == first["messages"]
 
 
+def test_a_small_model_that_repeats_a_call_is_told_to_answer(configure, server, chat):
+    configure(model_info={"lab/small": {"context_window": 8192, "tool_calls": "text"}})
+    server.script(*['<tool_call>{"name": "list_dir", "arguments": {"path": "."}}</tool_call>'] * 2, "None.")
+    chat().say("Any files?")
+    once, twice = (request.prompt.splitlines()[-1] for request in server.requests[1:])
+    assert once == "I asked: Any files?" and "what is your answer?" in twice
+
+
+def test_a_new_fact_leaves_the_tools_and_the_examples_cached(configure, server, chat, home):
+    configure(model_info={"lab/small": {"context_window": 8192, "tool_calls": "text"}})
+    chat(curate=False).say("Hello")
+    home.memory_file.write_text("# About the user\n\n- Lives in Oslo.\n")
+    chat(curate=False).say("Hello")
+    before, after = (request["messages"] for request in server.requests)
+    assert after[: len(before) - 1] == before[:-1]
+    assert "Lives in Oslo." in after[-3]["content"] and after[-1] == before[-1]
+
+
 def test_the_date_and_the_time_are_the_users_and_the_prompt_stays_the_same(configure, server, chat):
     configure(timezone=ZONE)
     server.script(call("get_current_time"), call("spawn_agent", prompt="Help."), "Helped.", "Done.")

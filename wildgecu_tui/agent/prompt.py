@@ -20,6 +20,10 @@ _FOLDER = Path(__file__).parent / "prompts"
 _SKILLS = "Skills (load one with read_skill before you use it)"
 _SKILL_LINES = re.compile(rf"(?<=^# {re.escape(_SKILLS)}\n\n)(- .*\n)+", re.MULTILINE)
 _MANUAL = f"- {manual.NAME}: {manual.DESCRIPTION}\n"
+_MEMORY = re.compile(
+    r"\n\n# Your memory\n\n.*?(?=\n\n# (Skills \(|Other agents\n|This project's AGENTS|Here and now\n))",
+    re.DOTALL,
+)
 _SHORT_SKILL_CHARS = 120
 _SKILL_LIST_CHARS = 4000
 _SKILL_NAMES_CHARS = 2000
@@ -100,6 +104,12 @@ def _skill_lines(home: Home) -> str:
     nearest_first = sorted(skills, key=lambda skill: skill.folder.parent != home.skills)
     names = one_line(", ".join(skill.name for skill in nearest_first), _SKILL_NAMES_CHARS)
     return f"{built_in}There are {len(skills)} more. To search them, give read_skill a few words. {names}"
+
+
+def memory_part(system: str) -> str:
+    """The part of an agent's prompt that changes from one session to the next."""
+    found = _MEMORY.search(system)
+    return found[0] if found else ""
 
 
 def _colleague(home: Home) -> str:

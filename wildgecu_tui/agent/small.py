@@ -6,7 +6,7 @@ from string import Template
 
 import msgspec
 
-from wildgecu_tui.agent.prompt import instructions, lists_skills, shortened
+from wildgecu_tui.agent.prompt import instructions, lists_skills, memory_part, shortened
 from wildgecu_tui.backends.base import ModelRequest, ToolSpec
 from wildgecu_tui.backends.prices import Facts
 from wildgecu_tui.store.messages import Call, Message
@@ -49,6 +49,7 @@ def fitted(request: ModelRequest, facts: Facts) -> ModelRequest:
     return replace(
         request,
         system=system,
+        memory=memory_part(request.system),
         tools=tools,
         examples=list(_examples(tools, colleague)),
         messages=[

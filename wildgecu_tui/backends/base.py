@@ -101,6 +101,7 @@ class ModelRequest:
     check_budget: Callable[[], None] = lambda: None
     effort: str | None = None  # how hard to think, in place of the model's own setting
     examples: Sequence[Message] = ()  # of using the tools, shown only to a model that writes calls as text
+    memory: str = ""  # a part of `system`, which goes after the examples so that they stay cached
     # Told how many characters of the reply have come, calls included. It may stop the reply by raising.
     grown: Callable[[int], None] = lambda _size: None
 

@@ -10,7 +10,6 @@ from wildgecu_tui.home import front_matter
 from wildgecu_tui.home.files import FileError, write_text
 from wildgecu_tui.home.home import MAIN, Home, check_file_name
 from wildgecu_tui.home.skills import FILE_NAME, Skill, find_skill, parse_skill, skill_files, skills_in
-from wildgecu_tui.home.yaml_edit import edited, set_keys
 from wildgecu_tui.home.yaml_read import Warn, ignore
 
 
@@ -22,6 +21,8 @@ def skill_text(name: str, description: str, body: str, path: Path, before: str =
     with suppress(FileError):  # the body may be a whole file, but may also begin with a rule
         if parse_skill(body, path).description:
             _, header, _, body = front_matter.split(body, path)
+    from wildgecu_tui.home.yaml_edit import edited, set_keys  # ruamel would slow every engine's start
+
     change = set_keys(name=name, description=" ".join(description.split()))
     try:
         header = edited(header, change, path)

@@ -10,6 +10,8 @@ from wildgecu_tui.store.messages import Call, Message
 from wildgecu_tui.text import one_line
 
 _REMINDER_CHARS = 200
+_MEMORY_READ = "I know these things already."
+_ENOUGH = "\nThat is enough. In plain words, what is your answer?"
 _HOW = """To use a tool, reply with only:
 <tool_call>{"name": "tool name", "arguments": {"argument": "value"}}</tool_call>
 Its result comes back in <tool_response>. Then answer the user in plain words.
@@ -22,8 +24,13 @@ def as_text(request: ModelRequest) -> ModelRequest:
     listed = "\n".join(
         f"{tool.name}({_arguments(tool.parameters)}): {_summary(tool)}" for tool in request.tools
     )
-    system = f"{request.system}\n\n# Tools\n\n{listed}\n\n{_HOW}".lstrip()
-    messages = _plain([*request.examples, *request.messages], remind=bool(request.examples))
+    system, lead_in = request.system, list(request.examples)
+    if lead_in and request.memory:
+        # A local server reads everything again from the first change on, and the memory changes often.
+        system = system.replace(request.memory, "", 1)
+        lead_in += [Message("user", request.memory.strip()), Message("assistant", _MEMORY_READ)]
+    system = f"{system}\n\n# Tools\n\n{listed}\n\n{_HOW}".lstrip()
+    messages = _plain([*lead_in, *request.messages], remind=bool(lead_in))
     return replace(request, system=system, messages=messages, tools=())
 
 
@@ -62,14 +69,17 @@ def _kind(schema: Any) -> str:
 def _plain(messages: list[Message], *, remind: bool = False) -> list[Message]:
     """The results of one reply become one message from the user, since roles must alternate.
 
-    A small model takes that message for a new subject, so `remind` repeats the prompt after it.
+    A small model takes that message for a new subject, so `remind` repeats the prompt after it. If it takes
+    that for an order to make the same call again, it is told to answer instead.
     """
     plain: list[Message] = []
-    prompt = ""
+    prompt, repeated = "", False
+    latest: list[str] = []  # the calls of the last reply, as written
     for message, following in zip_longest(messages, messages[1:]):
         if message.kind == "assistant":
-            parts = [message.content.strip(), *map(_written, message.calls)]
-            plain.append(Message("assistant", "\n".join(filter(None, parts))))
+            calls = list(map(_written, message.calls))
+            repeated, latest = calls == latest, calls
+            plain.append(Message("assistant", "\n".join(filter(None, [message.content.strip(), *calls]))))
         elif message.kind == "tool":
             # A page or a file must not be able to end its own result, and go on as the user.
             content = message.content.replace("</tool_response>", "<\\/tool_response>")
@@ -77,9 +87,11 @@ def _plain(messages: list[Message], *, remind: bool = False) -> list[Message]:
             text = f"{earlier.content}\n<tool_response>\n{content}\n</tool_response>".removeprefix("\n")
             plain.append(Message("user", text, attachments=[*earlier.attachments, *message.attachments]))
             if remind and not (following and following.kind == "tool"):
-                plain[-1].content += f"\nI asked: {one_line(prompt, _REMINDER_CHARS)}"
+                plain[-1].content += (
+                    _ENOUGH if repeated else f"\nI asked: {one_line(prompt, _REMINDER_CHARS)}"
+                )
         else:
-            prompt = message.content
+            prompt, latest = message.content, []
             plain.append(message)
     return plain
 
