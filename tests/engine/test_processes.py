@@ -206,3 +206,31 @@ def test_the_users_own_command_needs_no_model_and_goes_with_the_next_prompt(code
     assert "[Exit code 4.]" in sent and "[Stopped by the user.]" in sent and "!touch prompt" in sent
     session.say("![a picture](a.png)", shell=True)
     assert len(server.requests) == 2 and not (project / "prompt").exists()
+
+
+def test_an_agent_tests_against_its_server_and_an_undo_leaves_only_the_users_edit(
+    confined, code, work, project
+):
+    def tree():
+        files = (
+            path for path in project.rglob("*") if path.is_file() and path.suffix not in (".lock", ".port")
+        )
+        return {str(path.relative_to(project)): (path.read_bytes(), path.stat().st_mode) for path in files}
+
+    put(project / "b.txt", "b\n"), put(project / "mine.txt", "mine\n")
+    before, session = tree(), code(permission_mode="auto")
+    said = work(
+        session,
+        *serve("web"),
+        call("edit_file", path="a.txt", old_string="a", new_string="served"),
+        call("write_file", path="new/c.txt", content="c\n"),
+        call("bash", command="echo more >>b.txt; chmod +x b.txt"),
+        call("bash", command=get("web")),
+    )
+    assert said[-1] == "served"
+    mine = put(project / "mine.txt", "mine, edited\n")
+    shown = session.say("/diff").end["content"]
+    assert all(name in shown for name in ("a.txt", "b.txt", "new/c.txt")) and "mine" not in shown
+    assert session.say("/undo").end["status"] == "command"
+    assert tree() == before | {"mine.txt": (b"mine, edited\n", mine.stat().st_mode)}
+    assert not (project / "new").exists()

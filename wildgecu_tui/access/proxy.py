@@ -117,7 +117,9 @@ class Proxy:
             async with asyncio.timeout(_CONNECT_SECONDS):
                 far = await upstream.connect(host, port, addresses, through, self._env, tunnel=tunnel)
         except (OSError, EOFError) as error:
-            raise UserError(f"{host} could not be reached. {explain(error)}") from error
+            failure = f"{host} could not be reached. {explain(error)}"
+            self.refusals[failure] = None  # a client tells of a failed tunnel only by its status
+            raise UserError(failure) from error
         if tunnel:
             writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
             far.writer.write(incoming.trailing_data[0])
