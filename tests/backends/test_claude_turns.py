@@ -101,6 +101,18 @@ def test_a_lent_tool_outlasts_its_limit_on_silent_calls(session, claude, provide
     assert providers.requests[1].results[0].startswith("waited")
 
 
+@pytest.mark.parametrize("claude", ["real"], indirect=True)
+def test_an_image_from_an_mcp_server_reaches_its_model(session, claude, providers, remote):
+    dot = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+    remote.answer = lambda *_: {"content": [{"type": "image", "mimeType": "image/png", "data": dot}]}
+    chat = session(
+        agent="claude", mcp_servers={"far": {"url": remote.url}}, permissions={"allow": ["mcp__*"]}
+    )
+    providers.script(call(LENT_PREFIX + "mcp__far__echo"))
+    chat.say("Look")
+    assert dot in str(providers.requests[1].raw)
+
+
 def test_an_endless_loop_stops_at_the_budget(session, providers):
     providers.respond = lambda request: call("Read", file_path="missing")
     end = session(agent="claude", budget={"daily_usd": 0.001}).say("Loop").end

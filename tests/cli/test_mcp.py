@@ -34,6 +34,14 @@ def test_a_server_is_given_as_people_type_it(home, cli, line, name, entry):
     assert (result.exit_code, saved(home)) == (0, {name: entry}), result.output
 
 
+def test_an_agent_with_a_list_of_its_own_gets_a_server_only_if_it_is_named(home, cli):
+    home.agent_config_file.write_text("mcp: []")
+    assert "main has its own list" in cli("mcp", "add", "--no-check", "a", "x").stderr
+    cli("mcp", "add", "--no-check", "--agent", "main", "b", "x")
+    assert yaml.safe_load(home.agent_config_file.read_text()) == {"mcp": ["b"]}
+    assert "`mcp` names b" in cli("mcp", "rm", "b").stderr
+
+
 def test_a_pasted_entry_is_tried_listed_and_removed_with_its_key(home, engine, cli, remote):
     remote.guarded, remote.access = True, {"hush"}
 

@@ -174,3 +174,27 @@ async def test_a_call_outlasts_another_clients_environment_and_a_changed_entry(t
 )
 def test_structured_data_is_added_only_where_the_text_lacks_it(text, data, added):
     assert as_result([types.TextContent(text=text)], data).text == text + f"\n{json.dumps(data)}" * added
+
+
+# It knows one handshake, and any other either ends it or is refused.
+ONE_ERA = """
+import json, sys
+new = sys.argv[1] == "new"
+kept = {"resultType": "complete", "ttlMs": 0, "cacheScope": "public"}
+hello = {"capabilities": {"tools": {}}, "serverInfo": {"name": "x", "version": "1"}}
+answers = {"tools/list": {"tools": [{"name": "a", "inputSchema": {}}], **kept}}
+if new:
+    answers["server/discover"] = {"supportedVersions": ["2026-07-28"], **hello, **kept}
+else:
+    answers["initialize"] = {"protocolVersion": "2024-11-05", **hello}
+for asked in map(json.loads, sys.stdin):
+    if "id" in asked:
+        known = not new or asked["method"] in answers
+        said = {"result": answers[asked["method"]]} if known else {"error": {"code": -32601, "message": "no"}}
+        print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], **said}), flush=True)
+"""
+
+
+async def test_the_oldest_and_the_newest_servers_both_start(servers):
+    eras = {era: McpServer(mcp_server.COMMAND, ["-c", ONE_ERA, era]) for era in ("old", "new")}
+    assert await servers.begin_turn(**eras) == ["mcp__old__a", "mcp__new__a"], servers.notices

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from wildgecu_tui.cli.mcp.sign_in import sign_in
 from wildgecu_tui.cli.output import complain, say, warn
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import env, mcp_catalog
+from wildgecu_tui.home.config import describe_agent, edit_agent_config, section
 from wildgecu_tui.home.files import MAX_BYTES, read_text
 from wildgecu_tui.home.mcp_catalog import ServerRecord
 from wildgecu_tui.home.mcp_entries import LAUNCHERS, NewServer, read_servers, save_server
@@ -77,6 +79,8 @@ def add(
         raise UserError(f"There is a server named '{taken[0]}' already. Give another name, or --force.")
     with Link(given.root) as link:
         added = [_add(link, new, known, check=not no_check) for new in servers]
+    for new in compress(servers, added):
+        _give(given, new.name)
     if not all(added):
         sys.exit(1)
 
@@ -116,6 +120,17 @@ def _add(link: Link, new: NewServer, known: dict[str, str], *, check: bool) -> b
         else:
             say(f"It needs you to sign in. Run `wildgecu mcp login {name}`.")
     return True
+
+
+def _give(given: Given, name: str) -> None:
+    """An agent that lists its servers gets a new one only if `--agent` names it."""
+    for agent in given.root.agents():
+        if mcp_catalog.chosen_tools(describe_agent(agent).mcp, name):
+            continue
+        if given.agent and agent == given.home:
+            edit_agent_config(agent, lambda data: section(data, "mcp", []).append(name))
+        else:
+            say(f"{agent.name} has its own list of servers. To give it {name}, use its Identity tab.")
 
 
 def _is_name(word: str, after: Sequence[str]) -> bool:
@@ -158,7 +173,8 @@ def _pasted() -> str:
     text = ""
     for line in sys.stdin:
         text += line
-        if '"' in text and 0 < text.count("{") == text.count("}") and text.count("```") % 2 == 0:
+        is_json = re.match(r'\s*(```.*\s*)?[{"“/]', text)
+        if is_json and 0 < text.count("{") == text.count("}") and text.count("```") % 2 == 0:
             break
     return text
 

@@ -110,6 +110,10 @@ def rm(given: Given, name: str) -> None:
             warn(f"Its tokens may be left in {given.root.mcp}. {error}")
     remove_server(given.root, name)
     say(f"Removed {name}.")
+    left = [other for other in given.config.mcp_servers if other != name]
+    for agent in given.root.agents():
+        for problem in mcp_catalog.unknown_choices(describe_agent(agent).mcp, left):
+            warn(f"{agent.agent_config_file}: {problem}")
 
 
 def _where(name: str, server: McpServer) -> str:

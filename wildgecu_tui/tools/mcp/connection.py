@@ -19,7 +19,7 @@ from wildgecu_tui.text import clip, one_line, plural
 from wildgecu_tui.tools.mcp import sign_in
 from wildgecu_tui.tools.mcp.content import as_result
 from wildgecu_tui.tools.mcp.listing import Listing, list_all
-from wildgecu_tui.tools.mcp.transport import Channel
+from wildgecu_tui.tools.mcp.transport import Channel, root_cause
 from wildgecu_tui.tools.output import MAX_CHARS
 from wildgecu_tui.tools.tool import Result
 
@@ -48,7 +48,7 @@ class Connection:
         self.problem = self._reported = ""
         self.needs_sign_in = False
         self._client: Client | None = None
-        self._channel = Channel(settings, home, {})
+        self._channel = Channel(name, settings, home, {})
         self._task: asyncio.Task[None] | None = None
         self._scope = anyio.CancelScope()
         self._settled, self._idle = asyncio.Event(), asyncio.Event()
@@ -142,7 +142,7 @@ class Connection:
                     seconds = self.settings.timeout_seconds
                     raise UserError(f"The MCP server {self.name} did not answer in {seconds} s.") from None
                 except Exception as error:
-                    root = _root(error)
+                    root = root_cause(error)
                     unheard = channel.lost_session or isinstance(
                         root, SessionNotFoundError | httpx2.ConnectError
                     )
@@ -177,7 +177,7 @@ class Connection:
         self._started, patient = time.monotonic(), not self._task or (self._has_run and self.settings.url)
         self._wait_until = self._started + (FIRST_WAIT_SECONDS if patient else RETRY_WAIT_SECONDS)
         self._scope, self._settled = anyio.CancelScope(), asyncio.Event()
-        self._channel = Channel(self.settings, self._home, self.env)
+        self._channel = Channel(self.name, self.settings, self._home, self.env)
         self._task = asyncio.create_task(self._serve(self._task, self._scope, self._settled))
 
     async def _serve(
@@ -228,13 +228,13 @@ class Connection:
         now = time.monotonic()
         quick = self.settings.url and not 0 < self._started < now - RETRY_WAIT_SECONDS
         self._client, self.listing, self.problem = None, Listing(), problem
-        self.needs_sign_in = bool(error and sign_in.wanted(_root(error)))
+        self.needs_sign_in = bool(error and sign_in.wanted(root_cause(error)))
         self._retry_at = now + (0 if quick else RETRY_AFTER_SECONDS)
         self._scope.cancel()
         self._settled.set()
 
     def _cause(self, error: BaseException) -> str:
-        error, refusal = _root(error), self._channel.refusal
+        error, refusal = root_cause(error), self._channel.refusal
         if sign_in.wanted(error):
             status = f" ({refusal})" if refusal else ""
             return f"it needs you to sign in{status}. Run `wildgecu mcp login {self.name}`"
@@ -249,14 +249,6 @@ class Connection:
         for secret in sorted(_possible_secrets(self.settings), key=len, reverse=True):
             cause = cause.replace(secret, "…")
         return one_line(cause, 300).rstrip(".")
-
-
-def _root(error: BaseException) -> BaseException:
-    """The SDK wraps an error in groups, and says of any that broke a request that the connection closed."""
-    if isinstance(error, BaseExceptionGroup):
-        return _root(error.exceptions[0])
-    closed = isinstance(error, MCPError) and error.code == types.CONNECTION_CLOSED
-    return _root(error.__cause__) if closed and error.__cause__ else error
 
 
 def _possible_secrets(settings: McpServer) -> set[str]:

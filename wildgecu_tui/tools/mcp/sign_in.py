@@ -57,7 +57,7 @@ def http_clients(url: str, home: Home | None, env: Mapping[str, str]) -> HttpCli
     return lambda: httpx2.AsyncClient(transport=_Routes(known), timeout=None, trust_env=False)
 
 
-def authorizer(settings: McpServer, home: Home, http: HttpClients) -> UserAuth:
+def authorizer(name: str, settings: McpServer, home: Home, http: HttpClients) -> UserAuth:
     """It never asks the user: without good tokens, a request that needs them fails."""
     url, oauth, own = needed(settings.url), settings.oauth, {}
     if oauth and oauth.client_id and oauth.issuer:
@@ -69,7 +69,7 @@ def authorizer(settings: McpServer, home: Home, http: HttpClients) -> UserAuth:
         own[url] = ServerSettings(client=client, allow_fixed_redirect_uri=True)
     store = FileOAuthStore(home.mcp, encryption_key=None)
     app = OAuthApp("WildGecu", store=store, server_settings=own, http_client_factory=http)
-    return app.auth(url, user_id=_USER)
+    return app.auth(url, user_id=_USER, account=name)  # so two entries for one address can be two accounts
 
 
 async def start(name: str, settings: McpServer, home: Home, env: Mapping[str, str], port: int) -> str:
@@ -105,7 +105,7 @@ async def _explained(
     name: str, settings: McpServer, home: Home, env: Mapping[str, str]
 ) -> AsyncIterator[UserAuth]:
     try:
-        yield authorizer(settings, home, await asyncio.to_thread(http_clients, settings.url, home, env))
+        yield authorizer(name, settings, home, await asyncio.to_thread(http_clients, settings.url, home, env))
     except PreRegistrationRequiredError as error:
         raise UserError(
             f"{name} does not let new clients register. Give it a key under `headers`, or a client of your "

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import anyio
 import httpx2
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
-from mcp import Client, types
+from mcp import Client, MCPError, types
 from mcp.client.sse import sse_client
 from mcp.client.stdio import get_default_environment
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
@@ -36,8 +36,8 @@ _WRONG_KIND = (400, 404, 405)
 class Channel:
     """One attempt to reach a server. It keeps what the SDK's errors leave out, to explain a failure."""
 
-    def __init__(self, settings: McpServer, home: Home | None, env: Mapping[str, str]) -> None:
-        self._settings, self._home, self._env = settings, home, env
+    def __init__(self, name: str, settings: McpServer, home: Home | None, env: Mapping[str, str]) -> None:
+        self._name, self._settings, self._home, self._env = name, settings, home, env
         self._stderr = b""
         self._status = 0
         self.refusal = ""  # the status of the last request, if that was an error
@@ -46,9 +46,13 @@ class Channel:
 
     @property
     def last_words(self) -> str:
-        """The line that says best why a child ended. Node and npm add several after that one."""
-        lines = self._stderr.decode(errors="replace").strip().splitlines()
-        errors = (line for line in lines if "Error" in line.partition(":")[0] or " error 404 " in line)
+        """The line that says best why a child ended. Node, npm and Python can add others after it."""
+        lines = [line.strip(" |") for line in self._stderr.decode(errors="replace").strip().splitlines()]
+        errors = (
+            line
+            for line in reversed(lines[-40:])
+            if "Error" in line.partition(":")[0] or "404 Not Found" in line
+        )
         return next(errors, lines[-1] if lines else "")
 
     @asynccontextmanager
@@ -56,25 +60,33 @@ class Channel:
         if bool(self._settings.command) == bool(self._settings.url):
             raise UserError("give it either `command` or `url` in wildgecu.yaml")
         async with AsyncExitStack() as stack:
-            if self._settings.command:
-                yield await stack.enter_async_context(_client(self._stdio()))
-                return
-            path = urlsplit(needed(self._settings.url)).path
-            sse = self._settings.type.lower() == "sse" or path.rstrip("/").endswith("/sse")
+            yield await (self._start(stack) if self._settings.command else self._reach(stack))
+
+    async def _start(self, stack: AsyncExitStack) -> Client:
+        """The old handshake goes first, since a probe for the new one crashes or stalls old servers."""
+        try:
+            return await stack.enter_async_context(_client(self._stdio(), "legacy"))
+        except Exception as error:
+            if not isinstance(cause := root_cause(error), MCPError) or cause.code == types.CONNECTION_CLOSED:
+                raise
+        return await stack.enter_async_context(_client(self._stdio()))
+
+    async def _reach(self, stack: AsyncExitStack) -> Client:
+        path = urlsplit(needed(self._settings.url)).path
+        sse = self._settings.type.lower() == "sse" or path.rstrip("/").endswith("/sse")
+        try:
+            return await stack.enter_async_context(self._remote(sse))
+        except Exception as first:
+            if self._status not in _WRONG_KIND:
+                raise
+            refusal = self.refusal
             try:
-                client = await stack.enter_async_context(self._remote(sse))
-            except Exception as first:
-                if self._status not in _WRONG_KIND:
+                return await stack.enter_async_context(self._remote(not sse))
+            except Exception:
+                if self._status not in (200, *_WRONG_KIND):
                     raise
-                refusal = self.refusal
-                try:
-                    client = await stack.enter_async_context(self._remote(not sse))
-                except Exception:
-                    if self._status not in (200, *_WRONG_KIND):
-                        raise
-                    self.refusal = refusal
-                    raise first from None
-            yield client
+                self.refusal = refusal
+                raise first from None
 
     @asynccontextmanager
     async def _remote(self, sse: bool) -> AsyncIterator[Client]:
@@ -83,7 +95,7 @@ class Channel:
         http = make()
         http.headers.update({name: needed(value) for name, value in settings.headers.items()})
         if self._home and settings.signs_in:
-            http.auth = sign_in.authorizer(settings, self._home, make)
+            http.auth = sign_in.authorizer(self._name, settings, self._home, make)
         http.event_hooks = {"request": [self._note_request], "response": [self._note_response]}
         async with AsyncExitStack() as stack:
             if sse:
@@ -152,6 +164,14 @@ class Channel:
             finally:
                 asyncio.get_running_loop().remove_reader(reading)
                 os.close(reading)
+
+
+def root_cause(error: BaseException) -> BaseException:
+    """The SDK wraps an error in groups, and says of any that broke a request that the connection closed."""
+    if isinstance(error, BaseExceptionGroup):
+        return root_cause(error.exceptions[0])
+    closed = isinstance(error, MCPError) and error.code == types.CONNECTION_CLOSED
+    return root_cause(error.__cause__) if closed and error.__cause__ else error
 
 
 def _client(transport: Any, mode: str = "auto") -> Client:
