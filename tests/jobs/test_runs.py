@@ -68,6 +68,13 @@ def test_a_condition_that_does_not_pass_costs_nothing(server, run, command, stat
     assert says in done.reason
 
 
+def test_a_condition_gets_no_key_and_is_not_held_up_by_its_children(home, server, run, monkeypatch):
+    monkeypatch.setenv("KEY", "hush-hush")
+    home.env_file.write_text("KEY=hush-hush")
+    assert run(condition='sleep 600 & echo "news($KEY)"').status == "success"
+    assert "news()" in server.requests[0].prompt
+
+
 def test_a_condition_without_end_is_stopped(run, monkeypatch):
     monkeypatch.setattr(condition, "TIMEOUT_SECONDS", 0.1)
     done = run(condition="sleep 600 & yes")

@@ -85,7 +85,6 @@ class GitWatch:
         self._placed: list[Path] = []
         self.protected: set[str] = set()
         self.frozen: set[str] = set()  # git's own folders, where they are read-only whole
-        self.whole = False
 
     def tops(self) -> list[Path]:
         """The writable folders and those right inside them, where they hold a repository."""
@@ -98,7 +97,7 @@ class GitWatch:
 
     def protect(self, tops: list[Path], *, whole: bool = False) -> None:
         """`whole` is for a command that lasts: a file that the user's git replaces would lose its guard."""
-        self._known, self.whole = self._repositories(tops), whole
+        self._known = self._repositories(tops)
         folders = [each.folder for each in self._known if self._is_writable(each.folder)]
         for folder in filter(Path.is_dir, folders):
             if whole:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from wildgecu_tui.access.repository import links_in
+from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.skills import added_folders
 
@@ -83,3 +84,14 @@ def _identity(path: str | Path) -> _Identity:
     except OSError:
         return os.path.realpath(path)
     return status.st_dev, status.st_ino
+
+
+def without_links(folder: Path, path_text: str) -> Path:
+    """The absolute path that a tool's argument leads to, which is what the guard must be asked about."""
+    if "\0" in path_text:
+        raise UserError("A path cannot hold a NUL character.")
+    path = Path(os.path.realpath(folder / os.path.expanduser(path_text)))  # noqa: PTH111
+    # `realpath` gives up at a loop, and leaves the links after it.
+    if any(os.path.islink(each) for each in (path, *path.parents)):  # noqa: PTH114
+        raise UserError(f"{path_text} goes through a loop of links.")
+    return path

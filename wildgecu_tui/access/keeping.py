@@ -1,4 +1,4 @@
-"""The rules that a user is offered to keep with an approval."""
+"""What an approval shows, the rules that the user is offered to keep with it, and how a no is told."""
 
 import os
 import re
@@ -8,10 +8,27 @@ from urllib.parse import urlsplit
 
 from wildgecu_tui.access.action import Action
 from wildgecu_tui.home import rules, shell
-from wildgecu_tui.protocol.events import Choice
+from wildgecu_tui.protocol.events import Approval, Choice
+from wildgecu_tui.protocol.requests import AnswerApproval
 from wildgecu_tui.text import encodable
 
 _PLAIN_WORD = re.compile(r"[A-Za-z][\w-]*|-m")
+
+
+def approval(agent: str, action: Action, workdir: Path, *, in_workspace: bool) -> Approval:
+    shown = Approval(
+        agent, action.tool, encodable(action.subject), action.reason, action.diff, own_rule(action)
+    )
+    shown.wider, shown.scope = wider(action, workdir), scope(action, workdir, in_workspace=in_workspace)
+    return shown
+
+
+def refusal(answer: AnswerApproval | None) -> str:
+    """What the model is told."""
+    if answer is None:
+        return "Denied: this needs the user's approval, and there is nobody to ask."
+    said = answer.reason.strip()
+    return f"Denied by the user, who says: {said}" if said else "Denied by the user. Do not try another way."
 
 
 def own_rule(action: Action) -> str:

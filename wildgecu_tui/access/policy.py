@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from wildgecu_tui.access import keeping, outside_text, sandbox
 from wildgecu_tui.access.action import Action, Permit
 from wildgecu_tui.access.addresses import canonical, is_listed, is_public_name
-from wildgecu_tui.access.guard import Guard, Zone
+from wildgecu_tui.access.guard import Guard, Zone, without_links
 from wildgecu_tui.access.processes import Processes
 from wildgecu_tui.access.repository import steers_git
 from wildgecu_tui.errors import UserError
@@ -161,13 +161,7 @@ class Policy:
 
     def resolve(self, path_text: str) -> Path:
         """The absolute path, with no link left in it."""
-        if "\0" in path_text:
-            raise UserError("A path cannot hold a NUL character.")
-        path = Path(os.path.realpath(self._absolute(path_text)))
-        # `realpath` gives up at a loop, and leaves the links after it.
-        if any(os.path.islink(each) for each in (path, *path.parents)):  # noqa: PTH114
-            raise UserError(f"{path_text} goes through a loop of links.")
-        return path
+        return without_links(self.workdir, path_text)
 
     async def guard(self) -> Guard:
         return await asyncio.to_thread(Guard.survey, self.home, self.speaker or self.home)
@@ -185,11 +179,8 @@ class Policy:
             case "fetch":
                 return self._why_an_address_asks(action)
             case "connect":
-                return (
-                    None
-                    if is_listed(action.subject, self.hosts, public=is_public_name(action.subject))
-                    else ""
-                )
+                listed = is_listed(action.subject, self.hosts, public=is_public_name(action.subject))
+                return None if listed else ""
             case "hand_over":
                 return "" if action.needs_consent else None
             case "look" | "note":
@@ -274,20 +265,13 @@ class Policy:
         """By `--yes`, a rule or the user. With `exactly`, a rule counts only if it is for just this."""
         if self._allowed(action, exactly=exactly):
             return Permit(action)
-        rule, agent = keeping.own_rule(action), self.speaker or self.home
-        approval = Approval(
-            agent.name, action.tool, encodable(action.subject), action.reason, action.diff, rule
-        )
-        approval.wider = [] if exactly else keeping.wider(action, self.folder)
-        approval.scope = keeping.scope(action, self.folder, in_workspace=self._in_workspace)
+        agent = (self.speaker or self.home).name
+        approval = keeping.approval(agent, action, self.folder, in_workspace=self._in_workspace)
+        approval.wider = [] if exactly else approval.wider
         answer = await self.ask(approval)
-        if answer is None:
-            raise self.refuse(rule, "Denied: this needs the user's approval, and there is nobody to ask.")
-        if answer.decision == "no":
-            said = answer.reason.strip()
-            words = f", who says: {said}" if said else ". Do not try another way."
-            denial = self.refuse(rule, f"Denied by the user{words}")
-            denial.has_advice = bool(said)
+        if answer is None or answer.decision == "no":
+            denial = self.refuse(approval.rule, keeping.refusal(answer))
+            denial.has_advice = bool(answer and answer.reason.strip())
             raise denial
         if kept := approval.kept_by(answer):
             self.granted.append(kept)

@@ -6,7 +6,7 @@ import re
 import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,11 +71,10 @@ class Confinement:
             async with _system.confining(line, inner_env, view, workdir, proxy, self.loopback) as launch:
                 launch.watch, launch.seconds_asking, notes = heard.add, proxy.seconds_asking, launch.notes
                 launch.stops = stops
-                watching = asyncio.create_task(_keep_taking_back(git, notes))
-                try:
+                with ExitStack() as stack:
+                    if self.lasting:
+                        stack.callback(asyncio.create_task(_keep_taking_back(git, notes)).cancel)
                     yield launch
-                finally:
-                    watching.cancel()
         finally:
             notes += await uninterrupted(_tidy_up(proxy, git))
         notes += stops()
@@ -166,8 +165,8 @@ async def _tidy_up(proxy: Proxy, git: GitWatch) -> list[str]:
 
 
 async def _keep_taking_back(git: GitWatch, notes: list[str]) -> None:
-    """The end of a background process may be hours away. Any other command is left to finish first."""
-    while git.whole:
+    """The end of a background process may be hours away."""
+    while True:
         await asyncio.sleep(_GIT_WATCH_SECONDS)
         with suppress(OSError):
             notes += await _take_back(git)

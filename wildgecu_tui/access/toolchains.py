@@ -51,11 +51,11 @@ def show_programs(view: View, env: Mapping[str, str], system: tuple[str, ...]) -
     user = str(Path.home())
     needed = [f"{user}/{name}" for name in _VERSION_FOLDERS] + [env.get(name, "") for name in _NAMING_A_PATH]
     for folder in dict.fromkeys(env.get("PATH", "").split(os.pathsep)):
-        if folder.startswith("/") and view.access(resolve(folder)[0]) != "write":
+        if folder.startswith("/") and view.access(view.real(folder)) != "write":
             with suppress(OSError):
                 needed += _needs(folder, os.stat(folder).st_mtime_ns, user, system)  # noqa: PTH116
     for path in dict.fromkeys(needed):
-        if path.startswith("/") and os.path.lexists(path) and not inside(user, resolve(path)[0]):
+        if path.startswith("/") and os.path.lexists(path) and not inside(user, view.real(path)):
             view.show(path)
 
 

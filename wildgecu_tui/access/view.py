@@ -21,6 +21,7 @@ class View:
     links: dict[str, str] = field(default_factory=dict)  # met on the way to an entry, with their targets
     copies: dict[str, bytes] = field(default_factory=dict)  # files that are shown with other content
     fixed: set[str] = field(default_factory=set)  # cannot be moved or deleted, even if writable
+    _targets: dict[str, str] = field(default_factory=dict)  # most paths begin with the same few folders
 
     def access(self, path: str) -> Access:
         while path not in self.paths:
@@ -29,9 +30,12 @@ class View:
             path = parent(path)
         return self.paths[path]
 
+    def real(self, path: AnyPath) -> str:
+        return resolve(path, self._targets)[0]
+
     def show(self, path: AnyPath, access: Access = "read") -> str | None:
         """Give at least this access to a path that exists. Returns the resolved path."""
-        real, links = resolve(path)
+        real, links = resolve(path, self._targets)
         # A link in a writable folder may be a command's own, made to have something else shown.
         if not os.path.lexists(real) or any(self.access(link) == "write" for link in links):
             return None
@@ -42,7 +46,7 @@ class View:
 
     def limit(self, path: AnyPath, access: Access) -> None:
         """Give at most this access to a path and all in it."""
-        real = resolve(path)[0]
+        real = self.real(path)
         for each in [real, *(each for each in self.paths if inside(each, real))]:
             if _ORDER.index(self.access(each)) > _ORDER.index(access) and os.path.lexists(each):
                 self.paths[each] = access
@@ -69,25 +73,29 @@ class View:
         return [(path, self.access(path)) for path in sorted({*changes, *self.fixed, *self.copies})]
 
 
-def resolve(path: AnyPath) -> tuple[str, dict[str, str]]:
-    """The real path of an absolute one, and each link on the way with its target."""
-    real, followed, links = "", 0, {}
+def resolve(path: AnyPath, targets: dict[str, str] | None = None) -> tuple[str, dict[str, str]]:
+    """The real path of an absolute one, and each link on the way with its target.
+
+    `targets` keeps what each place was found to lead to, so that the disk is asked once.
+    """
+    real, followed, links, targets = "", 0, {}, {} if targets is None else targets
     pending = os.fspath(path).split("/")[::-1]
     while pending:
         part = pending.pop()
         if part == "..":
             real = real.rpartition("/")[0]
         elif part not in ("", "."):
-            try:
-                target = os.readlink(f"{real}/{part}") if followed < _MAX_LINKS else ""  # noqa: PTH115
-            except OSError:
-                target = ""
-            if target:
-                links[f"{real}/{part}"], followed = target, followed + 1
+            if (place := f"{real}/{part}") not in targets:
+                try:
+                    targets[place] = os.readlink(place)  # noqa: PTH115
+                except OSError:
+                    targets[place] = ""
+            if (target := targets[place]) and followed < _MAX_LINKS:
+                links[place], followed = target, followed + 1
                 pending += target.split("/")[::-1]
                 real = "" if target.startswith("/") else real
             else:
-                real = f"{real}/{part}"
+                real = place
     return real or "/", links
 
 
