@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import wildgecu_tui
-from benchmarks import app, commands, sandbox, work
+from benchmarks import app, commands, sandbox, work, years
 from benchmarks.lab import Lab, install_peers, run_isolated
 from tests.support.provider_server import ProviderServer
 
@@ -26,6 +26,7 @@ MEASURES = {
         commands.first_request,
         commands.history_search,
         sandbox.confinement,
+        years.years_of_use,
         work.many_tasks,
         work.waiting_tasks,
         work.long_turn,

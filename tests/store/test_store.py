@@ -1,5 +1,7 @@
 import json
 import os
+import random
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
@@ -10,7 +12,7 @@ from hypothesis import strategies as st
 from tests.conftest import SAMPLES
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.store import db as database
-from wildgecu_tui.store import messages, sessions, usage
+from wildgecu_tui.store import messages, runs, sessions, usage, usage_report
 from wildgecu_tui.store.db import connect, forget_agent, transaction
 from wildgecu_tui.store.export import as_markdown
 from wildgecu_tui.store.messages import Call, Message
@@ -166,3 +168,62 @@ def test_a_database_of_the_first_release_opens_whole(empty_home, monkeypatch, wr
         session = sessions.get(db, "s1")
         assert (session.model, session.effort, len(search(db, "geckos"))) == ("a/b", "", 1)
     assert writable or empty_home.db_file.read_bytes() == before
+
+
+def test_the_totals_by_day_equal_the_calls_in_any_zone_and_after_any_change(db, monkeypatch):
+    chance, now = random.Random(14), time.time()
+
+    def in_zone(zone):
+        monkeypatch.setenv("TZ", zone)
+        time.tzset()
+
+    def check():
+        start, end = usage.start_of("month"), usage.end_of_today()
+        query = "SELECT total(input_tokens), total(cost_usd), count(*) - count(cost_usd) FROM usage"
+        raw = db.execute(
+            f"{query} WHERE at >= ? AND at < ? AND instr(payers, ' b ')", (start, end)
+        ).fetchone()
+        spent, unpriced = usage.spent_since(db, start, "b")
+        assert (spent.input_tokens, spent.cost_usd, unpriced) == tuple(raw)
+        by_day = db.execute("SELECT date(at, 'unixepoch', 'localtime'), count(*) FROM usage GROUP BY 1")
+        found = usage_report.report(db, 60)
+        assert {day: total.calls for day, total in found.by(lambda row: row.day).items()} == dict(
+            map(tuple, by_day)
+        )
+        assert found.turns == db.execute("SELECT count(DISTINCT turn) FROM usage").fetchone()[0]
+
+    try:
+        in_zone("Asia/Kathmandu")
+        for number in range(200):
+            charge = Charge(chance.choice([("a",), ("a", "b"), ("b",)]), turn=str(number // 3))
+            row = usage.record(db, charge, "m", Usage(number, 1, chance.choice([None, 0.25])))
+            usage.record(db, charge, "m", Usage(number + 1, 1, chance.choice([None, 0.5])), row=row)
+            db.execute("UPDATE usage SET at = ? WHERE id = ?", (now - chance.uniform(0, 40 * 86400), row))
+        assert usage.totals_from(db, usage.start_of("month")) == "usage_days"
+        check()
+        in_zone("America/Denver")
+        check()
+        forget_agent(db, "a")
+        check()
+        in_zone("Asia/Kathmandu")
+        check()
+    finally:
+        monkeypatch.delenv("TZ")
+        time.tzset()
+
+
+def test_long_listings_are_cut_and_say_so_but_json_is_complete(home, cli, db):
+    with transaction(db):
+        for number in range(60):
+            session = sessions.create(db, Session("main"))
+            messages.append(db, session.id, Message("user", "hello"))
+            status = "error" if number < 3 else "success"
+            runs.claim(db, runs.Run("main", "news", "manual", number, status=status, unread=True))
+    inbox, listed = cli("inbox"), cli("session", "ls")
+    assert [len(result.stdout.splitlines()) for result in (inbox, listed)] == [51, 51]
+    assert "error ×3" in inbox.stdout.splitlines()[1]
+    assert "8 more are unread" in inbox.stderr and "--limit" in listed.stderr
+    assert [len(json.loads(cli(*words, "--json").stdout)) for words in (["inbox"], ["session", "ls"])] == [
+        58,
+        60,
+    ]

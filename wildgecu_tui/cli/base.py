@@ -70,6 +70,10 @@ pass_given = click.make_pass_decorator(Given, ensure=True)
 ignored_yes = click.option("--yes", is_flag=True, hidden=True, expose_value=False)
 all_option = click.option("--all", "everyone", is_flag=True, help="Of every agent.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+LISTED = 50
+limit_option = click.option(
+    "--limit", type=click.IntRange(1, 2**31), metavar="N", help=f"Default: {LISTED}, or all with --json."
+)
 mode_option = click.option(
     "--mode", type=click.Choice(list(MODES)), help="How much is free. Default: permissions.mode, else ask."
 )

@@ -4,7 +4,7 @@ from typing import Literal
 
 import click
 
-from wildgecu_tui.cli.base import Given, Group, json_option, pass_given
+from wildgecu_tui.cli.base import LISTED, Given, Group, json_option, limit_option, pass_given
 from wildgecu_tui.cli.output import local_time, say, show_json, show_table
 from wildgecu_tui.cli.runs import read_run, run_argument
 from wildgecu_tui.store import inbox as stored
@@ -13,20 +13,23 @@ from wildgecu_tui.text import encodable, one_line, plural, visible
 
 
 @click.group(cls=Group, invoke_without_command=True)
+@limit_option
 @json_option
 @click.pass_context
-def inbox(context: click.Context, as_json: bool) -> None:
+def inbox(context: click.Context, as_json: bool, limit: int | None = None) -> None:
     """List the unread runs of all agents: first those that wait for an answer, then failures."""
     if context.invoked_subcommand is None:
-        context.invoke(ls, as_json=as_json)
+        context.invoke(ls, as_json=as_json, limit=limit)
 
 
 @inbox.command()
+@limit_option
 @json_option
 @pass_given
-def ls(given: Given, as_json: bool) -> None:
+def ls(given: Given, as_json: bool, limit: int | None = None) -> None:
     """The same as `inbox`. --agent narrows it to one agent."""
-    items = stored.unread(given.db, _chosen_agent(given))
+    agent, limit = _chosen_agent(given), limit or (-1 if as_json else LISTED)
+    items = stored.unread(given.db, agent, limit)
     if as_json:
         show_json([item.run.as_json() | {"count": item.count} for item in items])
         return
@@ -43,6 +46,10 @@ def ls(given: Given, as_json: bool) -> None:
     )
     empty = "Nothing is unread. `wildgecu cron runs --all` lists earlier runs."
     show_table(("id", "agent", "job", "started", "status", "output"), rows, empty=empty)
+    if len(items) == limit:
+        total = sum(count for name, count in stored.counts(given.db).items() if agent in (None, name))
+        if total > limit:
+            say(f"{total - limit:,} more are unread. --limit shows more, and `inbox clear` marks all read.")
     if items and (first := items[0].run).status == "waiting":
         say(f"`wildgecu inbox answer {first.id}` shows what it asks, and takes your answer.")
 

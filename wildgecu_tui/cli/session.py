@@ -4,7 +4,16 @@ from pathlib import Path
 
 import click
 
-from wildgecu_tui.cli.base import Given, Group, all_option, ignored_yes, json_option, pass_given
+from wildgecu_tui.cli.base import (
+    LISTED,
+    Given,
+    Group,
+    all_option,
+    ignored_yes,
+    json_option,
+    limit_option,
+    pass_given,
+)
 from wildgecu_tui.cli.output import local_time, say, show, show_json, show_table
 from wildgecu_tui.store import sessions
 from wildgecu_tui.text import encodable, iso
@@ -18,12 +27,14 @@ def session() -> None:
 @session.command()
 @all_option
 @click.option("--runs", is_flag=True, help="The sessions of jobs' runs too.")
+@limit_option
 @json_option
 @pass_given
-def ls(given: Given, everyone: bool, runs: bool, as_json: bool) -> None:
+def ls(given: Given, everyone: bool, runs: bool, as_json: bool, limit: int | None = None) -> None:
     """List sessions, the last used first."""
     agent = None if everyone else given.home.name
-    found = sessions.recent(given.db, agent, kinds=("chat", "code", "run") if runs else ("chat", "code"))
+    kinds: tuple[sessions.SessionKind, ...] = ("chat", "code", "run") if runs else ("chat", "code")
+    found = sessions.recent(given.db, agent, kinds=kinds, limit=limit or (-1 if as_json else LISTED))
     if as_json:
         keys = ("id", "agent", "kind", "title", "work_dir")
         times = ("created_at", "updated_at")
@@ -33,6 +44,8 @@ def ls(given: Given, everyone: bool, runs: bool, as_json: bool) -> None:
     show_table(
         ("id", "agent", "kind", "last used", "title"), rows, empty="No sessions yet. `wildgecu` starts one."
     )
+    if len(found) == (limit or LISTED):
+        say(f"These are the latest {len(found):,}. --limit shows more.")
 
 
 @session.command("search", context_settings={"ignore_unknown_options": True})

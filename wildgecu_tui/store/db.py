@@ -21,6 +21,10 @@ _GONE = (
     "state.db was moved, replaced or deleted while in use, so nothing more can be saved. "
     "Put it back, or run `wildgecu restart`."
 )
+_NAMELESS = (
+    "agent = iif(agent = :old, '(removed)', agent), job = iif(agent = :old, '', job),"
+    " payers = replace(payers, :payer, ' ')"
+)
 # Each file moves `user_version` on by one. A released file never changes: add the next one.
 _MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 
@@ -84,6 +88,19 @@ def deleting(db: Database, table: str, condition: str, *values: object) -> Itera
         yield
 
 
+def updating(
+    db: Database, table: str, changes: str, condition: str, values: dict[str, str]
+) -> Iterator[None]:
+    """Steps for `in_batches`, the newest rows first. Each takes a range of ids, so no row is read twice."""
+    update = (
+        f"UPDATE {table} NOT INDEXED SET {changes} WHERE ({condition}) AND rowid BETWEEN :first AND :last"
+    )
+    (newest,) = db.execute(f"SELECT coalesce(max(rowid), 0) FROM {table}").fetchone()
+    for last in range(newest, 0, -_BATCH_ROWS):
+        db.execute(update, {**values, "first": last - _BATCH_ROWS + 1, "last": last})
+        yield
+
+
 def check_in_place(db: Database) -> None:
     """A home that is moved whole takes its database along, and that loses nothing."""
     if isinstance(db, _OnDisk):
@@ -101,13 +118,12 @@ def forget_agent(db: Database, agent: str) -> None:
             yield from deleting(db, "sessions", "id = ?", session_id)
         for (run_id,) in db.execute("SELECT id FROM runs WHERE agent = ?", (agent,)).fetchall():
             yield from deleting(db, "runs", "id = ?", run_id)
+        names, paid = {"old": agent, "payer": f" {agent} "}, "agent = :old OR instr(payers, :payer)"
+        if db.execute(f"SELECT 1 FROM usage_days WHERE {paid}", names).fetchone():
+            yield from updating(db, "usage", _NAMELESS, paid, names)
 
     in_batches(db, bulk())
     with transaction(db):
-        db.execute("UPDATE usage SET agent = '(removed)', job = '' WHERE agent = ?", (agent,))
-        db.execute(
-            "UPDATE usage SET payers = replace(payers, ?1, ' ') WHERE instr(payers, ?1)", (f" {agent} ",)
-        )
         for table in tables_with(db, "agent"):
             db.execute(f"DELETE FROM {table} WHERE agent = ?", (agent,))
 

@@ -7,14 +7,12 @@ from msgspec import Struct
 
 from wildgecu_tui.store import runs
 from wildgecu_tui.store.db import Database
-from wildgecu_tui.store.runs import FAILED, Run
+from wildgecu_tui.store.runs import FAILED, OPEN, TASK, Run
 
 _FAILED = f"status IN {FAILED}"
-_JOB_FAILED = f"{_FAILED} AND source != 'task'"
-_ITEMS = (
-    f"SELECT max(id) AS latest, count(*) AS size, agent, {_FAILED} AS failed, status = 'waiting' AS waiting"
-    f" FROM runs WHERE unread GROUP BY agent, job, iif({_JOB_FAILED}, 0, id)"
-)
+# Each of these reads one small index, and never the runs themselves.
+_FAILURES = f"FROM runs INDEXED BY unread_failures WHERE unread AND {_FAILED}"
+_OTHERS = f"FROM runs INDEXED BY unread_others WHERE unread AND status NOT IN {FAILED}"
 
 
 class Item(Struct):
@@ -30,12 +28,24 @@ class Item(Struct):
 
 def unread(db: Database, agent: str | None = None, limit: int = -1) -> list[Item]:
     """Those that wait first, then failures and blocked runs, then the newest."""
-    rows = db.execute(
-        f"SELECT latest, size FROM ({_ITEMS}) WHERE agent = coalesce(?, agent)"
-        " ORDER BY waiting DESC, failed DESC, latest DESC LIMIT ?",
-        (agent, limit),
-    ).fetchall()
-    return [Item(run, size) for latest, size in rows for run in runs.select(db, "WHERE id = ?", latest)]
+    own = "agent = coalesce(:agent, agent)"
+    queries = (
+        f"SELECT id, 1 FROM runs INDEXED BY open_runs WHERE status IN {OPEN}"
+        f" AND status = 'waiting' AND {own}",
+        f"SELECT max(id), count(*) {_FAILURES} AND job != :task AND {own} GROUP BY agent, job"
+        f" UNION ALL SELECT id, 1 {_FAILURES} AND job = :task AND {own}",
+        f"SELECT id, 1 {_OTHERS} AND agent = :agent"
+        if agent
+        else f"SELECT id, 1 FROM runs INDEXED BY unread_runs WHERE unread AND status NOT IN {FAILED}",
+    )
+    sizes: dict[int, int] = {}
+    for query in queries:
+        values = {"agent": agent, "task": TASK, "limit": limit}
+        sizes |= dict(db.execute(f"{query} ORDER BY 1 DESC LIMIT :limit", values).fetchall())
+    listed = list(sizes)[: limit if limit >= 0 else None]
+    found = runs.select(db, "WHERE id IN (SELECT value FROM json_each(?))", str(listed))
+    by_id = {run.id: run for run in found}
+    return [Item(by_id[run_id], sizes[run_id]) for run_id in listed if run_id in by_id]
 
 
 def already_read(db: Database, limit: int = 50) -> list[Run]:
@@ -46,15 +56,19 @@ def already_read(db: Database, limit: int = 50) -> list[Run]:
 
 def counts(db: Database) -> dict[str, int]:
     """The number of unread items of each agent that has any."""
-    return dict(db.execute(f"SELECT agent, count(*) FROM ({_ITEMS}) GROUP BY agent").fetchall())
+    query = (
+        f"SELECT agent, sum(items) FROM (SELECT agent, count(*) AS items {_OTHERS} GROUP BY agent UNION ALL"
+        f" SELECT agent, iif(job = ?, count(*), 1) {_FAILURES} GROUP BY agent, job) GROUP BY agent"
+    )
+    return dict(db.execute(query, (TASK,)).fetchall())
 
 
 def mark_read(db: Database, run: Run) -> None:
     """Reading a failure also reads the job's earlier ones."""
     db.execute(
-        "UPDATE runs SET unread = 0 WHERE unread AND status != 'waiting' AND agent = ?1 AND job = ?2"
-        f" AND (id = ?3 OR (?4 AND id < ?3 AND {_JOB_FAILED}))",
-        (run.agent, run.job, run.id, run.failed),
+        "UPDATE runs SET unread = 0 WHERE status != 'waiting' AND id IN"
+        f" (SELECT ?3 UNION ALL SELECT id {_FAILURES} AND agent = ?1 AND job = ?2 AND id < ?3 AND ?4)",
+        (run.agent, run.job, run.id, run.failed and not run.is_task),
     )
     run.unread = run.status == "waiting"
 

@@ -4,6 +4,8 @@ Each change is noted in state.db too. Otherwise an engine that was down while a 
 resumed would see no difference, and catch up on the pause.
 """
 
+import time
+
 from msgspec import structs
 
 from wildgecu_tui.errors import UserError
@@ -82,6 +84,10 @@ def save(db: Database, job: Job, config: Config, settings: Settings, prompt: str
                 f"UPDATE OR REPLACE {table} SET job = ? WHERE agent = ? AND job = ?",
                 (settings.name, *job.key),
             )
+        db.execute(  # as far back as the job's cost is shown
+            "UPDATE usage SET job = ? WHERE instr(payers, ' ' || ? || ' ') = 1 AND job = ? AND at > ?",
+            (settings.name, *job.key, time.time() - 31 * 86400),
+        )
     for other in following:
         after = triggers.job_label((job.home.name, settings.name), other.home.name)
         _rewrite(db, other, config, structs.replace(other.settings, after=after), other.prompt)

@@ -6,7 +6,6 @@ after a kill can finish it.
 
 import os
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 
 from wildgecu_tui.errors import UserError
@@ -16,10 +15,9 @@ from wildgecu_tui.home.home import MAIN, Home
 from wildgecu_tui.home.jobs import read_jobs
 from wildgecu_tui.home.models import resolve
 from wildgecu_tui.home.references import Move, settings_files
-from wildgecu_tui.store.db import Database, forget_agent, in_batches, tables_with, transaction
+from wildgecu_tui.store.db import Database, forget_agent, in_batches, tables_with, transaction, updating
 from wildgecu_tui.store.runs import OPEN
 
-_BATCH_IDS = 500
 _OPEN_RUN = f"status IN {OPEN}"
 _RUN_NAMES = (
     "agent = iif(agent = :old, :new, agent),"
@@ -31,6 +29,7 @@ _IN_USE = {
     "runs": _OPEN_RUN,
     "sessions": f"kind != 'run' OR id IN (SELECT session_id FROM runs WHERE {_OPEN_RUN})",
     "usage": "0",
+    "usage_days": "0",
     "job_events": "run_id IS NULL OR delivery IS NOT NULL",
 }
 
@@ -79,26 +78,19 @@ def begin(db: Database, agent: Home, name: str) -> list[str]:
 
 def finish(db: Database, agent: Home, name: str) -> None:
     """The history follows, the newest first. It sleeps, so an event loop runs it in a thread."""
-    renamed = {
-        "usage": "UPDATE usage SET agent = iif(agent = :old, :new, agent),"
-        " payers = replace(payers, ' ' || :old || ' ', ' ' || :new || ' ')"
-        " WHERE instr(payers, ' ' || :old || ' ')",
-        "runs": f"UPDATE runs SET {_RUN_NAMES} WHERE (agent = :old OR instr(delegators, json_quote(:old)))",
-        "sessions": "UPDATE sessions NOT INDEXED SET agent = :new WHERE agent = :old",
-        "job_events": "UPDATE job_events NOT INDEXED SET agent = :new WHERE agent = :old",
-        "messages": "UPDATE messages SET rest = replace(rest, :was, :is) WHERE instr(rest, :was)",
+    payer, was = "' ' || :old || ' '", """'"agent":' || json_quote(:old)"""
+    changes = {
+        "usage": (
+            f"agent = iif(agent = :old, :new, agent), payers = replace(payers, {payer}, ' ' || :new || ' ')",
+            f"instr(payers, {payer})",
+        ),
+        "runs": (_RUN_NAMES, "agent = :old OR instr(delegators, json_quote(:old))"),
+        "sessions": ("agent = :new", "agent = :old"),
+        "job_events": ("agent = :new", "agent = :old"),
+        "messages": (f"rest = replace(rest, {was}, {was.replace(':old', ':new')})", f"instr(rest, {was})"),
     }
-    names = {"old": agent.name, "new": name, "was": f'"agent":"{agent.name}"', "is": f'"agent":"{name}"'}
-
-    def steps() -> Iterator[None]:
-        for table, update in renamed.items():
-            ranged = f"{update} AND rowid BETWEEN :first AND :last"
-            (newest,) = db.execute(f"SELECT coalesce(max(rowid), 0) FROM {table}").fetchone()
-            for last in range(newest, 0, -_BATCH_IDS):
-                db.execute(ranged, names | {"first": last - _BATCH_IDS + 1, "last": last})
-                yield
-
-    in_batches(db, steps())
+    for table, (change, condition) in changes.items():
+        in_batches(db, updating(db, table, change, condition, {"old": agent.name, "new": name}))
     agent.renaming_note.unlink(missing_ok=True)
 
 

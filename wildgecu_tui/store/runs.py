@@ -258,8 +258,9 @@ def unfinished(db: Database) -> list[Run]:
 def costs(db: Database) -> dict[tuple[str, str], Cost]:
     """By agent and job, with delegated work. A job that has not reached a model is absent."""
     rows = db.execute(
-        f"SELECT r.agent, r.job, {_COST}, count(DISTINCT r.id) FROM usage u JOIN runs r USING (session_id)"
-        " WHERE u.at >= ? AND u.job != '' AND u.session_id != '' GROUP BY r.agent, r.job",
+        "SELECT substr(payers, 2, instr(substr(payers, 2), ' ') - 1), job,"  # the first payer owns the job
+        " iif(sum(unpriced_calls), NULL, total(known_cost_usd)), sum(runs) FROM usage_days"
+        " WHERE at >= ? AND job != '' GROUP BY 1, 2 HAVING sum(runs)",
         (time.time() - 30 * 86400,),
     )
     return {(agent, job): Cost(total, count) for agent, job, total, count in rows}

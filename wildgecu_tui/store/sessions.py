@@ -71,7 +71,8 @@ def get(db: Database, session_id: str) -> Session:
     """The session with that id, or the only one whose id begins with it."""
     if session := find(db, session_id):
         return session
-    rows = db.execute("SELECT * FROM sessions WHERE instr(id, ?) = 1 LIMIT 2", (session_id,)).fetchall()
+    query = "SELECT * FROM sessions WHERE id BETWEEN ?1 AND ?1 || char(0x10ffff) LIMIT 2"
+    rows = db.execute(query, (session_id,)).fetchall()
     if len(rows) == 1 and len(session_id) >= 4:
         return _session(rows[0])
     raise UserError(f"There is no session '{session_id}'. `wildgecu session ls` shows them.")

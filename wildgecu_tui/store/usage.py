@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
-from wildgecu_tui.store.db import Database
+from wildgecu_tui.store.db import Database, transaction
 from wildgecu_tui.store.messages import Role
 from wildgecu_tui.text import dollars
 
@@ -83,10 +83,12 @@ def record(
     """Gives the row, with which a later total can replace this one."""
     who = (charge.payers[-1], f" {' '.join(charge.payers)} ", charge.job, charge.session_id, charge.turn)
     spent = (usage.input_tokens, usage.output_tokens, cached_tokens, usage.cost_usd)
-    cursor = db.execute(
-        "REPLACE INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (row, time.time(), *who, model, charge.role, charge.purpose, *spent),
-    )
+    with transaction(db):
+        db.execute("DELETE FROM usage WHERE id = ?", (row,))  # REPLACE would leave it in the day's total
+        cursor = db.execute(
+            "INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (row, time.time(), *who, model, charge.role, charge.purpose, *spent),
+        )
     return cursor.lastrowid or 0
 
 
@@ -101,14 +103,23 @@ def end_of_today() -> float:
     return (datetime.fromtimestamp(start_of("day")) + timedelta(days=1)).timestamp()
 
 
+def totals_from(db: Database, start: float) -> str:
+    """The table to add up from `start` on: that of whole days, unless some were counted in another zone."""
+    days = db.execute(
+        "SELECT DISTINCT at FROM usage_days WHERE at > ? AND at < ?", (start - 86400, end_of_today())
+    )
+    moments = map(datetime.fromtimestamp, (start, *(at for (at,) in days)))
+    return "usage_days" if all(moment.time() == datetime.min.time() for moment in moments) else "usage_calls"
+
+
 def spent_since(db: Database, start: float, agent: str | None = None) -> tuple[Usage, int]:
     """The total with the costs that are known, and the number of calls whose cost is not."""
     row = db.execute(
-        "SELECT total(input_tokens), total(output_tokens), total(cost_usd), count(*) - count(cost_usd)"
-        " FROM usage WHERE at >= ? AND at < ? AND instr(payers, ?)",
+        "SELECT total(input_tokens), total(output_tokens), total(known_cost_usd), total(unpriced_calls)"
+        f" FROM {totals_from(db, start)} WHERE at >= ? AND at < ? AND instr(payers, ?)",
         (start, end_of_today(), f" {agent} " if agent else " "),
     ).fetchone()
-    return Usage(int(row[0]), int(row[1]), row[2]), row[3]
+    return Usage(int(row[0]), int(row[1]), row[2]), int(row[3])
 
 
 def spent_under(db: Database, cap: Cap) -> float:

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable
 from datetime import date, datetime, timedelta
+from operator import add
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from wildgecu_tui.home.config import Config, describe_agent
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.store.db import Database
-from wildgecu_tui.store.usage import Limit, end_of_today, limits
+from wildgecu_tui.store.usage import Limit, end_of_today, limits, totals_from
 from wildgecu_tui.text import dollars
 
 
@@ -22,7 +23,7 @@ class Total(Struct):
     unpriced_calls: int = 0
 
     def __add__(self, other: "Total") -> "Total":
-        return Total(*(getattr(self, name) + getattr(other, name) for name in self.__struct_fields__))
+        return Total(*map(add, structs.astuple(self), structs.astuple(other)))
 
     @property
     def tokens(self) -> int:
@@ -77,20 +78,16 @@ class Report(Struct):
 def report(db: Database, days: int, agent: str | None = None) -> Report:
     """The last `days` local days, today among them."""
     covered = [date.today() - timedelta(days=ago) for ago in reversed(range(days))]
-    where = "FROM usage WHERE at >= ? AND at < ? AND agent = coalesce(?, agent)"
-    values = (datetime.combine(covered[0], datetime.min.time()).timestamp(), end_of_today(), agent)
+    start = datetime.combine(covered[0], datetime.min.time()).timestamp()
     rows = db.execute(
-        "SELECT date(at, 'unixepoch', 'localtime'), agent, job, model, role, count(*), sum(input_tokens),"
-        " sum(output_tokens), sum(cached_tokens), total(cost_usd), count(*) - count(cost_usd)"
-        f" {where} GROUP BY 1, 2, 3, 4, 5",
-        values,
+        "SELECT date(at, 'unixepoch', 'localtime'), agent, job, model, role,"
+        " sum(turns), sum(escalated_turns),"
+        f" {', '.join(f'sum({name})' for name in Total.__struct_fields__)} FROM {totals_from(db, start)}"
+        " WHERE at >= ? AND at < ? AND agent = coalesce(?, agent) GROUP BY 1, 2, 3, 4, 5",
+        (start, end_of_today(), agent),
     ).fetchall()
-    turns, escalated = db.execute(
-        "SELECT count(DISTINCT turn), count(DISTINCT iif(role = 'escalation', turn, NULL))"
-        f" {where} AND purpose = 'turn'",
-        values,
-    ).fetchone()
-    return Report(covered, [Row(r[0], r[1], r[2], r[3], r[4], Total(*r[5:])) for r in rows], turns, escalated)
+    turns, escalated = (sum(row[column] for row in rows) for column in (5, 6))
+    return Report(covered, [Row(r[0], r[1], r[2], r[3], r[4], Total(*r[7:])) for r in rows], turns, escalated)
 
 
 def all_limits(db: Database, home: Home, config: Config) -> list[Limit]:

@@ -1,6 +1,5 @@
 """Runs on a bad day: a full disk, a locked database, a messy reply, a folder that a sync tool has been in."""
 
-import json
 import os
 import sqlite3
 import threading
@@ -109,7 +108,7 @@ def test_a_result_is_clean_and_the_previous_report_is_the_successful_one(
     good, blocked, _ = finished(db, 3)
     assert (good.reason, blocked.status) == ("", "blocked") and "max_stepz" not in blocked.report
     assert (home.cron_results / good.result_file).read_text().endswith("---\nGood news.\n")
-    prompt = json.dumps(server.requests[-1].body)
+    prompt = server.requests[-1].text
     assert "Good" in prompt and "I was refused" not in prompt
 
 
