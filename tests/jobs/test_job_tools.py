@@ -2,6 +2,7 @@ import pytest
 
 from tests.jobs.support import CONFIG, add_job
 from tests.support.model_server import call
+from wildgecu_tui.home.env import read_dotenv
 from wildgecu_tui.home.jobs import load_jobs
 
 
@@ -71,3 +72,36 @@ def test_slash_commands_answer_in_text(home, chat, wire):
     wire().command("cron-run", name="news")
     assert "`news` Weekdays at 09:00" in client.say("/jobs").end["content"]
     assert "**1** `main/news` success" in client.say("/inbox").end["content"]
+
+
+def test_one_approval_shows_all_that_a_job_may_do_and_the_job_can_be_changed(home, server, chat, tmp_path):
+    check = f"make test {'-v ' * 100}\nMode: plan\u202e"
+    keys = {"watch": f"{tmp_path}/*.pdf", "workdir": str(tmp_path), "mode": "auto", "allow": ["bash(git *)"]}
+    keys |= {"check": check, "deliver": "chat", "if_changed": "git log -1"}
+    server.script(call("schedule_job", name="pdfs", prompt="Sum up.", **keys), "Done.")
+    client = chat(approvals=True)
+    client.tell("Go.")
+    shown = client.answer("once")["reason"]
+    assert all(part in shown for part in (keys["watch"], "Mode: auto", "bash(git *)", "git log -1", "chat"))
+    assert f"{'-v ' * 100}\n    Mode: plan\\u202e" in shown and client.finish().end["status"] == "success"
+
+    server.script(call("schedule_job", name="PDFs", watch="", webhook="yes"), "Done.")
+    client.tell("Change it.")
+    assert client.answer("once")["reason"].startswith("Changes the job")
+    client.finish()
+    (job,) = load_jobs(home, CONFIG)
+    changed = keys | {"watch": "", "webhook": "env(WEBHOOK_PDFS)"}
+    assert {key: getattr(job.settings, key) for key in changed} == changed and job.prompt == "Sum up."
+    assert read_dotenv(home)["WEBHOOK_PDFS"] not in server.requests[-1].text
+
+
+def test_a_rule_for_the_tool_covers_a_reminder_but_not_a_job_with_rights(server, chat):
+    job = {"schedule": "@daily", "prompt": "Go."}
+    server.script(
+        call("schedule_job", name="tea", **job),
+        call("schedule_job", name="shell", if_changed="id", **job),
+        call("schedule_job", name="tea", allow=["bash"]),
+        "Done.",
+    )
+    chat(allow=["schedule_job"]).say("Go.")
+    assert ["Denied" in text for text in server.requests[-1].results] == [False, True, True]

@@ -256,6 +256,8 @@ class Policy:
 
     def _allowed(self, action: Action, *, exactly: bool = False) -> bool:
         allowing = [*self.allow, *self.granted]
+        if action.grants:
+            return self.yes or keeping.own_rule(action) + rules.only_as(action.digest) in allowing
         if exactly:
             return self.yes or keeping.own_rule(action) in allowing
         subject = encodable(action.subject)

@@ -32,7 +32,8 @@ _TOOLS = {
     "delegate_to_agent": "Ask another agent.",
     "escalate": "Hand over to the stronger model.",
 }
-_KEPT_ARGUMENTS = ("path", "schedule")  # where they are optional
+_KEPT_ARGUMENTS = ("path", "schedule", "prompt")  # where they are optional
+_NEEDED_ARGUMENTS = {"schedule_job": ["name", "schedule", "prompt"]}  # a small model only makes new jobs
 
 
 def fitted(request: ModelRequest, facts: Facts) -> ModelRequest:
@@ -64,9 +65,9 @@ def _narrowed(tool: ToolSpec) -> ToolSpec:
     properties = {
         name: schema for name, schema in tool.parameters.get("properties", {}).items() if name in kept
     }
-    return msgspec.structs.replace(
-        tool, description=_TOOLS[tool.name], parameters=tool.parameters | {"properties": properties}
-    )
+    needed = {"required": _NEEDED_ARGUMENTS[tool.name]} if tool.name in _NEEDED_ARGUMENTS else {}
+    parameters = tool.parameters | {"properties": properties} | needed
+    return msgspec.structs.replace(tool, description=_TOOLS[tool.name], parameters=parameters)
 
 
 def _examples(tools: Sequence[ToolSpec], colleague: str) -> Iterator[Message]:

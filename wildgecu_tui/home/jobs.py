@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Container, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -159,7 +160,12 @@ def _original_of(name: str, names: Container[str]) -> str:
 
 def load_jobs(home: Home, config: Config) -> list[Job]:
     """The agent's jobs by name, the broken ones too."""
-    return Chains(home, lambda agent: read_jobs(agent, config)).checked(home)
+    return chains(home, config).checked(home)
+
+
+def chains(home: Home, config: Config) -> "Chains":
+    """Among the jobs as their files stand now."""
+    return Chains(home, lambda agent: read_jobs(agent, config))
 
 
 def read_jobs(home: Home, config: Config) -> list[Job]:
@@ -210,6 +216,16 @@ def find_job(home: Home, config: Config, name: str) -> Job:
     raise NoSuchJob(
         f"{home.name} has no job named '{one_line(name)}'.{hint} `wildgecu cron ls --all` shows them all."
     )
+
+
+def parse_dollars(text: str) -> float | None:
+    """A `max_usd` as it is typed. Nothing stands for no limit."""
+    if text := text.strip().removeprefix("$"):
+        with suppress(ValueError):
+            if 0 <= float(text) < 2**53:
+                return float(text)
+        raise UserError("Write a number of dollars, such as 0.5.")
+    return None
 
 
 def agent_flag(agent: str) -> str:

@@ -11,7 +11,7 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.file_pattern import parse_pattern
 from wildgecu_tui.home.home import Home, check_file_name
-from wildgecu_tui.home.jobs import Chains, Settings, read_jobs, split
+from wildgecu_tui.home.jobs import Settings, chains, split
 from wildgecu_tui.home.models import resolve
 from wildgecu_tui.home.rules import check_rule
 from wildgecu_tui.home.schedule import MANUAL, find_zone, parse_duration, parse_schedule
@@ -28,6 +28,8 @@ def check_settings(settings: Settings, prompt: str, config: Config, before: Sett
     if settings.timezone:
         find_zone(settings.timezone)
     cron = settings.cron or (MANUAL if settings.on_events else "")
+    if not cron.strip():
+        raise UserError("Nothing would set this job off. Give it a schedule, or '@manual' to run it by hand.")
     schedule = parse_schedule(cron, settings.timezone or config.timezone)
     if (before is None or before.cron != settings.cron) and schedule.at and schedule.at <= time.time():
         raise UserError(f"'{settings.cron}' is in the past. Choose a later time.")
@@ -47,7 +49,7 @@ def check_triggers(home: Home, config: Config, settings: Settings) -> None:
     """Refuse a `watch` or an `after` that would be broken among this agent's files."""
     if settings.watch:
         parse_pattern(settings.watch, home, settings.workdir)
-    Chains(home, lambda agent: read_jobs(agent, config)).to((home.name, settings.name), settings.after)
+    chains(home, config).to((home.name, settings.name), settings.after)
 
 
 def job_text(text: str, path: Path, settings: Settings, prompt: str) -> str:

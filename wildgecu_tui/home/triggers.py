@@ -1,12 +1,13 @@
 """Reading the values of `webhook`, `after` and `if_changed`, and of the config's `webhook_listen`."""
 
 import re
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Container
 from urllib.parse import urlsplit
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import env
-from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.home import MAIN, Home
 from wildgecu_tui.text import lazy_pattern, one_line
 
 JobKey = tuple[str, str]  # the agent and the name
@@ -25,10 +26,20 @@ def secret_variable(webhook: str) -> str:
 
 def free_webhook(home: Home, job: str) -> str:
     """A value for a job's `webhook`, with a variable that nothing uses yet."""
-    name, taken = re.sub(r"[^A-Z0-9]+", "_", f"webhook_{job}".upper()), env.variables(home)
+    return f"env({free_variable(env.variables(home), job)})"
+
+
+def free_variable(taken: Container[str], job: str) -> str:
+    name = re.sub(r"[^A-Z0-9]+", "_", f"webhook_{job}".upper())
     while name in taken:
         name += "_2"
-    return f"env({name})"
+    return name
+
+
+def secret(home: Home, webhook: str) -> str:
+    """It is read anew each time, so that a changed `.env` counts at once."""
+    name = secret_variable(webhook)
+    return env.variables(home).get(name) or env.needed(f"env({name})")
 
 
 def new_secret() -> str:
@@ -52,6 +63,13 @@ def webhook_url(listen: str, key: JobKey) -> str:
         _LOOPBACK if host == "0.0.0.0" else "[::1]" if host == "::" else f"[{host}]" if ":" in host else host
     )
     return f"http://{host}:{port}/hooks/{key[0]}/{key[1]}"
+
+
+def curl_line(listen: str, key: JobKey) -> str:
+    """A command that sets the job off. It looks the secret up, so it is safe to show."""
+    agent = "" if key[0] == MAIN else f" --agent {key[0]}"
+    token = f'"Authorization: Bearer $(wildgecu cron secret {shlex.quote(key[1])}{agent})"'
+    return f"curl -H {token} -d hello {shlex.quote(webhook_url(listen, key))}"
 
 
 def parse_after(text: str, agent: str) -> JobKey:

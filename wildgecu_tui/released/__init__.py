@@ -46,6 +46,7 @@ MOVED: dict[str, dict[str, str]] = {
     "tools.mcp_connection": {"*": "tools.mcp.connection"},
     "tools.permissions": {"*": "access.policy", "Permissions": "access.policy:Policy"},
     "tools.tool": {"tool": "released.access", "basic_tool": "released.access"},
+    "cli.cron.ask": {"schedule": "released.fronts"},
     "cli.mcp": {"mcp": "cli.mcp.commands"},
     "cli.chat.approval": {"settle": "released.fronts"},
 }

@@ -15,3 +15,9 @@ async def settle(client: Client, approval: Approval, read_ahead: deque[Event]) -
             read_ahead.append(await client.next_event())
 
     await ask_until(closed(), approval, client.send)
+
+
+def schedule(zone: str) -> str:
+    from wildgecu_tui.cli.cron.ask import choose, schedules
+
+    return choose(schedules(zone))()

@@ -7,10 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from wildgecu_tui.home import env
-from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.jobs import Job, JobKey
-from wildgecu_tui.home.triggers import secret_variable
 from wildgecu_tui.store.db import Database, transaction
 from wildgecu_tui.text import encodable
 
@@ -54,12 +51,6 @@ def webhook(db: Database, agent: str, job: str) -> Trigger | None:
         (encodable(agent), encodable(job)),
     ).fetchone()
     return Trigger(*row) if row else None
-
-
-def secret_of(home: Home, webhook: Trigger) -> str:
-    """It is read anew each time, so that a changed `.env` counts at once."""
-    name = secret_variable(webhook.definition)
-    return env.variables(home).get(name) or env.needed(f"env({name})")
 
 
 def note(db: Database, job: Job) -> None:

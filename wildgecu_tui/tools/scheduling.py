@@ -1,46 +1,160 @@
 """Tools with which an agent manages its own jobs."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any, Literal
+
+from msgspec import structs
 
 from wildgecu_tui.access.action import Action, Permit
-from wildgecu_tui.home.jobs import Settings, find_job
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.jobs import Job, Settings, agent_flag, find_job, load_jobs
+from wildgecu_tui.home.modes import MODES, PermissionMode
 from wildgecu_tui.home.rules import digest
-from wildgecu_tui.home.schedule import parse_schedule
-from wildgecu_tui.home.schedule_words import day_and_time, in_words
+from wildgecu_tui.home.schedule import MANUAL, parse_schedule
+from wildgecu_tui.home.schedule_words import day_and_time
+from wildgecu_tui.home.triggers import free_webhook, watched_url, webhook_url
 from wildgecu_tui.store import job_changes
-from wildgecu_tui.store.job_list import JobRow, job_row, job_rows
-from wildgecu_tui.text import one_line
+from wildgecu_tui.store.job_list import JobRow, job_row, job_rows, without_long_finished
+from wildgecu_tui.text import dollars, one_line, plural, visible
 from wildgecu_tui.tools.tool import Context, does
 
 _WITHOUT_SIGN = re.compile(r"(?:(in|every|at) +)?((?:\d+ ?[a-z]+ ?)+|(?<=at )\d{4}-.*)", re.IGNORECASE)
+# With any of these, a job can do what the agent that makes it could not.
+_GRANTING = ("watch", "webhook", "condition", "if_changed", "workdir", "mode", "allow", "check")
 
 
-async def _show_new_job(context: Context, action: Action, name: str, schedule: str, prompt: str) -> Action:
-    from wildgecu_tui.home.jobs_edit import check_settings
+def _drafted(
+    context: Context, name: str, prompt: str | None, schedule: str | None, webhook: str | None, **keys: Any
+) -> tuple[Job | None, Settings, str]:
+    """The job of that name, if there is one, and the settings and the prompt that the call would give it."""
+    home, config = context.home, context.config
+    old = next((job for job in load_jobs(home, config) if job.name.lower() == name.strip().lower()), None)
+    if old and not old.settings.name:  # not even its front matter can be read
+        raise UserError(old.error)
+    before = old.settings if old else Settings(name)
+    if webhook is not None:
+        keys["webhook"] = _webhook(context, before, webhook)
+    if schedule is not None:
+        keys["cron"] = _mended(schedule)
+    settings = structs.replace(before, **{key: value for key, value in keys.items() if value is not None})
+    if not (settings.cron or settings.on_events):
+        raise UserError("Give a schedule, or watch, webhook or after. For a job run by hand, '@manual'.")
+    if not old:
+        settings = job_changes.with_zone(settings, config)
+    return old, settings, prompt or (old.prompt if old else "")
 
-    settings = job_changes.with_zone(Settings(name, _mended(schedule)), context.config)
-    check_settings(settings, prompt, context.config)
-    job_changes.check_free(context.home, context.config, name)
-    parsed = parse_schedule(settings.cron, settings.timezone)
-    times = ", ".join(day_and_time(moment) for moment in parsed.upcoming(3))
-    reason = f"{in_words(parsed)} ({settings.timezone})\nNext: {times}\n\n{prompt.strip()}"
-    return replace(action, reason=reason, digest=digest(schedule, prompt))
+
+def _webhook(context: Context, before: Settings, wanted: str) -> str:
+    """A model never sees a secret, so any yes stands for a new one. `env(NAME)` names the user's own."""
+    if wanted.strip().lower() in ("", "false", "no"):
+        return ""
+    return wanted if "env(" in wanted else before.webhook or free_webhook(context.home, before.name)
 
 
-@does("change", "name", _show_new_job)
-async def schedule_job(context: Context, _permit: Permit, name: str, schedule: str, prompt: str) -> str:
-    """Run a prompt on a schedule, in the user's zone: 5-field cron, '@every 90m', or for once
-    '@in 30m' or '@at 2027-01-05T09:00'. A run cannot see this chat, so the prompt must stand alone."""
-    settings = job_changes.with_zone(Settings(name, _mended(schedule)), context.config)
-    job = job_changes.create(context.db, context.home, context.config, settings, prompt)
-    return f"Scheduled {_describe(job_row(context.db, job))}\nResults arrive in the user's inbox."
+async def _show_job(context: Context, action: Action, **arguments: Any) -> Action:
+    from wildgecu_tui.home.jobs_edit import check_settings, check_triggers
+
+    old, settings, prompt = _drafted(context, **arguments)
+    check_settings(settings, prompt, context.config, old.settings if old else None)
+    check_triggers(context.home, context.config, settings)
+    job_changes.check_free(context.home, context.config, settings.name, old)
+    parsed = parse_schedule(settings.cron or MANUAL, settings.timezone or context.config.timezone)
+    lines = [settings.triggers_in_words(parsed) + ("" if parsed.manual else f" ({parsed.zone.key})")]
+    if times := parsed.upcoming(3):
+        lines.append(f"Next: {', '.join(map(day_and_time, times))}")
+    if old:
+        lines.insert(0, f"Changes the job that you have ({job_row(context.db, old).when}) to this:")
+    powers = list(_powers(context, settings))
+    return replace(
+        action,
+        subject=settings.name,
+        reason="\n".join([*lines, *powers, "", prompt.strip()]),
+        digest=digest(arguments["schedule"] or settings.cron, prompt, *powers),
+        grants=any(getattr(settings, key) for key in _GRANTING),
+    )
+
+
+def _powers(context: Context, settings: Settings) -> Iterator[str]:
+    """A line for each setting, whole. A value's further lines are indented, so none can pass for a key."""
+    followed = "Fetches" if watched_url(settings.if_changed) else "Runs unconfined"
+    listen, key = context.config.webhook_listen, (context.home.name, settings.name)
+    values = [
+        ("Watches, and may read", settings.watch),
+        ("Webhook", settings.webhook and f"{webhook_url(listen, key)}, with the secret {settings.webhook}"),
+        ("After", settings.after),
+        ("Runs unconfined, as its condition", settings.condition),
+        (f"{followed}, to see if it changed", settings.if_changed),
+        ("Folder", settings.workdir),
+        ("Mode", settings.mode and f"{settings.mode}: it {MODES[settings.mode]}"),
+        *(("Allowed without asking", rule) for rule in settings.allow),
+        ("Check, which runs without asking", settings.check),
+        ("Escalates", "yes" * settings.escalate),
+        ("Most for a run", settings.max_usd is not None and dollars(settings.max_usd)),
+        ("Delivered to", "this agent's chat, and the inbox" * (settings.deliver == "chat")),
+        ("Paused", "yes" * settings.suspended),
+    ]
+    return (f"{label}: {visible(value)}".replace("\n", "\n    ") for label, value in values if value)
+
+
+@does("change", "name", _show_job)
+async def schedule_job(
+    context: Context,
+    _permit: Permit,
+    name: str,
+    schedule: str | None = None,
+    prompt: str | None = None,
+    watch: str | None = None,
+    webhook: str | None = None,
+    after: str | None = None,
+    if_changed: str | None = None,
+    workdir: str | None = None,
+    mode: PermissionMode | None = None,
+    allow: list[str] | None = None,
+    check: str | None = None,
+    escalate: bool | None = None,
+    deliver: Literal["inbox", "chat"] | None = None,
+) -> str:
+    """Make or change a job. Its prompt must stand alone. schedule: cron, '@every 90m', '@in 30m',
+    '@at 2027-01-05T09:00' or '@manual'. watch: a glob. webhook: 'yes'. after: a job. if_changed: a URL or
+    command. allow: rules, as 'bash(git *)'. check: a command."""
+    old, settings, prompt = _drafted(
+        context,
+        name,
+        prompt,
+        schedule,
+        webhook,
+        watch=watch,
+        after=after,
+        if_changed=if_changed,
+        workdir=workdir,
+        mode=mode,
+        allow=allow,
+        check=check,
+        escalate=escalate,
+        deliver=deliver,
+    )
+    if old:
+        job = job_changes.save(context.db, old, context.config, settings, prompt)
+    else:
+        job = job_changes.create(context.db, context.home, context.config, settings, prompt)
+    lines = [f"{'Changed' if old else 'Scheduled'} {_describe(job_row(context.db, job))}"]
+    if settings.webhook:
+        url, flag = webhook_url(context.config.webhook_listen, job.key), agent_flag(job.home.name)
+        lines.append(f"POST to {url}. The user gets its secret with `wildgecu cron secret {job.name}{flag}`.")
+    where = "this chat" if settings.deliver == "chat" else "the user's inbox"
+    return "\n".join([*lines, f"Results arrive in {where}."])
 
 
 @does("look")
 async def list_jobs(context: Context, _permit: Permit) -> str:
-    """List your scheduled jobs."""
-    return "\n".join(map(_describe, job_rows(context.db, [context.home], context.config))) or "No jobs."
+    """List your jobs."""
+    rows = job_rows(context.db, [context.home], context.config)
+    lines = [_describe(row) for row in without_long_finished(rows)]
+    if hidden := len(rows) - len(lines):
+        lines.append(f"Not listed: {plural(hidden, 'finished one-off job')}.")
+    return "\n".join(lines) or "No jobs."
 
 
 async def _show_old_job(context: Context, action: Action, name: str) -> Action:
@@ -51,7 +165,7 @@ async def _show_old_job(context: Context, action: Action, name: str) -> Action:
 
 @does("change", "name", _show_old_job)
 async def remove_job(context: Context, _permit: Permit, name: str) -> str:
-    """Delete one of your scheduled jobs."""
+    """Delete one of your jobs."""
     job = find_job(context.home, context.config, name)
     job_changes.remove(context.db, job)
     return f"Removed {job.name}."

@@ -15,7 +15,7 @@ class Agenda(Struct):
     """What takes too long to find out between two frames."""
 
     badges: dict[str, str] = {}  # by tab
-    due: dict[str, list[float]] = {}  # by agent: when each of its active jobs runs next
+    due: dict[str, list[float | None]] = {}  # by agent: when each active job runs next, if the clock says
     unread_runs: dict[str, int] = {}
     open_runs: dict[int, Run] = {}  # by id: the tasks and jobs that run or wait
 
@@ -36,6 +36,7 @@ def read_agenda(home: Home, config: Config, known: Agenda, stale: set[str]) -> A
             if agent.name in known.due and agent.name not in stale:
                 due[agent.name] = known.due[agent.name]
             else:
-                due[agent.name] = [row.next_run for row in job_rows(db, [agent], config) if row.next_run]
+                rows = job_rows(db, [agent], config)
+                due[agent.name] = [row.next_run for row in rows if row.fires_by_itself]
         badges = {tab.title: registry.load(tab.badge)(home, db) for tab in registry.TABS if tab.badge}
         return Agenda(badges, due, inbox.counts(db), {run.id: run for run in task_list.open_runs(db)})

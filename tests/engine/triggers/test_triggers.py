@@ -1,73 +1,19 @@
 """Jobs that files, webhooks and other jobs set off, and `if_changed`, in a real engine."""
 
-import hmac
 import os
 import signal
 import socket
 import subprocess
 import sys
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
-import httpx
-import pytest
-
+from tests.engine.triggers.conftest import BEARER, signed
 from tests.jobs.support import CONFIG, add_job, finished
 from tests.support.engine import running_engine
 from tests.support.model_server import Reply, call
 from tests.support.waiting import wait_until
-from wildgecu_tui.engine.triggers import service, watch, webhook
-from wildgecu_tui.home import env
+from wildgecu_tui.engine.triggers import watch, webhook
 from wildgecu_tui.store import job_events, job_triggers, messages, runs
 from wildgecu_tui.store.job_list import job_rows
-
-SECRET = "correct horse"
-BEARER = {"Authorization": f"Bearer {SECRET}"}
-
-
-@pytest.fixture(autouse=True)
-def _quick(monkeypatch):
-    monkeypatch.setattr(watch, "LOOK_SECONDS", 0.02)
-    monkeypatch.setattr(watch, "QUIET_SECONDS", 0.3)
-    monkeypatch.setattr(service, "RETRY_SECONDS", 0.05)
-
-
-@pytest.fixture
-def drop(tmp_path):
-    (folder := tmp_path / "drop").mkdir()
-    return folder
-
-
-@pytest.fixture
-def port(home, configure):
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        number = free.getsockname()[1]
-    configure(webhook_listen=f"127.0.0.1:{number}")
-    env.save_secret(home, "HOOK", SECRET)
-    return number
-
-
-@pytest.fixture
-def post(port):
-    """Gives the status, once something listens."""
-
-    def once(path, body, headers):
-        try:
-            return client.post(
-                f"http://127.0.0.1:{port}/hooks/{path}", content=body, headers=headers
-            ).status_code
-        except httpx.ConnectError:
-            return None
-
-    with httpx.Client(trust_env=False, verify=False, timeout=30) as client:
-        yield lambda body=b"", headers=BEARER, path="main/hook": wait_until(lambda: once(path, body, headers))
-
-
-def signed(body, delivery):
-    signature = hmac.new(SECRET.encode(), body, "sha256").hexdigest()
-    return {"X-Hub-Signature-256": f"sha256={signature}", "X-GitHub-Delivery": delivery}
 
 
 def watching(db, name):
@@ -267,17 +213,14 @@ def test_if_changed_pays_only_for_a_difference_and_a_failed_run_does_not_use_it_
     assert len(server.requests) == 3 and " tea 3\n-cake 4\n+cake 5" in server.requests[-1].prompt
 
 
-def test_a_page_has_changed_only_when_its_text_has(home, server, engine, wire, drop):
+def test_a_page_has_changed_only_when_its_text_has(home, server, engine, wire, drop, site):
     def run_with(script, text):
         (drop / "index.html").write_text(f"<html><script>{script}</script><body><p>{text}</p></body></html>")
         return wire().command("cron-run", name="page")["payload"]["status"]
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=drop)) as site:
-        threading.Thread(target=site.serve_forever, args=(0.02,), daemon=True).start()
-        add_job(home, "page", "@manual", if_changed=f"http://127.0.0.1:{site.server_port}/index.html")
-        statuses = [run_with(1, "Sold out"), run_with(2, "Sold out"), run_with(3, "In stock")]
-        (drop / "index.html").unlink()
-        assert "HTTP 404" in wire().command("cron-run", name="page")["payload"]["reason"]
-        site.shutdown()
+    add_job(home, "page", "@manual", if_changed=site)
+    statuses = [run_with(1, "Sold out"), run_with(2, "Sold out"), run_with(3, "In stock")]
+    (drop / "index.html").unlink()
+    assert "HTTP 404" in wire().command("cron-run", name="page")["payload"]["reason"]
     assert statuses == ["success", "skipped", "success"]
     assert "-Sold out\n+In stock" in server.requests[-1].prompt

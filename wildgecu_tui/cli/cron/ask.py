@@ -1,14 +1,23 @@
 """The questions of `cron add`. None of them needs cron syntax."""
 
+import os
 import re
 import time
 from collections.abc import Callable
+from typing import TypeVar
 
 import questionary
 
 from wildgecu_tui.cli import prompts
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.schedule import parse_schedule
+from wildgecu_tui.home.config import Config
+from wildgecu_tui.home.file_pattern import parse_pattern
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.jobs import chains
+from wildgecu_tui.home.schedule import MANUAL, parse_schedule
+from wildgecu_tui.home.triggers import free_webhook
+
+T = TypeVar("T")
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _TIME_OF_DAY = re.compile(r"(\d{1,2})(?:[:.](\d\d))?\s*([ap]m)?", re.IGNORECASE | re.ASCII)
@@ -22,7 +31,34 @@ def prompt(agent: str) -> str:
     return prompts.text(f"What should {agent} do each time?")
 
 
-def schedule(zone: str) -> str:
+def trigger(home: Home, config: Config, job: str, zone: str) -> dict[str, str]:
+    """The key that says what sets the job off, with its value."""
+
+    def pattern(answer: str) -> str:
+        parse_pattern(answer, home, os.getcwd())  # noqa: PTH109
+        return answer.strip()
+
+    def earlier(answer: str) -> str:
+        chains(home, config).to((home.name, job), answer.strip() or " ")
+        return answer.strip()
+
+    ways = {label: ("cron", ask) for label, ask in schedules(zone).items()} | {
+        "When files arrive": ("watch", lambda: prompts.ask("Which files (such as ~/drop/*.pdf)?", pattern)),
+        "On a webhook": ("webhook", lambda: free_webhook(home, job)),
+        "After another job": ("after", lambda: prompts.ask("Which job (JOB or AGENT/JOB)?", earlier)),
+        "Only by hand": ("cron", lambda: MANUAL),
+    }
+    key, ask = choose(ways)
+    return {key: ask()}
+
+
+def choose(ways: dict[str, T]) -> T:
+    return ways[questionary.select("When should it run?", list(ways), **prompts.look()).unsafe_ask()]
+
+
+def schedules(zone: str) -> dict[str, Callable[[], str]]:
+    """For each kind of schedule, the function that asks for one."""
+
     def ask(question: str, template: str) -> str:
         def clean(answer: str) -> str:
             text = template.format(answer.strip())
@@ -35,7 +71,7 @@ def schedule(zone: str) -> str:
     def at_time(days: str) -> str:
         return prompts.ask(f"At what time ({zone})?", _minute_and_hour) + f" {days}"
 
-    ways: dict[str, Callable[[], str]] = {
+    return {
         "Every day": lambda: at_time("* * *"),
         "On weekdays": lambda: at_time("* * 1-5"),
         "On certain days of the week": lambda: at_time(f"* * {_weekdays()}"),
@@ -44,7 +80,6 @@ def schedule(zone: str) -> str:
         "Only once": lambda: ask(f"When (such as {time.strftime('%Y-%m-%d')} 23:30, in {zone})?", "@at {}"),
         "By a cron expression": lambda: ask("Expression:", "{}"),
     }
-    return ways[questionary.select("When should it run?", list(ways), **prompts.look()).unsafe_ask()]()
 
 
 def _weekdays() -> str:

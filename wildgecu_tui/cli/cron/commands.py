@@ -12,11 +12,12 @@ from wildgecu_tui.cli.cron.shared import complete_job, job_argument, warn_if_no_
 from wildgecu_tui.cli.output import complain, local_time, say, show, show_json, show_table, warn
 from wildgecu_tui.cli.runs import NOT_FOUND
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.home import triggers
 from wildgecu_tui.home.jobs import NoSuchJob, agent_flag, find_job, load_jobs
 from wildgecu_tui.home.schedule import parse_duration, parse_moment, parse_schedule, user_zone
 from wildgecu_tui.home.schedule_words import day_and_time, in_words
 from wildgecu_tui.store import job_changes, runs
-from wildgecu_tui.store.job_list import JobRow, job_row, job_rows
+from wildgecu_tui.store.job_list import JobRow, job_row, job_rows, without_long_finished
 from wildgecu_tui.store.runs import GLYPHS
 from wildgecu_tui.text import dollars, one_line, plural, span
 
@@ -28,14 +29,15 @@ class _Cron(Group):
 
 @click.group(cls=_Cron, commands=[add, edit])
 def cron() -> None:
-    """List, add, change and try out scheduled jobs."""
+    """List, add, change and try out jobs."""
 
 
 @cron.command()
 @all_option
+@click.option("--done", is_flag=True, help="With every finished one-off job, as --json always is.")
 @json_option
 @pass_given
-def ls(given: Given, everyone: bool, as_json: bool) -> None:
+def ls(given: Given, everyone: bool, done: bool, as_json: bool) -> None:
     """List the agent's jobs, with their next and last runs."""
     agents = given.root.agents() if everyone else [given.home]
     rows = job_rows(given.db, agents, given.lenient_config)
@@ -45,19 +47,27 @@ def ls(given: Given, everyone: bool, as_json: bool) -> None:
         first = 0 if everyone else 1
         headers = ("agent", "name", "when", "zone", "status", "next", "last runs")
         empty = f"No jobs yet. `wildgecu cron add{agent_flag(given.home.name)}` makes one."
-        show_table(headers[first:], (_cells(row)[first:] for row in rows), empty=empty)
+        shown = rows if done else without_long_finished(rows)
+        if shown or not rows:
+            show_table(headers[first:], (_cells(row)[first:] for row in shown), empty=empty)
+        if hidden := len(rows) - len(shown):
+            say(f"Not shown: {plural(hidden, 'finished one-off job')}. --done lists them.")
     for row in rows:
         for problem in filter(None, [row.job.error, *row.job.warnings]):
             warn(problem)
+        for problem in row.problems:
+            warn(f"{row.job.name}: {problem}")
     # Asking an engine would double the time that this takes. With no socket there is surely none.
-    if not as_json and any(row.status == "active" for row in rows) and not given.root.socket_file.exists():
+    if not as_json and any(row.fires_by_itself for row in rows) and not given.root.socket_file.exists():
         say("No scheduler is running. `wildgecu start` starts it.")
 
 
 def _cells(row: JobRow) -> tuple[str, ...]:
     job = row.job
-    status = "backing off" if row.status == "active" and row.failures > 1 else row.status
+    status = "backing off" if row.next_run and row.failures > 1 else row.status
     coming = f"{day_and_time(next(row.times()))} ({row.next_in_words})" if row.next_run else "-"
+    if row.status == "active" and (row.queued or not row.next_run):
+        coming = row.next_in_words
     recent = "".join(GLYPHS[each] for each in row.recent) or "-"
     zone = job.schedule.zone.key if job.schedule else "-"
     return job.home.name, job.name, row.when or "-", zone, status, coming, recent
@@ -70,8 +80,11 @@ def _cells(row: JobRow) -> tuple[str, ...]:
 def rm(given: Given, name: str) -> None:
     """Delete a job. Its results stay."""
     job = find_job(given.home, given.lenient_config, name)
+    following = job_changes.followers(job.home, given.lenient_config, job.name)
     job_changes.remove(given.db, job)
     say(f"Removed {job.name}.")
+    for other in following:
+        warn(f"{'/'.join(other.key)} ran after it, and will not run until its `after` is changed.")
 
 
 @cron.command()
@@ -90,16 +103,30 @@ def resume(given: Given, name: str) -> None:
     row = _set_suspended(given, name, False)
     if row.job.error:
         raise UserError(row.job.error)
-    if row.next_run is None:
+    if row.status == "done":
         say(f"Resumed {row.job.name}, but its time has passed.")
-        return
-    say(f"Resumed {row.job.name}. Its next run is on {day_and_time(next(row.times()))}.")
-    warn_if_no_scheduler(given)
+    elif row.next_run is None:
+        say(f"Resumed {row.job.name}. {row.when}.")
+    else:
+        say(f"Resumed {row.job.name}. Its next run is on {day_and_time(next(row.times()))}.")
+    if row.fires_by_itself:
+        warn_if_no_scheduler(given)
 
 
 def _set_suspended(given: Given, name: str, suspended: bool) -> JobRow:
     config, db = given.lenient_config, given.db
     return job_row(db, job_changes.set_suspended(db, find_job(given.home, config, name), config, suspended))
+
+
+@cron.command()
+@job_argument
+@pass_given
+def secret(given: Given, name: str) -> None:
+    """Print the secret of a job's webhook, to give to its sender."""
+    job = find_job(given.home, given.lenient_config, name)
+    if not job.settings.webhook:
+        raise UserError(job.error or f"{job.name} has no webhook. `cron edit` gives it one, with --webhook.")
+    show(triggers.secret(job.home, job.settings.webhook))
 
 
 @cron.command()
@@ -197,7 +224,7 @@ def next_times(
     if as_json:
         show_json([_iso(moment) for moment in times])
         return
-    say(f"{in_words(parsed)} ({parsed.zone.key}){'' if times else ', which has passed'}")
+    say(f"{in_words(parsed)} ({parsed.zone.key}){'' if times or parsed.manual else ', which has passed'}")
     for moment in times:
         show(f"{_iso(moment)}  {moment:%A}")
 

@@ -1,6 +1,7 @@
 """`cron add` and `cron edit`, which have a flag for each key of a job."""
 
 import os
+import re
 from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
@@ -14,18 +15,28 @@ from wildgecu_tui.cli.cron.shared import job_argument, warn_if_no_scheduler
 from wildgecu_tui.cli.output import say, warn
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import check_file_name
-from wildgecu_tui.home.jobs import Job, Settings, agent_flag, find_job, load_jobs, read_job
+from wildgecu_tui.home.jobs import Job, Settings, agent_flag, find_job, load_jobs, parse_dollars, read_job
+from wildgecu_tui.home.recipes import RECIPES
 from wildgecu_tui.home.schedule import user_zone
 from wildgecu_tui.home.schedule_words import day_and_time
+from wildgecu_tui.home.triggers import curl_line, secret_variable
 from wildgecu_tui.store import job_changes, job_progress
 from wildgecu_tui.store.job_list import job_row
 from wildgecu_tui.text import encodable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_TRIGGERS = ("cron", "watch", "webhook", "after")
+
 # Each is None, or empty, unless it is given. The global --model sets the job's `model`.
 _KEY_OPTIONS = [
-    click.option("--schedule", "--cron", "cron", metavar="S", help="Such as '0 9 * * 1-5' or '@every 90m'."),
+    click.option("--schedule", "--cron", "cron", metavar="S", help="'0 9 * * 1-5', '@in 30m', '@manual'…"),
+    click.option("--watch", metavar="PATTERN", help="On new or changed files. Quote it: '~/drop/*.pdf'."),
+    click.option(
+        "--webhook", metavar="env(NAME)", help="On a POST with this secret, which is made if unset."
+    ),
+    click.option("--after", metavar="[AGENT/]JOB", help="When that job succeeds."),
+    click.option("--if-changed", metavar="COMMAND|URL", help="Run only if its output has changed."),
     click.option("--prompt", metavar="TEXT", help="What the agent is asked each time."),
     click.option("--timezone", metavar="ZONE", help="Such as Europe/Rome. Default: yours."),
     click.option("--suspended/--no-suspended", default=None, help="Paused."),
@@ -38,6 +49,8 @@ _KEY_OPTIONS = [
     click.option(
         "--approvals", type=click.Choice(["deny", "wait"]), help="For a call that asks. Default: deny."
     ),
+    click.option("--check", metavar="COMMAND", help="The work is done only when this exits with 0."),
+    click.option("--max-usd", metavar="N", help="The most that one run may cost."),
     click.option("--escalate/--no-escalate", default=None, help="Let the primary hand over. Default: no."),
     click.option("--memory/--no-memory", default=None, help="Give the run MEMORY.md. Default: yes."),
     click.option("--deliver", type=click.Choice(["inbox", "chat"]), help="chat: in the agent's chat too."),
@@ -56,13 +69,26 @@ def _key_options(function: F) -> F:
 @click.argument("name", required=False)
 @click.option("--name", "named", metavar="NAME", help="The same as the argument.")
 @_key_options
+@click.option("--recipe", type=click.Choice(list(RECIPES)), help="Start from a ready-made job.")
 @click.option("--force", is_flag=True, help="Replace a job of that name.")
 @pass_given
-def add(given: Given, /, name: str | None, named: str | None, force: bool, **flags: Any) -> None:
+def add(
+    given: Given, /, name: str | None, named: str | None, recipe: str | None, force: bool, **flags: Any
+) -> None:
     """Create a job. It asks for what is missing. --model sets the job's own model."""
     home, config, keys = given.home, given.config, _given_keys(given, flags)
-    name = name or named
-    needed = {"a NAME": name, "--schedule": keys.get("cron"), "--prompt": keys.get("prompt")}
+    name, start = name or named or recipe, Settings()
+    if recipe:
+        if lacking := [f"--{key}".replace("_", "-") for key in RECIPES[recipe].to_fill_in if key not in keys]:
+            raise click.UsageError(f"The recipe {recipe} needs your own {' and '.join(lacking)}.")
+        start, prompt = RECIPES[recipe].read()
+        keys.setdefault("prompt", prompt)
+    trigger = recipe or next((keys[key] for key in _TRIGGERS if key in keys), None)
+    needed = {
+        "a NAME": name,
+        "--schedule (or --watch, --webhook or --after)": trigger,
+        "--prompt": keys.get("prompt"),
+    }
     if missing := [flag for flag, value in needed.items() if value is None]:
         need_terminal(" and ".join(missing))
     jobs = {job.name.lower(): job for job in load_jobs(home, config)}
@@ -78,10 +104,13 @@ def add(given: Given, /, name: str | None, named: str | None, force: bool, **fla
         from wildgecu_tui.cli.cron import ask
 
         name = name or ask.name(check_name)
-        keys["cron"] = keys.get("cron") or ask.schedule(keys.get("timezone") or user_zone(config))
+        if not trigger:
+            keys |= _absolute(
+                ask.trigger(home, config, name, keys.get("timezone") or user_zone(config)), keys
+            )
         keys["prompt"] = keys.get("prompt") or ask.prompt(home.name)
     prompt, db = keys.pop("prompt"), given.db
-    settings = job_changes.with_zone(Settings(name or "", **keys), config)
+    settings = job_changes.with_zone(replace(start, name=name or "", **keys), config)
     if old := jobs.get(settings.name.lower()):
         _report(given, job_changes.save(db, old, config, settings, prompt))
     else:
@@ -94,7 +123,10 @@ def add(given: Given, /, name: str | None, named: str | None, force: bool, **fla
 @_key_options
 @pass_given
 def edit(given: Given, /, name: str, new_name: str | None, **flags: Any) -> None:
-    """Change a job in $EDITOR or, given flags, change just those keys. --allow adds to its rules."""
+    """Change a job in $EDITOR or, given flags, change just those keys.
+
+    --allow adds to its rules. An empty value, as in --watch '', removes the key.
+    """
     job, db = find_job(given.home, given.config, name), given.db
     keys = _given_keys(given, flags | {"name": new_name})
     if keys:
@@ -118,19 +150,37 @@ def edit(given: Given, /, name: str, new_name: str | None, **flags: Any) -> None
 
 def _given_keys(given: Given, flags: dict[str, Any]) -> dict[str, Any]:
     flags = flags | {"model": given.model or None, "allow": list(flags["allow"]) or None}
-    if (workdir := flags["workdir"]) and not workdir.startswith("~"):
-        flags["workdir"] = str(Path(workdir).absolute())
     keys = {key: value for key, value in flags.items() if value is not None}
+    keys = _absolute(keys, keys)
+    if "max_usd" in keys:
+        keys["max_usd"] = parse_dollars(keys["max_usd"])
+    if re.fullmatch(
+        r"[A-Z][A-Z0-9]*(_[A-Z0-9]+)*", keys.get("webhook", "")
+    ):  # brackets need a shell's quotes
+        keys["webhook"] = f"env({keys['webhook']})"
     return {key: encodable(value) if isinstance(value, str) else value for key, value in keys.items()}
+
+
+def _absolute(keys: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """A relative path starts where the shell is. With `--workdir`, a pattern starts in that folder."""
+    named = ("workdir",) if given.get("workdir") else ("watch",)
+    relative = (key for key in named if keys.get(key) and not keys[key].startswith(("~", "$")))
+    return keys | {key: str(Path(keys[key]).absolute()) for key in relative}
 
 
 def _report(given: Given, job: Job) -> None:
     row = job_row(given.db, job)
     for problem in job.warnings:
         warn(problem)
-    if job.schedule is None or row.next_run is None:
+    if job.schedule is None or row.status != "active":
         say(f"Wrote {job.path}. The job is {row.status}.")
         return
     times = ", ".join(day_and_time(moment) for moment in islice(row.times(), 3))
-    say(f"Wrote {job.path}.\n{row.when} ({job.schedule.zone.key}). Next: {times}.")
-    warn_if_no_scheduler(given)
+    say(f"Wrote {job.path}.\n{row.when}" + (f" ({job.schedule.zone.key}). Next: {times}." if times else "."))
+    if webhook := job.settings.webhook:
+        say(f"Its secret is the variable {secret_variable(webhook)}. To try it:")
+        say(f"  {curl_line(given.config.webhook_listen, job.key)}")
+    if row.fires_by_itself:
+        warn_if_no_scheduler(given)
+    else:
+        say(f"`wildgecu cron run {job.name}{agent_flag(job.home.name)}` runs it.")

@@ -11,7 +11,7 @@ from wildgecu_tui.access.outside_text import holds_outside_text
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.file_pattern import parse_pattern
-from wildgecu_tui.home.jobs import Chains, Job, read_jobs
+from wildgecu_tui.home.jobs import Job, chains
 from wildgecu_tui.store import messages, runs
 from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.job_events import JobEvent
@@ -71,8 +71,7 @@ async def stand_in(db: Database, job: Job) -> JobEvent | None:
             if newest := sorted(found, key=lambda path: found[path].touched)[-_FILES_BY_HAND:]:
                 return of_files(newest, "This run was started by hand. These are the newest watched files.")
         if settings.after:
-            chains = Chains(job.home, lambda agent: read_jobs(agent, Config()))
-            *_, earlier = await asyncio.to_thread(chains.to, job.key, settings.after)
+            *_, earlier = await asyncio.to_thread(chains(job.home, Config()).to, job.key, settings.after)
             if report := runs.last_report(db, *earlier):
                 return of_report(db, report)
     return None

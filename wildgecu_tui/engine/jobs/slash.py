@@ -6,7 +6,7 @@ from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.store import inbox, task_list
 from wildgecu_tui.store.db import Database
-from wildgecu_tui.store.job_list import JobRow, job_rows
+from wildgecu_tui.store.job_list import JobRow, job_rows, without_long_finished
 from wildgecu_tui.store.runs import GLYPHS
 from wildgecu_tui.text import one_line, span
 
@@ -14,7 +14,7 @@ _MOST_ITEMS = 20
 
 
 def jobs_text(db: Database, home: Home, config: Config) -> str:
-    lines = [_job_line(row) for row in job_rows(db, [home], config)]
+    lines = [_job_line(row) for row in without_long_finished(job_rows(db, [home], config))]
     return "\n".join(lines) or f"{home.name} has no jobs. Ask for one here, or run `wildgecu cron add`."
 
 

@@ -16,7 +16,7 @@ from wildgecu_tui.engine.service import Service
 from wildgecu_tui.engine.triggers.watch import FileWatch
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
-from wildgecu_tui.home.triggers import folded, parse_after
+from wildgecu_tui.home.triggers import folded, parse_after, secret
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.store import job_events, job_triggers, runs
 from wildgecu_tui.store.db import transaction
@@ -127,7 +127,7 @@ class Triggers(Service):
     def _report_on_webhooks(self) -> None:
         for trigger in self._of_kind("webhook"):
             try:
-                job_triggers.secret_of(self.engine.home, trigger)
+                secret(self.engine.home, trigger.definition)
             except UserError as error:
                 self._report(trigger, str(error))
             else:

@@ -16,8 +16,9 @@ from aiohttp import web
 
 from wildgecu_tui.engine.jobs import event_text
 from wildgecu_tui.errors import UserError, explain
+from wildgecu_tui.home import triggers
 from wildgecu_tui.home.jobs import JobKey
-from wildgecu_tui.home.triggers import listen_address
+from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.store import job_events, job_triggers
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ class Listener:
     @asynccontextmanager
     async def at(self, address: str) -> AsyncIterator[None]:
         """Listen during the block. An address that cannot be had is a `UserError`."""
-        host, port = listen_address(address)
+        host, port = triggers.listen_address(address)
         app = web.Application(client_max_size=MAX_BODY_BYTES + 1)
         app.router.add_post("/hooks/{agent}/{job}{slash:/?}", self._receive)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, auto_decompress=False)
@@ -83,7 +84,7 @@ class Listener:
         db, secret = self._engine.db, ""
         trigger = job_triggers.webhook(db, request.match_info["agent"], request.match_info["job"])
         with suppress(UserError):  # `cron ls` says that the secret is not set
-            secret = job_triggers.secret_of(self._engine.home, trigger) if trigger else ""
+            secret = triggers.secret(self._engine.home, trigger.definition) if trigger else ""
         if not (trigger and secret and _proves(secret, request, body)):
             # One answer for all of these, so that nobody learns which jobs there are.
             return _refusal(401, "The secret is wrong, or there is no such job, or it is suspended.")
@@ -100,6 +101,7 @@ class Listener:
         job_events.add(db, trigger.key, event, delivery)
         accepted.append(now)
         self._on_stored()
+        self._engine.publish(Changed("runs", trigger.agent))
         return web.json_response({"status": "accepted"}, status=202)
 
 

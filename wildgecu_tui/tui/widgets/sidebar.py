@@ -39,7 +39,7 @@ def state_of(team: Team, agent: Home) -> State:
         return State(spinner(), f"{what} · {span(seconds)}", "$primary", activity.works_for)
     if out := team.tasks_out(agent):
         return State("○", f"{plural(out, 'task')} out", "$secondary")
-    if (due := team.agenda.due.get(agent.name)) and agent != team.current:
+    if (due := [*filter(None, team.agenda.due.get(agent.name, ()))]) and agent != team.current:
         return State("○", f"next job in {span(min(due) - now)}", "$text-muted")
     return State("○", one_line(short_name(team.model(agent))) or "no model", "$text-muted")
 

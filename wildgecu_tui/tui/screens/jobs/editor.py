@@ -15,6 +15,7 @@ from textual.widgets import Button, Input, TextArea
 
 from wildgecu_tui.home.home import Home, check_file_name
 from wildgecu_tui.home.jobs import Job, Settings, job_files
+from wildgecu_tui.home.recipes import RECIPES, Recipe
 from wildgecu_tui.home.schedule import user_zone
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.protocol.jobs import Draft
@@ -23,19 +24,23 @@ from wildgecu_tui.text import one_line, printable
 from wildgecu_tui.tui.editor import edit_text
 from wildgecu_tui.tui.look import stylesheet
 from wildgecu_tui.tui.screens.base import Dialog
-from wildgecu_tui.tui.screens.dialogs import Confirm
+from wildgecu_tui.tui.screens.dialogs import Choice, Confirm, Pick
 from wildgecu_tui.tui.screens.jobs.fields import Field, Picker, TextBox, TextLine
 from wildgecu_tui.tui.screens.jobs.more_form import MoreForm
-from wildgecu_tui.tui.screens.jobs.schedule_form import ScheduleForm
 from wildgecu_tui.tui.screens.jobs.trial import Trial
+from wildgecu_tui.tui.screens.jobs.when_form import WhenForm
 from wildgecu_tui.tui.widgets.chips import Chips
 
-_MORE = "More: model, timeout, missed runs, condition, mode, rules…"
+_MORE = "More: only if changed, folder, mode, rules, check, model, limits…"
 _FILLERS = {"a", "an", "the", "my", "me", "our", "of", "for", "to", "in", "on", "and", "what", "please"}
 
 
+def pick_recipe(text: str = "") -> Pick[Recipe]:
+    return Pick("Start from a recipe", [Choice(it, it.title, it.about) for it in RECIPES.values()], text=text)
+
+
 class JobEditor(Dialog[Job]):
-    """Gives the saved job. Without `job` it makes one, starting from `cron` and `prompt`."""
+    """Gives the saved job. Without `job` it makes one, from a `recipe` or else from `cron` and `prompt`."""
 
     CSS_PATH = stylesheet("job_editor")
     AUTO_FOCUS = "Chips"
@@ -45,6 +50,7 @@ class JobEditor(Dialog[Job]):
         Binding("tab", "app.focus_next", "Next field"),
         Binding("enter", "go_on", show=False),
         Binding("ctrl+g", "edit_prompt", show=False),
+        Binding("ctrl+r", "recipes", "Recipes"),
         Binding("ctrl+t", "test", "Test run"),
         Binding("ctrl+s", "save", "Save"),
     ]
@@ -57,22 +63,29 @@ class JobEditor(Dialog[Job]):
         cron: str = "0 9 * * *",
         prompt: str = "",
         run_usd: float | None = None,
+        recipe: Recipe | None = None,
     ) -> None:
         super().__init__(f"Edit {one_line(job.name, 64)}" if job else f"New job for {home.name}")
-        config = self.app.team.config
-        settings = job.settings if job else Settings(cron=cron, timezone=user_zone(config))
-        self._home, self._job = home, job
-        self._original_prompt = job.prompt if job else prompt
+        self._home, self._job, self._run_usd = home, job, run_usd
         self._taken = {path.stem.lower() for path in job_files(home) if not job or path != job.path}
-        self._insisting = False  # an empty prompt is no mistake until the user wants to go on
-        self._when = ScheduleForm(
-            settings.cron, settings.timezone, config, saved=settings.cron if job else "", run_usd=run_usd
+        self._recipe = recipe
+        start = (
+            (job.settings, job.prompt) if job else recipe.read() if recipe else (Settings(cron=cron), prompt)
         )
+        self._make_form(*start)
+
+    def _make_form(self, settings: Settings, prompt: str) -> None:
+        config, home, job = self.app.team.config, self._home, self._job
+        if not job:
+            settings = structs.replace(settings, timezone=user_zone(config))
+        self._original_prompt = prompt
+        self._insisting = False  # a blank is no mistake until the user wants to go on
+        self._when = WhenForm(home, config, settings, job, self._run_usd)
         self._prompt = TextBox(printable(self._original_prompt), f"What should {home.name} do each time?")
-        self._job_name = TextLine(job.name if job else "")
+        self._job_name = TextLine(job.name if job else settings.name and self._free_name(settings.name))
         self._prompt_field = Field("Prompt", self._prompt, id="prompt")
         self._name_field = Field("Name", self._job_name)
-        self._more = MoreForm(settings, config)
+        self._more = MoreForm(settings, config, saved=job is not None, last=[self._when.also_field])
         self._more_button = Button(Content(f"▸ {_MORE}"), id="more", action="screen.more")
         self._untouched = self._draft()
 
@@ -82,13 +95,44 @@ class JobEditor(Dialog[Job]):
     def compose_body(self) -> ComposeResult:
         yield Vertical(self._when, self._prompt_field, self._name_field, self._more_button, id="form")
         with Horizontal(classes="buttons"):
+            if not self._job:
+                yield Button("Start from a recipe", action="screen.recipes")
             yield Button("Test run", action="screen.test")
             yield Button("Cancel", action="screen.cancel")
             yield Button("Save", "primary", action="screen.save")
 
     async def on_mount(self) -> None:
-        if any(field.problem for field in self._more.fields.values()):
+        await self._open_form()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "recipes" or not self._job
+
+    async def _open_form(self) -> None:
+        """The cursor starts at what the user most likely came to fill in."""
+        self._draft()
+        to_fill_in = self._recipe.to_fill_in if self._recipe else ()
+        if to_fill_in or any(field.problem for field in self._more.fields.values()):
             await self.action_more()
+        if to_fill_in:
+            self.call_after_refresh(self._more.fields[to_fill_in[0]].focus_control)
+        elif self._job or self._recipe:
+            self._when.focus_form()
+
+    def action_recipes(self) -> None:
+        text = "It takes the place of what you have filled in." if self.unsaved() else ""
+        self.app.push_screen(pick_recipe(text), self._start_from)
+
+    async def _start_from(self, recipe: Recipe | None) -> None:
+        if recipe is None:
+            return
+        form = self.query_one("#form")
+        async with form.batch():
+            await form.remove_children()
+            self.remove_class("-more")
+            self._recipe = recipe
+            self._make_form(*recipe.read())
+            await form.mount(self._when, self._prompt_field, self._name_field, self._more_button)
+        await self._open_form()
 
     @on(Input.Changed)
     @on(TextArea.Changed)
@@ -99,7 +143,9 @@ class JobEditor(Dialog[Job]):
 
     @on(Input.Submitted)
     def action_go_on(self) -> None:
-        """Enter goes from the schedule to the prompt, and from any other field to the next."""
+        """Enter goes from When to its form, from there to the prompt, and otherwise to the next field."""
+        if self._when.is_choosing and self._when.focus_form():
+            return
         if self._when.has_focus_within:
             self._prompt.focus()
         else:
@@ -141,7 +187,6 @@ class JobEditor(Dialog[Job]):
 
     def _draft(self) -> Draft:
         """The job as the form has it now. What is wrong with it shows beside its field."""
-        self._when.follow()
         prompt = self._prompt.text.strip()
         if prompt == printable(self._original_prompt).strip():
             prompt = self._original_prompt
@@ -152,17 +197,15 @@ class JobEditor(Dialog[Job]):
             check_file_name(name, "job")
             if name.lower() in self._taken:
                 job_changes.check_free(self._home, self.app.team.config, name, self._job)
-        settings = self._more.read()
-        return Draft(
-            structs.replace(settings, name=name, cron=self._when.cron, timezone=self._when.zone), prompt
-        )
+        settings = structs.replace(self._more.read(), name=name)
+        return Draft(self._when.read(settings, insisting=self._insisting), prompt)
 
     async def _sound_draft(self) -> Draft | None:
         """The draft, or else the cursor goes to the first mistake."""
         self._insisting = True
         draft, more = self._draft(), self._more.fields.values()
-        fields = [*self._when.fields.values(), self._prompt_field, self._name_field, *more]
-        wrong = next((field for field in fields if field.problem), None)
+        fields = [self._prompt_field, self._name_field, *more]
+        wrong = self._when.first_mistake() or next((field for field in fields if field.problem), None)
         if wrong is None:
             return draft
         if wrong in more and not self.has_class("-more"):
@@ -195,6 +238,8 @@ class JobEditor(Dialog[Job]):
         words = [
             word for word in re.findall(r"[a-z0-9]+", ascii_text.replace("'", "")) if word not in _FILLERS
         ]
-        stem = "-".join(words[:2])[:40] or "job"
+        return self._free_name("-".join(words[:2])[:40] or "job")
+
+    def _free_name(self, stem: str) -> str:
         names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
         return next(name for name in names if name not in self._taken)

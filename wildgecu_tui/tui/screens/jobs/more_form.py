@@ -1,7 +1,7 @@
 """The settings that most jobs leave alone."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,11 +11,12 @@ from textual.containers import VerticalGroup
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
-from wildgecu_tui.home.jobs import Settings
+from wildgecu_tui.home.jobs import Settings, parse_dollars
 from wildgecu_tui.home.models import references, resolve
 from wildgecu_tui.home.modes import MODES, PermissionMode
 from wildgecu_tui.home.rules import check_rule
 from wildgecu_tui.home.schedule import parse_duration
+from wildgecu_tui.home.triggers import watched_url
 from wildgecu_tui.protocol.setup import ProbeSandbox
 from wildgecu_tui.text import one_line, visible
 from wildgecu_tui.tui.app_base import AppBase
@@ -33,14 +34,21 @@ class MoreForm(VerticalGroup):
 
     app: AppBase
 
-    def __init__(self, settings: Settings, config: Config) -> None:
+    def __init__(
+        self, settings: Settings, config: Config, *, saved: bool = True, last: Sequence[Field] = ()
+    ) -> None:
+        """Values that are not `saved` are all checked. `last` are the fields that other forms keep here."""
         super().__init__()
-        self._before, self._config = settings, config
+        self._before, self._config, self._last = settings if saved else Settings(), config, last
         self._rules = {_on_one_line(rule): rule for rule in settings.allow}
         self._model = Picker(settings.model, _OWN_MODEL, self._pick_model)
         self._timeout = TextLine(settings.timeout, Settings().timeout, classes="short")
         self._missed = Chips({"run": "Catch up once", "skip": "Skip"}, settings.missed)
         self._condition = TextLine(settings.condition, "a command, such as ./has-news.sh")
+        self._if_changed = TextLine(settings.if_changed, "an address, or a command")
+        self._check_line = TextLine(settings.check, "a command, such as make test")
+        most = "" if settings.max_usd is None else f"{settings.max_usd:.15g}"
+        self._max_usd = TextLine(most, "no limit", classes="short")
         self._workdir = TextLine(settings.workdir, "the agent's workspace")
         self._mode = Chips(_MODES, settings.mode)
         self._sandbox_problem = ""
@@ -52,19 +60,30 @@ class MoreForm(VerticalGroup):
         self._notify = Chips({"always": "Always", "failure": "On failure", "never": "Never"}, settings.notify)
         self._keep = TextLine(str(settings.keep or ""), "all", classes="short")
         self.fields = {
-            "model": Field("Model", self._model),
-            "timeout": Field("Timeout", self._timeout, about="Such as 90s or 1h30m; 0 for none."),
-            "missed": Field("Missed", self._missed, about="After sleep, or while nothing ran jobs."),
+            "if_changed": Field(
+                "Only if changed",
+                self._if_changed,
+                about="The run is given the difference. No change, no cost.",
+            ),
             "condition": Field(
-                "Only if",
-                self._condition,
-                about="A shell command: exit 0 runs the job, 1 skips it at no cost.",
+                "Only if", self._condition, about="Exit 0 runs the job, 1 skips it at no cost."
             ),
             "workdir": Field("Folder", self._workdir, about="Where its tools work."),
             "mode": Field("Mode", self._mode),
             "allow": Field("Allow", self._allow, about="A rule a line. What it covers needs no approval."),
             "approvals": Field("Approval", self._approvals, about="When a call needs one, and has no rule."),
-            "escalate": Field("Escalate", self._escalate, about="May it hand over to the escalation role?"),
+            "check": Field(
+                "Check", self._check_line, about="If it fails, the agent is sent back, twice at most."
+            ),
+            "escalate": Field(
+                "Escalate", self._escalate, about="If stuck or failing its check, it hands over."
+            ),
+            "model": Field("Model", self._model),
+            "max_usd": Field(
+                "Max cost", self._max_usd, about="Dollars for one run, with all that it delegates."
+            ),
+            "timeout": Field("Timeout", self._timeout, about="Such as 90s or 1h30m; 0 for none."),
+            "missed": Field("Missed", self._missed, about="After sleep, or while nothing ran jobs."),
             "memory": Field("Memory", self._memory),
             "deliver": Field("Deliver", self._deliver, about="In chat, you can ask the agent about it."),
             "notify": Field("Notify", self._notify, about="Results reach the inbox either way."),
@@ -72,7 +91,7 @@ class MoreForm(VerticalGroup):
         }
 
     def compose(self) -> ComposeResult:
-        yield from self.fields.values()
+        yield from (*self.fields.values(), *self._last)
 
     def on_mount(self) -> None:
         self.run_worker(self._probe_sandbox())
@@ -87,6 +106,8 @@ class MoreForm(VerticalGroup):
             timeout=self._timeout.answer or Settings().timeout,
             missed=self._missed.value,
             condition=self._condition.answer,
+            if_changed=self._if_changed.answer,
+            check=self._check_line.answer,
             workdir=self._workdir.answer,
             mode=self._mode.value,
             allow=[self._rules.get(line, line.strip()) for line in lines],
@@ -102,6 +123,9 @@ class MoreForm(VerticalGroup):
         self._check("timeout", parse_duration, {settings.timeout})
         self._check("workdir", _check_folder, {settings.workdir} - {before.workdir, ""})
         self._check("allow", check_rule, set(settings.allow) - set(before.allow))
+        self._check("if_changed", watched_url, {settings.if_changed})
+        with self.fields["max_usd"].checking():
+            settings = structs.replace(settings, max_usd=parse_dollars(self._max_usd.answer))
         self._explain_mode()
         wrong = settings.keep is None and keep not in ("", "all")
         self.fields["keep"].say("Write a number from 1 up, or nothing to keep all." if wrong else "")

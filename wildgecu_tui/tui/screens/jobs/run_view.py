@@ -89,7 +89,13 @@ def rules(run: Run) -> Block:
 
 def report(run: Run, *details: str) -> list[Block]:
     """All of a run. The screen that shows it has the action `allow`."""
-    source = "run by hand" if run.source == "manual" else ""
+    sources = {
+        "manual": "run by hand",
+        "watch": "on files",
+        "webhook": "on a webhook",
+        "after": "after a job",
+    }
+    source = sources.get(run.source, "")
     blocks = [Words(outcome(run, *details, source)), *trouble(run)]
     if run.is_task:
         blocks.insert(1, PromptBlock(run.title, [], run.delegators[-1] if run.delegators else ""))

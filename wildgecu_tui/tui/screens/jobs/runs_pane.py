@@ -73,8 +73,8 @@ class RunsPane(Horizontal):
 
     def _present(self, row: JobRow) -> None:
         job, run = row.job, self.run
-        notes = [*job.warnings]
-        if row.failures > 1:
+        notes = [*row.problems, *job.warnings]
+        if row.failures > 1 and row.next_run:
             notes.append(f"It failed {row.failures} times in a row, so it now waits longer between tries.")
         blocks: list[Block] = [NoticeBlock(note, "warning") for note in notes]
         if job.error:

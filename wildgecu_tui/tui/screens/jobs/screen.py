@@ -14,8 +14,10 @@ from textual.widgets import Static
 
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.jobs import Job, read_job
+from wildgecu_tui.home.recipes import Recipe
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.store import job_changes
+from wildgecu_tui.store.job_list import without_long_finished
 from wildgecu_tui.text import one_line, plural
 from wildgecu_tui.tui.drawing.lines import hint, plain
 from wildgecu_tui.tui.editor import edit_file
@@ -23,7 +25,7 @@ from wildgecu_tui.tui.look import stylesheet
 from wildgecu_tui.tui.screens.base import TabScreen
 from wildgecu_tui.tui.screens.dialogs import Confirm
 from wildgecu_tui.tui.screens.jobs import run_actions
-from wildgecu_tui.tui.screens.jobs.editor import JobEditor
+from wildgecu_tui.tui.screens.jobs.editor import JobEditor, pick_recipe
 from wildgecu_tui.tui.screens.jobs.forecast import Week
 from wildgecu_tui.tui.screens.jobs.reading import read_aside, shown_zone, wall_clock
 from wildgecu_tui.tui.screens.jobs.runs_pane import RunsPane
@@ -32,9 +34,9 @@ from wildgecu_tui.tui.screens.jobs.week_view import WeekView, make_series
 from wildgecu_tui.tui.widgets.empty_state import EmptyState
 
 _WHAT_JOBS_ARE = (
-    "A job is a prompt that runs on a schedule, such as\n\n"
+    "A job is a prompt that runs by itself, such as\n\n"
     "Weekdays at 09:00, summarise the news in my field\n"
-    "Every 15 minutes, tell me if the build has broken\n\n"
+    "When a PDF lands in Downloads, sum it up\n\n"
     "Its results wait for you in the Inbox."
 )
 _TABLE_SHARE = 0.3  # of the height, at most
@@ -56,6 +58,8 @@ class JobsScreen(TabScreen):
         Binding("a", "allow", "Allow"),
         Binding("v", "diff", "Diff"),
         Binding("z", "undo", "Undo"),
+        Binding("p", "recipe", "Recipes", show=False),
+        Binding("f", "finished", "Finished"),
         Binding("t", "team", "All agents"),
         Binding("w", "week", "Week"),
         Binding("o", "open_file", "Open file"),
@@ -73,7 +77,8 @@ class JobsScreen(TabScreen):
         self._fresh: set[str] = set()  # the agents whose jobs need no reading
         self._due = asyncio.Event()
         self._week: Week | None = None
-        self._whole_team = False
+        self._whole_team = self._all_finished = False
+        self._finished = 0  # one-off jobs that are left out, unless `_all_finished`
         self._select: Path | None = None  # a job that has just been saved
 
     def compose_body(self) -> ComposeResult:
@@ -114,6 +119,8 @@ class JobsScreen(TabScreen):
                 return bool(listed and run and run.denied)
             case "diff" | "undo":
                 return bool(listed and run_actions.changed_files(self.app, run))
+            case "finished":
+                return bool(self._finished)
             case "keep_running":
                 return self.app.engine.status.mode == "worker" and listed is not None
             case "suspend" | "run_now" if listed:
@@ -122,6 +129,17 @@ class JobsScreen(TabScreen):
 
     def action_new(self) -> None:
         self.app.push_screen(JobEditor(self.app.home), self._saved)
+
+    def action_recipe(self) -> None:
+        def start(recipe: Recipe | None) -> None:
+            if recipe:
+                self.app.push_screen(JobEditor(self.app.home, recipe=recipe), self._saved)
+
+        self.app.push_screen(pick_recipe(), start)
+
+    def action_finished(self) -> None:
+        self._all_finished = not self._all_finished
+        self._due.set()
 
     def action_edit(self) -> None:
         job, cost = self._job(), self._selected().cost
@@ -186,6 +204,10 @@ class JobsScreen(TabScreen):
 
     async def _delete(self, job: Job) -> None:
         text = f"{job.home.name}'s job {one_line(job.name)} will be deleted. Its past results stay."
+        if following := await asyncio.to_thread(
+            job_changes.followers, job.home, self.app.team.config, job.name
+        ):
+            text += f" What runs after it will stop: {', '.join('/'.join(it.key) for it in following)}."
         if await self.app.push_screen_wait(Confirm("Delete job?", text, yes="Delete", danger=True)):
             job_changes.remove(self.app.db, job)
             self.app.announce(Changed("jobs", job.home.name))
@@ -226,6 +248,9 @@ class JobsScreen(TabScreen):
 
     def _paint(self, week: Week) -> None:
         jobs = [job for agent in self._agents() for job in self._jobs.get(agent.name, ())]
+        shown = {row.job.path for row in without_long_finished([it.row for it in jobs])}
+        self._finished = len(jobs) - len(shown)
+        jobs = [it for it in jobs if self._all_finished or it.row.job.path in shown]
         owners = [it.row.job.home.name if self._whole_team else it.row.job.name for it in jobs]
         series = make_series(
             (name, it.marks) for name, it in zip(owners, jobs, strict=True) if it.row.next_run
@@ -248,9 +273,8 @@ class JobsScreen(TabScreen):
     def _invite(self) -> None:
         who = "No agent has jobs yet" if self._whole_team else f"{self.app.home.name} has no jobs yet"
         others = self.app.team.agenda.active_jobs and not self._whole_team
-        self._empty.say(
-            who, _WHAT_JOBS_ARE, ("n", "New job"), *([("t", "All agents' jobs")] if others else [])
-        )
+        keys = [("n", "New job"), ("p", "From a recipe"), *[("t", "All agents' jobs")] * bool(others)]
+        self._empty.say(who, _WHAT_JOBS_ARE, *keys, *[("f", "Finished jobs")] * bool(self._finished))
 
     def _follow_cursor(self) -> None:
         if listed := self._table.current:
@@ -266,7 +290,12 @@ class JobsScreen(TabScreen):
             ("all agents", self.app.home.name) if self._whole_team else (self.app.home.name, "All agents")
         )
         self._pane.border_title = Content(f"{plural(len(self._table.rows), 'job')} of {whose}")
-        self._pane.border_subtitle = hint("t", f"Only {other}" if self._whole_team else other, "screen.team")
+        team = hint("t", f"Only {other}" if self._whole_team else other, "screen.team")
+        self._pane.border_subtitle = team
+        if self._finished:
+            verb = "Hide" if self._all_finished else "Show"
+            finished = hint("f", f"{verb} {self._finished:,} finished", "screen.finished")
+            self._pane.border_subtitle = finished + "  " + team
         week_shows = self.has_class("-tall") != self.has_class("-swapped")
         self._runs.border_subtitle = Content() if week_shows else hint("w", "Week ahead", "screen.week")
         back = hint("w", "Hide" if self.has_class("-tall") else "Runs", "screen.week")

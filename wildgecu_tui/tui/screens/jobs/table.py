@@ -9,6 +9,7 @@ from textual.widget import Widget
 
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.schedule_words import in_words
 from wildgecu_tui.store import runs
 from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.job_list import JobRow, job_rows
@@ -17,7 +18,7 @@ from wildgecu_tui.tui.screens.jobs.forecast import Marks, Week, marks
 from wildgecu_tui.tui.screens.jobs.run_view import glyph
 from wildgecu_tui.tui.widgets.row_list import RowList
 
-_NEXT, _RECENT, _COST = 9, 10, 8
+_NEXT, _RECENT, _COST = 10, 10, 8
 _GAP = 2
 _MOST_WHEN = 56
 _LEAST_WHEN = 20  # below this, the cost gives way to the agent
@@ -118,6 +119,10 @@ def _cell(text: Content, width: int) -> Content:
 def _next(row: JobRow) -> Content:
     if row.recent[-1:] == ["running"]:
         return Content.styled("running", "$primary")
+    if row.recent[-1:] == ["waiting"]:
+        return Content.styled("waiting", "$warning")
+    if row.problems and row.status == "active":
+        return Content.styled(row.next_in_words, "$warning")
     return Content.styled(row.next_in_words, "" if row.status == "active" else "$text-muted")
 
 
@@ -126,7 +131,8 @@ def _when(row: JobRow, week: Week) -> str:
     if job.schedule is None:
         return one_line(job.error.removeprefix(str(job.path)).lstrip(",: "), 200)
     elsewhere = (
-        ":" in row.when and len({datetime.now(it).utcoffset() for it in (job.schedule.zone, week.zone)}) > 1
+        ":" in in_words(job.schedule)
+        and len({datetime.now(it).utcoffset() for it in (job.schedule.zone, week.zone)}) > 1
     )
     return (
         f"{row.when}, {job.schedule.zone.key.rpartition('/')[2].replace('_', ' ')}" if elsewhere else row.when
