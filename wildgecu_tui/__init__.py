@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 from wildgecu_tui import released
+from wildgecu_tui._version import __version__
 
 __all__ = ["Client", "__version__"]
-__version__ = "0.1.0"
 
 released.install()
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from wildgecu_tui import __version__
+from wildgecu_tui._version import __version__
 from wildgecu_tui.cli.base import Given, Group, effort_option, given_of, mode_option, pass_given
 from wildgecu_tui.cli.output import complain
 from wildgecu_tui.errors import explain, is_expected

@@ -7,7 +7,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from wildgecu_tui import __version__
+from wildgecu_tui._version import __version__
 from wildgecu_tui.agent.runtime import Runtime
 from wildgecu_tui.backends import registry
 from wildgecu_tui.engine.live import Follower

@@ -20,7 +20,7 @@ from typing import IO, Literal, NamedTuple, cast
 import msgspec
 from msgspec import Struct
 
-from wildgecu_tui import __version__
+from wildgecu_tui._version import __version__
 from wildgecu_tui.home.files import FileError
 from wildgecu_tui.text import binary_size, one_line
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import Meta, Struct, field
@@ -166,11 +167,13 @@ def load_agent_config(
 def config_text(home: Home) -> str:
     """The text of `wildgecu.yaml`, migrated if it has old keys."""
     text = read_text(home.config_file)
-    if not _OLD_KEYS.search(text):
-        return text
-    from wildgecu_tui.home.migration import migrate
+    return migrate(home.config_file) if _OLD_KEYS.search(text) else text
 
-    return migrate(home.config_file)
+
+def migrate(path: Path) -> str:
+    from wildgecu_tui.home.migration import move_old_keys
+
+    return move_old_keys(path, lambda text: decode(text, Config, path))
 
 
 def parse(text: str, into: type[C], home: Home, environ: Mapping[str, str] | None, warn: Warn = ignore) -> C:

@@ -2,16 +2,15 @@
 
 import os
 import stat
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml.comments import CommentedMap
 
-from wildgecu_tui.home.config import Config, section
 from wildgecu_tui.home.files import FileError, read_text, write_bytes, write_text
 from wildgecu_tui.home.yaml_edit import edited
-from wildgecu_tui.home.yaml_read import decode
 
 _CLAUDE_KEYS = {
     "claude_bin": "bin",
@@ -21,11 +20,11 @@ _CLAUDE_KEYS = {
 }
 
 
-def migrate(path: Path) -> str:
-    """The migrated text. It is written back beside a backup, unless the file is read-only."""
+def move_old_keys(path: Path, check: Callable[[str], object]) -> str:
+    """The migrated text. If it passes `check`, it is written back beside a backup, where that can be done."""
     original = read_text(path, newline="")
     text = _with_comments(original, edited(original, lambda data: _move_keys(data, path), path))
-    decode(text, Config, path)
+    check(text)
     mode = stat.S_IMODE(path.stat().st_mode)
     if mode & stat.S_IWUSR and os.access(path, os.W_OK):
         with suppress(FileError):  # a read-only folder is migrated in memory too
@@ -49,7 +48,8 @@ def _move_keys(data: Any, path: Path) -> None:
     claude = {new: data.pop(old) for old, new in _CLAUDE_KEYS.items() if old in data}
     if claude:
         entry = CommentedMap(name="claude", provider="claude-cli", **claude)
-        _merge_entry(section(data, "agents", []), entry)
+        data["agents"] = data.get("agents") or []
+        _merge_entry(data["agents"], entry)
 
 
 def _merge_entry(entries: Any, old: Any) -> None:

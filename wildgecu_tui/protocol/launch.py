@@ -4,7 +4,7 @@ import asyncio
 import subprocess
 import time
 
-from wildgecu_tui import __version__
+from wildgecu_tui._version import __version__
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol.address import socket_address

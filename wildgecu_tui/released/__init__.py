@@ -39,6 +39,7 @@ MOVED: dict[str, dict[str, str]] = {
     "home.skills": {"add_skill": "home.skill_files", "remove_skill": "home.skill_files"},
     "tools.read": {"read_skill": "tools.skills"},
     "backends.children": {"*": "access.spawn"},
+    "home.migration": {"migrate": "home.config"},
     "tools.guard": {"*": "access.guard"},
     "tools.jobs": {"*": "released.access", "TOOLS": "tools.scheduling"},
     "tools.mcp": {"McpServers": "tools.mcp.servers"},

@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
-from wildgecu_tui import __version__, network
+from wildgecu_tui import network
+from wildgecu_tui._version import __version__
 from wildgecu_tui.access.action import Action, Permit
 from wildgecu_tui.access.addresses import canonical, is_public, resolve
 from wildgecu_tui.errors import UserError

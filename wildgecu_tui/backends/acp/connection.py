@@ -12,7 +12,7 @@ from acp import PROTOCOL_VERSION, RequestError, schema
 from acp.connection import Connection
 from pydantic import ValidationError
 
-from wildgecu_tui import __version__
+from wildgecu_tui._version import __version__
 from wildgecu_tui.access.spawn import wind_up
 from wildgecu_tui.backends.base import BackendError, Json, ModelRequest
 from wildgecu_tui.backends.external.handover import Briefing

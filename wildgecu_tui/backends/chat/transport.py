@@ -9,7 +9,8 @@ from typing import Any
 
 import msgspec
 
-from wildgecu_tui import __version__, network
+from wildgecu_tui import network
+from wildgecu_tui._version import __version__
 from wildgecu_tui.backends.base import Json
 from wildgecu_tui.backends.chat.failures import Fault, causes, fault_in, said_in
 from wildgecu_tui.backends.chat.keys import find_headers

@@ -13,7 +13,7 @@ import acp
 from acp import RequestError, schema
 from msgspec.structs import replace
 
-from wildgecu_tui import __version__
+from wildgecu_tui._version import __version__
 from wildgecu_tui.cli.acp.thread import Thread
 from wildgecu_tui.cli.output import warn
 from wildgecu_tui.errors import UserError, explain, is_expected

@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from wildgecu_tui import __version__
+from wildgecu_tui._version import __version__
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.config import describe_agent
 from wildgecu_tui.home.home import Home

@@ -18,7 +18,7 @@ from mcp.client.stdio import get_default_environment
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from mcp.shared.message import SessionMessage
 
-from wildgecu_tui import __version__
+from wildgecu_tui._version import __version__
 from wildgecu_tui.access import spawn
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.env import needed
