@@ -78,6 +78,11 @@ def test_a_task_that_cannot_begin_is_refused_with_the_cause(engine, cli, db, tmp
     assert not runs.tasks(db)
 
 
+def test_a_task_that_no_engine_runs_says_so(home, cli, db):
+    runs.claim(db, runs.Run("main", runs.TASK, "task", 0))
+    assert all("No engine is running" in cli("task", *words).stderr for words in (["ls"], ["show", 1]))
+
+
 @pytest.mark.parametrize("run_id", ["0", "7", "9" * 30, "x"])
 def test_a_bad_id_is_named_and_starts_no_engine(home, cli, run_id):
     commands = ("task show", "task wait", "task stop", "task say", "inbox answer")

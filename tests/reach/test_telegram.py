@@ -229,12 +229,15 @@ def test_only_its_own_user_can_answer_an_approval_and_only_once(bot, bot_home, t
     assert "not waiting" in telegram.press(ANN, yes)
 
 
-def test_no_denies_the_call_and_a_message_meanwhile_waits(bot, bot_home, telegram, server):
-    card = ask_to_run(telegram, server, "touch proof")
+def test_no_denies_the_call_and_a_message_meanwhile_steers(bot, bot_home, telegram, server):
+    server.script(call("bash", command="touch proof"))
+    telegram.write(ANN, "Run it")
+    card = telegram.wait_for(ANN, "wants to use bash")
     telegram.write(ANN, "and then this")
     telegram.wait_for(ANN, "That comes next")
     telegram.press(ANN, card.buttons["No"])
     telegram.wait_for(ANN, "You said: and then this")
+    assert len(server.requests) == 2
     assert not (bot_home.workspace / "proof").exists()
 
 

@@ -2,12 +2,16 @@
 
 import json
 import time
+from contextlib import closing
 
 import msgspec
 import pytest
 
 from tests.jobs.support import add_job
+from tests.support import fake_claude
+from tests.support.engine import running_engine
 from tests.support.model_server import Reply, call
+from tests.support.provider_server import ProviderServer
 from tests.tui.driving import (
     click_on,
     draft,
@@ -56,7 +60,7 @@ async def test_a_task_is_handed_out_corrected_answered_and_summed_up(home, engin
         await pilot.press("m")
         await see(pilot, "Message to task 1")
         await say(pilot, "Only the changelog")
-        await see(pilot, "reads it at its next step")
+        assert (await see(pilot, "reads it at its next step")).index("reads it") < 600
         gate.set()
         await see(pilot, "▌ Only the changelog", "asks: Which release?", "! ask_user", "Tasks !1")
         await pilot.press("enter", "escape", "f2")
@@ -102,7 +106,7 @@ async def test_a_new_task_is_allowed_checked_undone_and_continued(home, engine, 
 
 
 async def test_a_running_job_is_listed_and_stopped_and_a_waiting_one_is_answered_in_the_inbox(
-    home, engine, server, db, wire
+    home, engine, server
 ):
     add_job(home, "slow")
     add_job(home, "patient", approvals="wait", deliver="chat")
@@ -110,8 +114,9 @@ async def test_a_running_job_is_listed_and_stopped_and_a_waiting_one_is_answered
         call("ask_user", question="When?"), Reply("On and on it goes.", hold=server.gate(), hold_after=2)
     )
     server.script(lambda it: it.results[-1])
-    wire().command("cron-run", name="patient")
     async with open_tab(home, "Jobs", offline=False) as pilot:
+        await see(pilot, "Runs of patient")
+        await pilot.press("r")
         await see(pilot, "Waits for you", "main waits for you in patient. F7 answers.")
         await pilot.press("down", "r", "f7")
         await see(pilot, "2 slow")
@@ -142,6 +147,22 @@ async def test_enter_steers_and_queue_waits(home, engine, server):
         gate.set()
         assert "↳" not in await see(pilot, "▌ two", "You said: two", "You said: three", "/ for commands")
     assert [request.prompt for request in server.requests] == ["one", "two", "three"]
+
+
+async def test_the_chat_says_when_an_external_agent_cannot_be_steered(home, configure, tmp_path):
+    with closing(ProviderServer()) as provider:
+        entry = {"provider": "claude-cli", "bin": fake_claude.install(tmp_path), "base_url": provider.url}
+        configure(agents=[{"name": "claude", **entry}], default_model="claude")
+        gate = provider.gate()
+        provider.script(Reply("The first.", hold=gate), "The second.")
+        with running_engine(home):
+            async with open_app(home) as pilot:
+                await say(pilot, "one")
+                await wait_for(pilot, lambda: provider.requests)
+                await say(pilot, "two")
+                await see(pilot, "cannot be steered", "queued  two", "enter queues it")
+                gate.set()
+                await see(pilot, "The first.", "▌ two", "The second.")
 
 
 async def test_ask_user_in_chat_takes_typed_words(home, engine, server):

@@ -30,6 +30,11 @@ def send(given: Given, command: Command) -> Run:
         return link.call(command, Run)
 
 
+def warn_if_no_engine(given: Given) -> None:
+    if not asyncio.run(launch.status(given.root)).running:
+        warn("No engine is running. Tasks go on after `wildgecu start`, `task wait`, or when the app opens.")
+
+
 def confirm(run: Run, words: str, *, as_json: bool) -> None:
     if as_json:
         show_json(run.as_json())

@@ -89,6 +89,15 @@ def ls(given: Given, limit: int | None, as_json: bool) -> None:
     show_table(headers, map(_cells, found), empty='No tasks yet. `wildgecu task add "PROMPT"` starts one.')
     if waiting := next((run for run in found if run.status == "waiting"), None):
         say(f"`wildgecu task show {waiting.id}` shows what it asks, and how to answer.")
+    _warn_if_stalled(given, found)
+
+
+def _warn_if_stalled(given: Given, shown: list[Run]) -> None:
+    """After a kill or a stop, a task is still `running`, though nothing runs it."""
+    if any(run.status == "running" for run in shown):
+        from wildgecu_tui.cli.task import calls
+
+        calls.warn_if_no_engine(given)
 
 
 def _cells(run: Run) -> tuple[object, ...]:
@@ -108,7 +117,8 @@ def _as_json(run: Run) -> dict[str, Any]:
 @pass_given
 def show_task(given: Given, run_id: int, as_json: bool) -> None:
     """Print a task's result, or what it waits for, and mark it read."""
-    read_run(given.db, runs.get(given.db, run_id), as_json=as_json)
+    read_run(given.db, run := runs.get(given.db, run_id), as_json=as_json)
+    _warn_if_stalled(given, [run])
 
 
 @task.command()

@@ -46,7 +46,7 @@ class RunCard:
         """The card that a reply quotes, if it asks a question that is still open."""
         command = _COMMAND.search(text)
         card = cls._find(db, int(command[1])) if command else None
-        return card if card and card.text().split()[-1].text == text else None
+        return card if card and card.text().split()[-1].text.split() == text.split() else None
 
     @property
     def buttons(self) -> list[tuple[str, str]]:

@@ -26,7 +26,7 @@ from wildgecu_tui.tui.screens.jobs.reading import read_aside
 from wildgecu_tui.tui.screens.jobs.run_view import outcome
 from wildgecu_tui.tui.screens.tasks.new_task import NewTask
 from wildgecu_tui.tui.screens.tasks.question import RunQuestion
-from wildgecu_tui.tui.screens.tasks.table import TaskRow, TaskTable, read_rows
+from wildgecu_tui.tui.screens.tasks.table import TaskHeading, TaskRow, TaskTable, read_rows
 from wildgecu_tui.tui.widgets.empty_state import EmptyState
 from wildgecu_tui.tui.widgets.transcript import Transcript
 
@@ -55,7 +55,7 @@ class TasksScreen(TabScreen):
 
     def __init__(self) -> None:
         super().__init__()
-        self._table, self._heading = TaskTable(), Static(id="heading")
+        self._table = TaskTable()
         self._transcript, self._reason = Transcript(classes="pane"), Static(id="reason")
         self._question = RunQuestion()
         self._empty = EmptyState("No tasks yet", _WHAT_COMES_HERE, ("n", "New task"), ("f2", "Chat"))
@@ -70,7 +70,7 @@ class TasksScreen(TabScreen):
 
     def compose_body(self) -> ComposeResult:
         with Vertical(id="tasks"):
-            yield Vertical(self._heading, self._table, id="table", classes="pane")
+            yield Vertical(TaskHeading(self._table), self._table, id="table", classes="pane")
             yield from (self._transcript, self._reason, self._question)
         yield self._empty
 
@@ -84,9 +84,6 @@ class TasksScreen(TabScreen):
             self._arriving = True
             self._watch_run(None)
 
-    def on_resize(self) -> None:
-        self.call_after_refresh(lambda: self._heading.update(self._table.heading()))
-
     def on_descendant_focus(self) -> None:
         self.set_class(self.focused is not self._table, "-reading")
 
@@ -96,8 +93,7 @@ class TasksScreen(TabScreen):
     def on_row_list_moved(self) -> None:
         with self.app.reporting():
             self._present()
-            if self._run and not self._run.is_open and not self._run.denied:
-                run_actions.mark_read(self.app, self._run)
+            self._mark_read()
         if self._table.cursor == len(self._table.rows) - 1 >= self._limit - 1:
             self._limit *= 2
             self._due.set()
@@ -171,6 +167,11 @@ class TasksScreen(TabScreen):
             await self.app.engine.call(StopRun(run.id), Run)
             self.app.announce(Changed("runs", run.agent))
 
+    def _mark_read(self) -> None:
+        """A run that lacked a permission stays in the inbox, where that can be given."""
+        if self._run and not self._run.denied:
+            run_actions.mark_read(self.app, self._run)
+
     def _spin(self) -> None:
         if self.is_current and self.app.team.activities:
             self._table.refresh()
@@ -195,18 +196,21 @@ class TasksScreen(TabScreen):
         if self.app.tab is not self:
             return
         arriving, self._arriving = self._arriving, False
+        before = self._run
         self._table.show(rows, sought or (rows[0].run.id if rows and arriving else None))
-        self._table.styles.height = len(rows)
+        if before and before.is_open and self._run and self._run.id == before.id:
+            self._mark_read()  # If it has ended, the user watched it do so.
         counts = {
             words: sum(row.run.status == status for row in rows)
             for status, words in (("running", "at work"), ("waiting", "waiting for you"))
         }
         title = " · ".join(f"{count:,} {words}" for words, count in counts.items() if count)
-        self.query_one("#table").border_title = title or "Nobody is at work"
+        pane = self.query_one("#table")
+        pane.border_title = title or "Nobody is at work"
+        pane.styles.height = len(rows) + 3  # The heading and the border take three.
         self.set_class(bool(rows), "-filled")
         self._empty.display = not rows
         self._present()
-        self.on_resize()
         if rows and (arriving or self.focused is None):
             self._table.focus()
 

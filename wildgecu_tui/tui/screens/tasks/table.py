@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from textual.content import Content
+from textual.widget import Widget
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.store import checkpoints, runs, task_list
@@ -71,9 +72,15 @@ class TaskTable(RowList[TaskRow]):
             Content.styled(dollars(run.cost_usd).rjust(_COST_WIDTH), "$text-muted"),
         )
 
-    def heading(self) -> Content:
+
+class TaskHeading(Widget):
+    def __init__(self, table: TaskTable) -> None:
+        super().__init__()
+        self._table = table
+
+    def render(self) -> Content:
         names = ("  Task", "Agent", "From", "State", "Cost".rjust(_COST_WIDTH))
-        return _columns(self.row_width, *map(Content, names)).pad_left(1)
+        return _columns(self._table.row_width, *map(Content, names)).pad_left(1)
 
 
 def _columns(width: int, *cells: Content) -> Content:
