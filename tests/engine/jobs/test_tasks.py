@@ -1,14 +1,18 @@
 """Tasks, waits, steering and checks, through the socket."""
 
+import asyncio
 import json
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
 from tests.support.engine import running_engine
 from tests.support.model_server import Reply, call
+from tests.support.sandbox import need_sandbox
 from tests.support.waiting import wait_until
+from wildgecu_tui.access import sandbox
 from wildgecu_tui.agent.task_tools import MAX_UNASKED_TASKS
 from wildgecu_tui.store import agents, messages, runs
 
@@ -353,3 +357,24 @@ def test_a_finished_task_can_be_continued_in_chat_and_an_open_one_cannot(chat, s
     ended(db, 1)
     assert chat(session_id).say("Why?").end["content"] == "You said: Why?"
     assert json.loads(cli("session", "ls", "--json").output) == []
+
+
+def test_a_command_that_meets_a_new_host_fails_and_is_tried_again(engine, server, db, send, project):
+    need_sandbox(asyncio.run(sandbox.problem()))
+    # The model server stands in for a registry.
+    fetch = f"curl -sf --noproxy '' {server.url}/models && echo fetched >> ledger"
+    server.script(call("bash", command=fetch), call("bash", command=fetch), "Done.")
+    send("task-add", prompt="Fetch it", work_dir=str(project), permission_mode="auto")
+    assert "127.0.0.1" in until(db, 1, "waiting").wants and not (project / "ledger").exists()
+
+    send("inbox-answer", run_id=1, decision="once")
+    assert ended(db, 1).status == "success" and (project / "ledger").read_text() == "fetched\n"
+    assert "Try it again" in server.requests[1].prompt
+
+
+def test_a_check_is_no_way_out_of_the_sandbox(engine, server, db, send, project):
+    need_sandbox(asyncio.run(sandbox.problem()))
+    outside = Path.home() / "escaped"
+    server.script(call("write_file", path="test.sh", content=f"touch {outside}; touch inside"), "Done.")
+    send("task-add", prompt="Do it", work_dir=str(project), permission_mode="auto", check="sh test.sh")
+    assert ended(db, 1).checked and (project / "inside").exists() and not outside.exists()
