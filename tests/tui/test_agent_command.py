@@ -1,5 +1,8 @@
+import os
+
 import yaml
 
+from tests.support.fake_acp import FakeAgent
 from tests.tui.driving import open_app, screen_text, see, see_no, write
 from wildgecu_tui.home.env import read_dotenv
 
@@ -96,3 +99,21 @@ async def test_a_key_typed_inline_is_not_recalled_and_an_agent_as_primary_opens_
         await answer(pilot, ("Message main", "/agent switch Scout"), ("Switch Scout in as", "primary"))
         await see(pilot, "Message scout")
     assert home.agent_config_file.read_text() == "escalation_agent: scout\n"
+
+
+async def test_an_acp_agent_on_the_path_is_offered_first(home, engine, tmp_path, monkeypatch):
+    agent = FakeAgent(tmp_path / "bin", "gemini")
+    monkeypatch.setenv("PATH", f"{agent.folder}:{os.environ['PATH']}")
+    async with open_app(home) as pilot:
+        await answer(
+            pilot,
+            ("Message main", "/agent add"),
+            ("found: gemini", ""),
+            ("Gemini CLI · 1 of 1", ""),
+            ("Added gemini-cli", "/agent switch gemini-cli as primary"),
+            ("Saved for main", "Hello"),
+        )
+        await see(pilot, "OK.")
+    assert backends(home) == [
+        {"name": "gemini-cli", "provider": "acp", "command": "gemini", "args": ["--acp"]}
+    ]

@@ -9,6 +9,7 @@ import yaml
 
 from tests.support.fake_acp import FakeAgent, command, cost, edit, lent, say, update
 from tests.support.model_server import call
+from tests.support.sandbox import put
 from tests.support.waiting import wait_until
 from wildgecu_tui.access import sandbox
 from wildgecu_tui.backends.external import limits
@@ -249,3 +250,34 @@ def test_one_on_the_path_is_offered_set_up_and_examined(engine, cli, chat, home,
     assert config["default_model"] == "opencode"
     found = json.dumps(json.loads(cli("doctor", "--json").stdout))
     assert all(text in found for text in ("opencode answered", "not enforced", "no program 'my-agent'"))
+
+
+def test_without_the_sandbox_its_death_is_noticed_though_a_child_holds_its_output(
+    session, agent, monkeypatch
+):
+    async def broken():
+        return "The sandbox does not work here."
+
+    monkeypatch.setattr(sandbox, "problem", broken)
+    agent.program.write_text("#!/bin/sh\nexec 3<&0\nsleep 600 <&3 &\necho Crashed >&2\nexit 3\n")
+    assert "exit code 3: Crashed" in session().say("Hello").end["message"]
+
+
+def test_it_runs_a_job_and_the_work_that_another_agent_hands_it(session, agent, home, server, cli, chat, db):
+    session(agent="lab/small")
+    home.create_agent("mender", "You mend things.", model="coder")
+    agent.script([command("touch made", asks=False), say("Mended.")], [say("Again.")], [say("All quiet.")])
+    server.script(call("delegate_to_agent", agent_name="mender", prompt="Mend it"), "It is mended.")
+    results = chat().say("Ask the mender").of("tool_result")
+    assert (results[-1]["content"].startswith("Mended."), "You mend things." in agent.prompts[0]) == (
+        True,
+        True,
+    )
+    server.script(
+        call("delegate_to_agent", agent_name="mender", prompt="Again", background=True), "Handed out."
+    )
+    chat().say("Once more")
+    wait_until(lambda: runs.get(db, 1).status in runs.REPORTED)
+    assert (runs.get(db, 1).status, runs.get(db, 1).output) == ("success", "Again.")
+    put(home.crons / "watch.md", "---\ncron: 0 0 1 1 *\nmodel: coder\n---\nLook around.\n")
+    assert "All quiet." in cli("cron", "run", "watch").stdout

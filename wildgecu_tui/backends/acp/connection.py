@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 START_SECONDS = 45
 _REPLAY_SECONDS = 0.2  # some agents are still replaying a session after they have said that it is loaded
-_SIGN_IN_NEEDED = -32000
+_SIGN_IN_NEEDED, _NO_SUCH_METHOD = -32000, -32601
 # It keeps its own file and shell tools. Without this mark, Codex does not report what a command printed.
 _CAPABILITIES = {"_meta": {"terminal_output_delta": True}}
 Answerer = Callable[[schema.RequestPermissionRequest], Awaitable[Json]]
@@ -177,9 +177,10 @@ class AgentProcess:
 
     async def _ask(self, method: str, **params: object) -> Json:
         try:
-            answer = await self._link.send_request(method, params)
+            answer = await self._while_it_lives(self._link.send_request(method, params))
         except RequestError as error:
-            raise self._refusal(error) from error
+            is_no_agent = method == "initialize" and error.code == _NO_SUCH_METHOD
+            raise (self._garbled(error) if is_no_agent else self._refusal(error)) from error
         except ConnectionError as error:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._process.wait(), 1)
@@ -190,6 +191,19 @@ class AgentProcess:
                 + ("Try again." if self.session_id else self._check_command)
             ) from error
         return answer if isinstance(answer, dict) else {}
+
+    async def _while_it_lives(self, asking: Awaitable[object]) -> object:
+        """A child of its own can keep its output open after it has died."""
+        answer = asyncio.ensure_future(asking)
+        try:
+            while not answer.done():
+                was_dead = self._process.returncode is not None
+                await asyncio.wait([answer], timeout=1)
+                if was_dead and not answer.done():
+                    raise ConnectionError
+            return answer.result()
+        finally:
+            answer.cancel()
 
     async def _receive(self, method: str, params: Any, is_notification: bool) -> Json | None:
         if method == "session/request_permission" and self.answer:
@@ -212,7 +226,7 @@ class AgentProcess:
             f"Check that `{self._model.access.command}` and its `args` in wildgecu.yaml start an ACP agent."
         )
 
-    def _garbled(self, answer: Json) -> BackendError:
+    def _garbled(self, answer: object) -> BackendError:
         said = one_line(str(answer), 200)
         return BackendError(
             f"{self._model.id} gave an answer outside the protocol ({said}). {self._check_command}"

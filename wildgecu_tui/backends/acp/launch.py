@@ -50,13 +50,13 @@ async def not_enforced(model: Model) -> str:
     elif changed := sorted(known.env.keys() & model.access.env.keys()):
         asking = f"{model.id} has its own {changed[0]}, so it may act without asking."
     else:
-        asking = f"{model.id} is set to ask, but it {known.unasked} unasked."
+        asking = f"{model.id} is set to ask, but without asking it still {known.unasked}."
     reach = (
         "Without the sandbox it can also reach the home, with its keys, and plan mode refuses it."
         if await sandbox.problem()
         else "The home is hidden from it, but your other files and the network are not."
     )
-    return f"{asking} Rules are not enforced on what it does unasked. {reach}"
+    return f"{asking} Your rules are not enforced on such calls. {reach}"
 
 
 def _environment(model: Model, known: KnownAgent | None, env: Mapping[str, str]) -> dict[str, str]:

@@ -28,7 +28,7 @@ from wildgecu_tui.protocol.setup import FindSources, ListModels, Models, Offer
 
 @click.command(cls=Command)
 @click.option(
-    "--provider", "kind", metavar="TYPE", help=f"{', '.join(HOSTED)}, ollama, embedded, claude-cli, …"
+    "--provider", "kind", metavar="TYPE", help=f"{', '.join(HOSTED)}, ollama, embedded, claude-cli, codex, …"
 )
 @click.option("--base-url", metavar="URL", help="The server's address. Alone, an OpenAI-compatible one.")
 @click.option("--api-key", metavar="KEY", help="The key; - reads it from stdin, and env(NAME) refers to it.")
