@@ -51,18 +51,23 @@ def damaged(chance, text):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_no_rule_is_fooled_about_what_bash_runs(seed, tmp_path):
-    chance, log = random.Random(seed), tmp_path / "ran"
+    chance = random.Random(seed)
     for folder in ("bin", "work"):
         (tmp_path / folder).mkdir()
     for name in PROGRAMS:
-        (tmp_path / "bin" / name).write_text(f'#!/bin/sh\necho {name} >>"{log}"\n')
+        (tmp_path / "bin" / name).write_text(f'#!/bin/sh\necho {name} >>"$RAN"\n')
         (tmp_path / "bin" / name).chmod(0o755)
     denials = allowances = 0
-    for _ in range(200):
+    for number in range(200):
         text = command(chance, chance.randrange(4))
         text = damaged(chance, text) if chance.random() < 0.3 else text
-        log.write_text("")
-        options = {"cwd": tmp_path / "work", "env": {"PATH": str(tmp_path / "bin")}, "input": b""}
+        log = tmp_path / f"ran-{number}"  # a program in the background can outlive its command
+        log.touch()
+        options = {
+            "cwd": tmp_path / "work",
+            "env": {"PATH": str(tmp_path / "bin"), "RAN": str(log)},
+            "input": b"",
+        }
         subprocess.run(["/bin/bash", "-c", text], capture_output=True, check=False, **options)
         ran = log.read_text().split()
         if "denied" in ran:

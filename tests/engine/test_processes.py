@@ -23,7 +23,7 @@ if "stubborn" in sys.argv:
 fcntl.flock(held := open(sys.argv[1] + ".lock", "w"), fcntl.LOCK_EX)
 server = http.server.HTTPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler)
 pathlib.Path(sys.argv[1] + ".port").write_text(str(server.server_port))
-print("ready", flush=True)
+print("ready")
 server.serve_forever()
 """
 
@@ -102,6 +102,15 @@ def test_a_process_is_listed_read_waited_for_and_stopped(code, work):
     assert "two" in session.say("/processes").end["content"]
     assert work(code(), call("process", action="stop", id=1))[0].endswith("This session has none.")
     assert work(session, call("process", action="stop")) == ["[Process 1 was stopped.]"]
+
+
+def test_a_wait_for_what_was_printed_at_the_start_returns_at_once(code, work):
+    said = work(
+        code(yes=True),
+        call("bash", command="echo ready; sleep 600", background=True),
+        call("process", action="wait", until="ready", timeout_seconds=600),
+    )
+    assert "".join(said).count("ready") == 1
 
 
 def test_a_background_command_asks_as_any_other(code, work, project):

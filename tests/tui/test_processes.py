@@ -1,7 +1,8 @@
 """Running commands and background processes in the chat."""
 
 from tests.support.model_server import Reply, call
-from tests.tui.driving import open_app, say, see, see_no, write
+from tests.tui.driving import open_app, say, see, see_no, store_chat, wait_for, write
+from wildgecu_tui.store.messages import Call, Message
 
 
 async def test_a_command_shows_its_last_lines_and_a_process_stays_in_view(engine, home, configure, server):
@@ -17,6 +18,28 @@ async def test_a_command_shows_its_last_lines_and_a_process_stays_in_view(engine
         await say(pilot, "/processes stop 1")
         await see(pilot, "Process 1 was stopped.")
         await see_no(pilot, "● process 1")
+
+
+async def test_what_the_sandbox_stopped_shows_even_if_the_command_succeeded(home, db):
+    stop = "The sandbox refused a connection to a.test."
+    asked = Message("assistant", calls=[Call("1", "bash", '{"command": "make"}')])
+    store_chat(db, "main", "Go", asked, Message("tool", f"built\n[{stop}]", call_id="1", confined=True))
+    async with open_app(home, offline=True) as pilot:
+        assert "built" not in await see(pilot, f"│ {stop}")
+
+
+async def test_a_command_typed_during_a_turn_waits_for_it_and_is_no_prompt(engine, home, server):
+    gate = server.gate()
+    server.script(Reply("Slow.", hold=gate))
+    async with open_app(home) as pilot:
+        await say(pilot, "Go")
+        await wait_for(pilot, lambda: server.requests)
+        await say(pilot, "!echo $((6 * 7))")
+        await see(pilot, "queued")
+        gate.set()
+        await see(pilot, "Slow.", "│ 42")
+        await see_no(pilot, "Working")
+    assert len(server.requests) == 1
 
 
 async def test_the_users_own_command_shows_its_output_and_is_kept(engine, home, server):

@@ -46,6 +46,7 @@ class Process:
         self.ending: Ending | None = None
         self.last_lines = LastLines()
         self._unread, self._told = Output(_HEAD_BYTES, _TAIL_BYTES), set[str]()
+        self._first_words = ""  # what the call that started it gave, until the next read
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._launch: Launch | None = None
 
@@ -63,15 +64,16 @@ class Process:
         return f"ended with exit code {code}" if code >= 0 else f"was ended by signal {-code}"
 
     def has_printed(self, text: str) -> bool:
-        """Since the last read."""
-        return text in self._unread.text()
+        """Since the last read. A model that starts a server and waits for it cannot know how quick it is."""
+        return text in self._first_words + self._unread.text()
 
-    def read(self) -> tuple[str, list[str]]:
+    def read(self, *, first: bool = False) -> tuple[str, list[str]]:
         """What it has printed since the last read, and what the sandbox has stopped since then."""
         unread, self._unread = self._unread, Output(_HEAD_BYTES, _TAIL_BYTES)
         stops = [*self._launch.notes, *self._launch.stops()] if self._launch else []
         news = [note for note in dict.fromkeys(stops) if note not in self._told]
         self._told.update(news)
+        self._first_words = unread.text() if first else ""
         return unread.text(), news
 
     async def ports(self) -> list[int]:
@@ -139,7 +141,9 @@ class Processes:
         async def run() -> None:
             confinement = command.confinement and replace(command.confinement, lasting=True)
             # With the trap, what the command itself puts in the background with `&` is a part of it.
-            whole = replace(command, text=f"trap wait EXIT; {command.text}", confinement=confinement)
+            text = f"trap wait EXIT; {command.text}"
+            env = {"PYTHONUNBUFFERED": "1", **command.env}  # or a server's lines would come only at its end
+            whole = ShellCommand(text, env, command.folder, confinement)
             try:
                 process.ending = await self._run(whole, math.inf, process.hear, process.began)
             except (OSError, UserError) as error:

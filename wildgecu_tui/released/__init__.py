@@ -42,7 +42,7 @@ MOVED: dict[str, dict[str, str]] = {
     "home.migration": {"migrate": "home.config"},
     "tools.guard": {"*": "access.guard"},
     "tools.jobs": {"*": "released.access", "TOOLS": "tools.scheduling"},
-    "tools.mcp": {"McpServers": "tools.mcp.servers"},
+    "tools.mcp": {"Config": "home.config", "McpServers": "tools.mcp.servers"},
     "tools.mcp.connection": {"Connection.call": "released.mcp:call"},
     "tools.mcp_connection": {"*": "tools.mcp.connection"},
     "tools.permissions": {"*": "access.policy", "Permissions": "access.policy:Policy"},

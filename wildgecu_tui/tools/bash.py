@@ -54,7 +54,7 @@ async def bash(
         return await run_to_end(policy.processes, whole, context.config, timeout_seconds, policy.show_output)
     started = policy.processes.start(whole)
     await _wait(started, _FIRST_SECONDS, started.ports)
-    return await _report(started, judged=True)
+    return await _report(started, "start")
 
 
 @does("look", basic=True)
@@ -80,7 +80,7 @@ async def process(
     elif action == "wait":
         with chosen.last_lines.shown(policy.show_output):
             await _wait(chosen, _bounded(timeout_seconds, context.config), has_printed)
-    return await _report(chosen, judged=action == "wait")
+    return await _report(chosen, action)
 
 
 async def run_to_end(
@@ -122,10 +122,9 @@ async def _state(process: Process) -> str:
     return f"Process {process.info.id} {process.state}" + (f" and listens on port {ports}" if ports else "")
 
 
-async def _report(process: Process, *, judged: bool) -> Result:
-    """With `judged`, the call fails if the process did."""
-    state, (text, stops) = await _state(process), process.read()
-    failed = judged and process.ending is not None and process.ending.code != 0
+async def _report(process: Process, action: str) -> Result:
+    state, (text, stops) = await _state(process), process.read(first=action == "start")
+    failed = action in ("start", "wait") and process.ending is not None and process.ending.code != 0
     return Result(_with_notes(text, [f"{state}.", *stops]), failed, confined=process.info.confined)
 
 

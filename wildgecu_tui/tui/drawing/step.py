@@ -1,6 +1,7 @@
 """A tool call: one line that opens to its detail, with delegated calls nested under it."""
 
 import json
+import re
 import time
 from functools import cached_property, partial
 from pathlib import PurePath
@@ -22,6 +23,7 @@ _LIVE_STEPS = 6
 _FAILURE_ROWS = 8
 _OWN_COMMAND_ROWS = 24
 _MOST_CHARS = 8_000
+_SANDBOX_NOTE = re.compile(r"^\[(The sandbox .*)\]$", re.MULTILINE)
 _RAIL = Content.styled("│ ", "$border-blurred")
 
 
@@ -75,6 +77,9 @@ class StepBlock(Folding):
                 body[:-rows] = [more(len(body) - rows, partial(self.set_open, True))]
         elif self.is_open:
             body = [*self._input(inner), *body, *self._output(inner)]
+        elif self._result and self._result.confined:  # the command went on, but was kept from something
+            stops = _SANDBOX_NOTE.findall(self._result.content[-_MOST_CHARS:])
+            body += [line for stop in stops for line in wrap(plain(stop, "$warning"), inner)]
         if self.running:
             last = (plain(line, "$text-muted") for line in self._last_lines.splitlines())
             body += [Line(line.truncate(inner, ellipsis=True)) for line in last]
