@@ -127,7 +127,7 @@ async def test_a_search_uses_the_providers_grounding_or_else_ddgs(turn, monkeypa
             raise LookupError("No results found.")
         return [{"title": query, "href": "https://a.test", "body": "Small\nlizards."}]
 
-    def engines(timeout, proxy, verify):
+    def engines(timeout, proxy, verify=True):
         assert proxy == "socks5://127.0.0.1:1080"
         return SimpleNamespace(text=text)
 

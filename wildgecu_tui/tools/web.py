@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 from contextlib import nullcontext
+from typing import Any
 
 from wildgecu_tui.access.action import Action, Permit
 from wildgecu_tui.errors import UserError
@@ -63,9 +64,13 @@ def _search(query: str, env: Mapping[str, str]) -> str:
 
     from wildgecu_tui import network
 
-    proxy = network.proxy_for("https://duckduckgo.com", env)
+    office = {
+        "proxy": network.proxy_for("https://duckduckgo.com", env),
+        "verify": network.certificate_file(env),
+    }
+    chosen: dict[str, Any] = {key: value for key, value in office.items() if value}
     try:
-        engines = DDGS(timeout=10, proxy=proxy, verify=network.certificate_file(env) or True)
+        engines = DDGS(timeout=10, **chosen)
         hits = engines.text(query, max_results=_SEARCH_RESULTS)
     except DDGSException as error:
         raise UserError(f"The search gave nothing: {one_line(str(error), 300)}") from error

@@ -14,7 +14,7 @@ from wildgecu_tui.protocol.events import Chunk, Notice, Reasoning
 from wildgecu_tui.text import span
 
 NOTICE_SECONDS = 12.0
-MAX_REPLY_CHARS = 2_000_000
+MAX_REPLY_CHARS = 4_000_000
 _HOSTED_STALL_SECONDS = 300
 _LOCAL_STALL_SECONDS = 600  # a model on a CPU reads a long prompt for minutes
 _LEAST_CHARS_A_SECOND = 0.1  # a slower trickle counts as silence

@@ -1,0 +1,4 @@
+description: Finds things
+permissions:
+  allow:
+    - bash(git log*)
