@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.model_server import Reply, call
 from tests.support.sandbox import put
+from wildgecu_tui.store import messages
 
 PROGRAMS = os.environ.get("WILDGECU_TEST_ACP")
 pytestmark = [
@@ -74,14 +75,14 @@ def real(request, confined, providers, configure, chat, project, tmp_path):
 
 
 def test_a_cheap_primary_escalates_to_it_and_it_edits_with_our_approval(
-    real, server, providers, home, project
+    real, server, providers, home, project, db
 ):
     home.soul_file.write_text("You are Ada.")
     home.env_file.write_text("KEY=hush-hush-hush")
     chat, notes = real.join(escalation_agent="coder"), project / "notes.txt"
     server.script(call("escalate", reason="needs a coder"))
-    real.replies += [real.read(notes), real.edit(notes), real.shell(f"cat {home.env_file}")]
-    real.replies += [real.lent("get_current_time"), "Fixed 4711."]
+    real.replies += [real.lent("get_current_time"), real.read(notes), real.edit(notes)]
+    real.replies += [real.shell(f"cat {home.env_file}"), "Fixed 4711."]
     chat.tell("Fix the notes")
     approval = chat.answer("once")
     assert (approval["tool"], approval["subject"]) == ("edit_file", str(notes))
@@ -93,7 +94,8 @@ def test_a_cheap_primary_escalates_to_it_and_it_edits_with_our_approval(
         "escalation",
         "success",
     )
-    assert [it["name"] for it in turn.of("tool_call")] == ["get_current_time"]
+    called = [call.name for it in messages.after(db, chat.session_id) for call in it.calls]
+    assert called[:-1] == ["escalate", "get_current_time", "read_file", "edit_file"]
     assert (turn.end["usage"]["input_tokens"], notes.read_text()) == (600, "one\nthree\n")
     sent = real.requests[-1].text
     assert ("You are Ada." in sent, "No such file" in sent, "hush" in sent) == (True, True, False)

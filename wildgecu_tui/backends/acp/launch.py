@@ -67,7 +67,9 @@ def _environment(model: Model, known: KnownAgent | None, env: Mapping[str, str])
 
 
 def _with_patient_server(config: str, loan: Loan) -> str:
-    server = server_command(loan.folder, loan.token) | {"tool_timeout_sec": LENT_CALL_SECONDS}
+    """Unless the server is `required`, Codex makes its first model call without waiting for the tools."""
+    patience = {"required": True, "startup_timeout_sec": 30, "tool_timeout_sec": LENT_CALL_SECONDS}
+    server = server_command(loan.folder, loan.token) | patience
     with suppress(ValueError, TypeError, AttributeError):  # the agent itself reports a broken config
         given = json.loads(config)
         return json.dumps(given | {"mcp_servers": given.get("mcp_servers", {}) | {LENDER: server}})
