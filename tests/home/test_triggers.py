@@ -48,6 +48,12 @@ def test_what_a_pattern_matches(home, tmp_path, pattern, found):
     assert sorted(Path(path).name for path in matches) == found.split()
 
 
+@pytest.mark.parametrize(("check", "code"), [("test\u00a0-f done", "U+00A0"), ("grep “a b” log", "U+201C")])
+def test_a_command_that_was_copied_from_a_page_gets_a_warning(home, check, code):
+    job = parse_job(home, CONFIG, home.crons / "job.md", f"---\nwatch: *.pdf\ncheck: {check}\n---\nGo.\n")
+    assert not job.error and f"line 3: 'check' holds {code}" in job.warnings[0]
+
+
 @settings(max_examples=400)
 @given(st.dictionaries(st.sampled_from(KEYS), values, min_size=1, max_size=2), st.booleans())
 def test_any_header_is_a_job_or_an_error_and_a_job_survives_saving(home, keys, quoted):

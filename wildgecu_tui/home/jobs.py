@@ -38,6 +38,7 @@ _CONFLICT_COPY = re.compile(
     r"(?P<stem>.+?)(?:(?P<sure>\.sync-conflict-.+|[ _]\([^()]*(?i:conflict).*\)|_conflict-\d{8}-\d{6})"
     r"| \d+| ?\(\d+\)| copy(?: \d+)?|-(?:DESKTOP|LAPTOP)-\w+|\.conflict\d*)\.(?i:md)"
 )
+_TYPESET = re.compile("[\u00a0\u2007\u202f]|(?<!\\S)[“‘]")
 _COMMENT = re.compile(r"[ \t]#")
 
 
@@ -258,6 +259,7 @@ def parse_job(home: Home, config: Config, path: Path, text: str, modified: float
         settings = structs.replace(settings, name=settings.name.strip() or encodable(path.stem))
         settings, schedule = _checked(settings, document, home, config, path, modified)
         problem = ""
+        warnings += _pasted_commands(settings, document, path)
     except FileError as error:
         schedule, problem = None, encodable(str(error))
     name = settings.name or encodable(path.stem)
@@ -287,6 +289,17 @@ def _quoted(match: re.Match[str]) -> str:
     comment = _COMMENT.search(match[2])
     value = match[2][: comment.start() if comment else None].rstrip()
     return "{}'{}'{}".format(match[1], value.replace("'", "''"), match[2][len(value) :])
+
+
+def _pasted_commands(settings: Settings, document: front_matter.Document, path: Path) -> Iterator[str]:
+    """A command copied from a page looks right, and fails in a way that does not say why."""
+    commands = {"if": settings.condition, "if_changed": settings.if_changed, "check": settings.check}
+    for key, command in commands.items():
+        if found := _TYPESET.search(command):
+            problem = (
+                f"'{key}' holds U+{ord(found[0]):04X}, which a shell does not take for a space or a quote."
+            )
+            yield str(FileError(path, problem, _line_of(key, document.header, document.header_line)))
 
 
 def _line_of(key: str, text: str, first_line: int = 1) -> int | None:

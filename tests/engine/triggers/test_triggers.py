@@ -85,13 +85,16 @@ def test_a_job_that_may_be_setting_itself_off_stops_until_another_file_comes(
         assert len(files_of(db, finished(db, 3)[2])) == 2
 
 
-def test_a_missing_folder_is_reported_until_it_is_made(home, db, tmp_path):
+def test_a_missing_folder_is_reported_until_it_is_made_and_a_rename_keeps_the_watch(home, db, cli, tmp_path):
     add_job(home, "sum", "@manual", watch=f"{tmp_path}/later/**/*.md")
     with running_engine(home):
         assert "cannot be watched" in wait_until(lambda: problem(home, db, "sum"))
         (tmp_path / "later/deep").mkdir(parents=True)
         (tmp_path / "later/deep/a.md").touch()
         assert files_of(db, finished(db, 1)[0]) == ["a.md"] and not problem(home, db, "sum")
+        cli("cron", "edit", "sum", "--name", "digest")
+        (tmp_path / "later/b.md").touch()
+        assert files_of(db, finished(db, 2, "digest")[1]) == ["b.md"]
 
 
 def test_the_listeners_answers_and_limits(home, server, db, post, monkeypatch):

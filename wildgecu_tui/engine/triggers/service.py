@@ -16,7 +16,7 @@ from wildgecu_tui.engine.service import Service
 from wildgecu_tui.engine.triggers.watch import FileWatch
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
-from wildgecu_tui.home.triggers import folded, parse_after, secret
+from wildgecu_tui.home.triggers import JobKey, folded, parse_after, secret
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.store import job_events, job_triggers, runs
 from wildgecu_tui.store.db import transaction
@@ -34,7 +34,7 @@ class Triggers(Service):
     def __init__(self, engine: "Engine") -> None:
         super().__init__(engine)
         self._wake = asyncio.Event()
-        self._watches: dict[int, asyncio.Task[None]] = {}  # by trigger
+        self._watches: dict[tuple[int, JobKey], asyncio.Task[None]] = {}  # a rename keeps the trigger's id
         self._listener: dict[str, asyncio.Task[None]] = {}  # by address; there is one at most
         self._listen_problem = ""
         self._retry: asyncio.TimerHandle | None = None
@@ -73,7 +73,7 @@ class Triggers(Service):
         if waiting:  # a claim can fail, on a full disk for one, and then no run's end wakes us
             self._retry = asyncio.get_running_loop().call_later(RETRY_SECONDS, self._wake.set)
         watched = self._of_kind("watch")
-        await _keep_running(self._watches, {each.id: partial(self._watch, each) for each in watched})
+        await _keep_running(self._watches, {(it.id, it.key): partial(self._watch, it) for it in watched})
         address = self._config().webhook_listen
         wanted = {address: partial(self._listen, address)} if self._of_kind("webhook") else {}
         await _keep_running(self._listener, wanted)
