@@ -96,6 +96,9 @@ class Triggers(Service):
             with transaction(db):
                 job_events.add(db, trigger.key, event_text.of_report(db, run))
                 job_triggers.move_on(db, trigger, run.id)
+        if trigger.position is None and not runs.job_is_open(db, *earlier):
+            # Years of earlier runs are then passed over once, and not at every look.
+            job_triggers.move_on(db, trigger, max((it.id for it in runs.history(db, *earlier, 1)), default=0))
 
     async def _watch(self, trigger: Trigger) -> None:
         watch = FileWatch(self.engine, trigger)
