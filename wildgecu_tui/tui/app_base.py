@@ -57,7 +57,9 @@ class AppBase(App[None]):
     @property
     def tab(self) -> TabBase:
         """The tab that is showing, maybe under a dialog."""
-        return cast(TabBase, self.screen_stack[0])
+        if self.screen_stack:  # On quitting, the screens are gone a moment before the workers are.
+            self._tab = cast(TabBase, self.screen_stack[0])
+        return self._tab
 
     def on_unmount(self) -> None:
         self.db.close()
