@@ -195,7 +195,7 @@ async def test_quitting_offers_to_keep_the_jobs_running(home, key, mode):
 @pytest.mark.parametrize(
     ("keys", "place", "loss"),
     [
-        (["f3", "n"], "Next runs", "Your changes to this job are not saved."),
+        (["f3", "n", "enter"], "Next runs", "Your changes to this job are not saved."),
         ([], "Message main", "A queued message to main has not been sent."),
     ],
 )
