@@ -18,7 +18,7 @@ from screenshots.svg import as_svg
 from tests.support.engine import running_engine
 from tests.tui.driving import open_app, screen_rows, wait_for
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.protocol.commands import Status
+from wildgecu_tui.protocol.commands import EngineStatus
 from wildgecu_tui.store import usage
 from wildgecu_tui.store.db import connect, transaction
 from wildgecu_tui.tui.drawing import lines, step
@@ -59,7 +59,7 @@ async def take(name, home, size, *, offline):
     async with open_app(home, size=size, offline=offline) as pilot:
         app = pilot.app
         if offline:
-            app.engine.status = Status(running=True, mode="daemon")
+            app.engine.status = EngineStatus(running=True, mode="daemon")
             await wait_for(pilot, lambda: app.team.agenda.badges)
         await scene(pilot)
         for field in app.screen.query("Input, TextArea"):

@@ -21,7 +21,7 @@ from wildgecu_tui.protocol.tasks import AddTask, StopRun, WaitForRun
 from wildgecu_tui.store.runs import Run
 
 
-class TurnOptions(TypedDict, total=False):
+class AskOptions(TypedDict, total=False):
     agent: str  # default: main
     session: str  # the `session_id` of an earlier reply, to go on from it
     folder: str | Path  # work on the files there, and not in the agent's workspace
@@ -54,7 +54,7 @@ class Client:
     async def __aexit__(self, *_: object) -> None:
         await self._held.aclose()
 
-    async def ask(self, prompt: str, **options: Unpack[TurnOptions]) -> Done:
+    async def ask(self, prompt: str, **options: Unpack[AskOptions]) -> Done:
         """Take one turn, and give its ending, whose `content` is the reply."""
         async with aclosing(self.stream(prompt, **options)) as events:
             async for event in events:
@@ -62,7 +62,7 @@ class Client:
         assert isinstance(ending, Done)
         return ending
 
-    async def stream(self, prompt: str, **options: Unpack[TurnOptions]) -> AsyncGenerator[Event, None]:
+    async def stream(self, prompt: str, **options: Unpack[AskOptions]) -> AsyncGenerator[Event, None]:
         """The events of one turn, of which the last is a `Done`. Leaving early stops the turn.
 
         The prompt is only ever text: it runs no slash command, and attaches no file.
@@ -114,8 +114,8 @@ class Client:
             return await link.call(command, Run, on_event=on_event)
 
 
-def _join_request(options: TurnOptions) -> Join:
-    if unknown := options.keys() - TurnOptions.__annotations__.keys():
+def _join_request(options: AskOptions) -> Join:
+    if unknown := options.keys() - AskOptions.__annotations__.keys():
         raise TypeError(f"There is no option '{min(unknown)}'.")
     request: Join
     if session_id := options.get("session"):

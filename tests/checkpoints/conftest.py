@@ -7,7 +7,7 @@ import pytest
 
 from wildgecu_tui.access.action import Action
 from wildgecu_tui.checkpoints.folders import Folders
-from wildgecu_tui.checkpoints.history import History
+from wildgecu_tui.checkpoints.history import CheckpointHistory
 from wildgecu_tui.checkpoints.recorder import Recorder
 from wildgecu_tui.protocol.checkpoints import GetDiff, Undo
 from wildgecu_tui.store import messages, sessions
@@ -20,7 +20,7 @@ class Recorded:
 
     def __init__(self, folders, home, folder):
         self.id, self.notices = sessions.create(folders.db, Session("main")).id, []
-        self.history = History(folders, home, self.id)
+        self.history = CheckpointHistory(folders, home, self.id)
         self._folders, self._home, self._folder = folders, home, folder
 
     @asynccontextmanager

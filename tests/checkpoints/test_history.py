@@ -10,7 +10,7 @@ import pytest
 from wildgecu_tui.checkpoints import folders as bounds
 from wildgecu_tui.checkpoints import listing
 from wildgecu_tui.checkpoints.folders import Folders
-from wildgecu_tui.checkpoints.history import History
+from wildgecu_tui.checkpoints.history import CheckpointHistory
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.protocol.checkpoints import Undo
 from wildgecu_tui.store import sessions
@@ -131,7 +131,7 @@ async def test_while_a_server_runs_its_new_files_are_the_turns_but_an_edit_may_b
 async def test_a_call_that_the_engine_was_killed_in_can_be_undone_by_name(session, home, db, notes):
     async with session.turn() as call, call():
         swap(notes, "line 5", "agent")
-        restarted = History(Folders(home, db), home, session.id)
+        restarted = CheckpointHistory(Folders(home, db), home, session.id)
         assert "The engine stopped" in (await restarted.undo(Undo(session.id))).left["notes.txt"]
         await restarted.undo(Undo(session.id, "."))
         assert notes.read_text() == LINES

@@ -14,7 +14,7 @@ from tests.jobs.support import CONFIG, add_job
 from tests.support.model_server import Reply, call
 from wildgecu_tui.cli import base
 from wildgecu_tui.cli.main import main
-from wildgecu_tui.home.jobs import Settings, find_job
+from wildgecu_tui.home.jobs import JobSettings, find_job
 from wildgecu_tui.protocol import launch
 from wildgecu_tui.store import inbox, runs
 from wildgecu_tui.store.runs import Run
@@ -35,7 +35,7 @@ def test_add_has_a_flag_for_each_key_and_warns_without_a_scheduler(home, cli):
     )
     result = cli(*ADD, *flags.split())
     assert "Weekdays at 09:00 (Asia/Tokyo)" in result.stderr and "No scheduler is running" in result.stderr
-    assert find_job(home, CONFIG, "news").settings == Settings(
+    assert find_job(home, CONFIG, "news").settings == JobSettings(
         "news", "0 9 * * 1-5", "Asia/Tokyo", False, "90s", "lab/big", "skip", "true", "~/src",
         ["bash", "grep"], True, False, "never", 5,
     )  # fmt: skip
@@ -137,7 +137,7 @@ def test_suspend_resume_and_rm(home, cli, listed):
 def test_edit_changes_the_keys_that_it_is_given(home, cli):
     add_job(home, "news", allow=["grep"], keep=3)
     assert cli("cron", "edit", "news", "--schedule", "@daily", "--allow", "bash").exit_code == 0
-    assert find_job(home, CONFIG, "news").settings == Settings(
+    assert find_job(home, CONFIG, "news").settings == JobSettings(
         "news", "@daily", allow=["grep", "bash"], keep=3
     )
 

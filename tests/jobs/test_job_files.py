@@ -10,7 +10,7 @@ from tests.jobs.support import CONFIG, add_job
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.jobs import NoSuchJob, Settings, find_job, load_jobs, parse_job
+from wildgecu_tui.home.jobs import JobSettings, NoSuchJob, find_job, load_jobs, parse_job
 from wildgecu_tui.home.jobs_edit import job_text
 from wildgecu_tui.store import job_changes, runs
 from wildgecu_tui.store.job_list import job_row, job_rows
@@ -51,7 +51,7 @@ def test_a_file_as_people_save_it_is_the_same_as_a_clean_one(home, text):
     job = written(home, text)
     assert (job.error, job.settings, job.prompt) == (
         "",
-        Settings("2024", "*/5 * * * *"),
+        JobSettings("2024", "*/5 * * * *"),
         "First\n---\nSecond",
     )
 
@@ -124,7 +124,7 @@ def test_an_unknown_job_suggests_the_nearest(home):
 
 
 def test_a_new_job_holds_every_key_and_the_users_zone(home, db):
-    settings = Settings(
+    settings = JobSettings(
         "no", "*/5 * * * *", "", True, "0", "claude", "skip", "! x: 'y'", "~/a b", ["bash(a, b*)"], True,
         False, "never", 3,
     )  # fmt: skip
@@ -135,11 +135,11 @@ def test_a_new_job_holds_every_key_and_the_users_zone(home, db):
 @pytest.mark.parametrize(
     ("settings", "prompt", "says"),
     [
-        (Settings("TAKEN", "@daily"), "Go", "already has a job named 'taken'"),
-        (Settings("../x", "@daily"), "Go", "cannot name a job"),
-        (Settings("x", "@at 2020-01-01T09:00"), "Go", "in the past"),
-        (Settings("x", "@daily", timeout="soon"), "Go", "not a duration"),
-        (Settings("x", "@daily"), " \n", "prompt is empty"),
+        (JobSettings("TAKEN", "@daily"), "Go", "already has a job named 'taken'"),
+        (JobSettings("../x", "@daily"), "Go", "cannot name a job"),
+        (JobSettings("x", "@at 2020-01-01T09:00"), "Go", "in the past"),
+        (JobSettings("x", "@daily", timeout="soon"), "Go", "not a duration"),
+        (JobSettings("x", "@daily"), " \n", "prompt is empty"),
     ],
 )
 def test_a_bad_new_job_writes_nothing(home, db, settings, prompt, says):
@@ -169,7 +169,7 @@ def test_a_file_that_does_not_parse_is_never_overwritten(home, db):
     text = "---\ncron: '@daily\n---\nGo"
     job = written(home, text)
     with pytest.raises(UserError, match="not valid YAML"):
-        job_changes.save(db, job, CONFIG, Settings("job", "@daily"), "Go")
+        job_changes.save(db, job, CONFIG, JobSettings("job", "@daily"), "Go")
     assert job.path.read_text() == text
 
 

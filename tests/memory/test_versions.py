@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.store import memory
 from wildgecu_tui.store.db import connect, forget_agent
-from wildgecu_tui.store.memory_drafts import Draft
+from wildgecu_tui.store.memory_drafts import FileDraft
 
 
 def log(cli, *options):
@@ -107,7 +107,7 @@ def test_writers_on_many_connections_lose_nothing(home, db):
 def test_a_new_agent_of_the_same_name_inherits_no_version_and_no_draft(home, db):
     scout = home.create_agent("scout", "You scout.")
     memory.append(db, scout, "one")
-    draft = Draft(db, scout, scout.soul_file)
+    draft = FileDraft(db, scout, scout.soul_file)
     draft.text = "Half an edit"
     draft.keep()
     forget_agent(db, "scout")
@@ -117,7 +117,7 @@ def test_a_new_agent_of_the_same_name_inherits_no_version_and_no_draft(home, db)
 
     home.create_agent("scout", "Another.")
     assert memory.versions(db, scout) == []
-    assert Draft(db, scout, scout.soul_file).text == "Another.\n"
+    assert FileDraft(db, scout, scout.soul_file).text == "Another.\n"
 
 
 def test_edit_keeps_what_another_process_remembered_meanwhile(home, db, cli, editor):
@@ -171,7 +171,7 @@ def test_a_merge_has_what_either_side_added_and_nothing_that_either_dropped(home
 
     base, left, right = edited(["keep"] * 6, ""), edited(mine, "mine"), edited(theirs, "theirs")
     home.soul_file.write_text("\n".join(base))
-    draft = Draft(db, home, home.soul_file)
+    draft = FileDraft(db, home, home.soul_file)
     draft.text = "\n".join(left)
     home.soul_file.write_text("\n".join(right))
     draft.merge()

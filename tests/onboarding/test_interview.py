@@ -5,20 +5,20 @@ from tests.support.model_server import Reply
 from wildgecu_tui.agent.prompt import instructions
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import souls
-from wildgecu_tui.home.souls import Draft
+from wildgecu_tui.home.souls import SoulDraft
 from wildgecu_tui.protocol.events import Chunk
-from wildgecu_tui.protocol.setup import Asked, Exchange, Interview, improvise
+from wildgecu_tui.protocol.setup import Interview, InterviewAnswer, InterviewReply, improvise
 
 
 def turn(link, interview, **options):
     """Takes one, and gives the text that was streamed."""
     events = []
-    interview.hear(link.call(interview.next_turn(**options), Asked, on_event=events.append))
+    interview.hear(link.call(interview.next_turn(**options), InterviewReply, on_event=events.append))
     return "".join(event.content for event in events if isinstance(event, Chunk))
 
 
 def answered(name="scout", **fields):
-    return Interview(name, exchanges=[Exchange("What am I for?", "Battery rules")], **fields)
+    return Interview(name, exchanges=[InterviewAnswer("What am I for?", "Battery rules")], **fields)
 
 
 def test_the_model_leads_with_no_tools_and_hands_over_a_draft(link, server, monkeypatch):
@@ -28,7 +28,7 @@ def test_the_model_leads_with_no_tools_and_hands_over_a_draft(link, server, monk
     assert turn(link, interview) == interview.question == "Ciao! A che cosa servo?"
     interview.answer("Le norme sulle batterie")
     assert turn(link, interview) == "Grazie!"
-    assert interview.draft == Draft(SOUL, "Follows battery rules", "Look for new battery rules.")
+    assert interview.draft == SoulDraft(SOUL, "Follows battery rules", "Look for new battery rules.")
     request = server.requests[-1]
     assert (request["model"], request.tools, request.prompt) == ("big", [], "Le norme sulle batterie")
     assert "You are scout" in request.system
@@ -157,5 +157,5 @@ def test_each_template_is_whole(template):
 @pytest.mark.parametrize("words", [30, 80])
 def test_a_draft_of_the_answers_holds_a_long_question_whole_or_not_at_all(words):
     question = f"Which {'thing ' * words}matters?"
-    soul = improvise("main", [Exchange(f"Hello. {question}", "Tea")], "").draft.soul
+    soul = improvise("main", [InterviewAnswer(f"Hello. {question}", "Tea")], "").draft.soul
     assert soul.endswith(f"- *{question}* Tea" if words == 30 else "\n- Tea")

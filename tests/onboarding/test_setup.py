@@ -12,7 +12,7 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import load_config
 from wildgecu_tui.home.env import read_dotenv
 from wildgecu_tui.home.setup import Plan, Source, clean_key, clean_url
-from wildgecu_tui.protocol.setup import CheckModel, FindSources, ListModels, MeasureDownload, Offer
+from wildgecu_tui.protocol.setup import CheckModel, FindSources, ListModels, MeasureDownload, SourceOffer
 from wildgecu_tui.store.agents import give_soul
 
 CONFIG = """\
@@ -29,7 +29,7 @@ mine: kept
 
 def found(home):
     with Link(home) as link:
-        return {offer.title: offer for offer in link.call(FindSources(), list[Offer]) if offer.found}
+        return {offer.title: offer for offer in link.call(FindSources(), list[SourceOffer]) if offer.found}
 
 
 def test_nothing_is_found_on_a_bare_machine(new_home):

@@ -8,7 +8,7 @@ from tests.support.model_server import Reply, call
 from tests.support.telegram_server import TOKEN, Refusal
 from tests.support.waiting import wait_until
 from wildgecu_tui.home.telegram import MAX_PENDING, load_pairing, pairing_file
-from wildgecu_tui.protocol.events import Approval, Choice, Question
+from wildgecu_tui.protocol.events import Approval, Question, WiderRule
 from wildgecu_tui.store import sessions
 from wildgecu_tui.store.telegram import current_session
 
@@ -391,7 +391,7 @@ def put_to_ann(bot, telegram, server, db):
 
 
 def test_an_approval_is_widened_after_its_rule_is_shown(put_to_ann, telegram):
-    wider = [Choice("all of git", "bash(git *)")]
+    wider = [WiderRule("all of git", "bash(git *)")]
     answer = put_to_ann(Approval("coder", "bash", "git gc", rule="bash(git gc)", wider=wider))
     telegram.press(ANN, telegram.wait_for(ANN, "coder wants to use bash").buttons["Wider: all of git"])
     telegram.press(ANN, telegram.wait_for(ANN, "bash(git *)").buttons["Always"])

@@ -7,7 +7,7 @@ from tests.support.engine import running_engine
 from tests.support.model_server import Reply, call
 from tests.tui.driving import click_on, draft, open_app, say, screen_text, see, see_no, wait_for, write
 from wildgecu_tui.home.diff import diff
-from wildgecu_tui.protocol.events import Approval, Choice, Question
+from wildgecu_tui.protocol.events import Approval, Question, WiderRule
 from wildgecu_tui.tui.widgets import approval_box
 
 
@@ -185,7 +185,7 @@ async def test_a_diff_that_was_cut_can_only_be_denied(home):
 
 
 async def test_a_wider_rule_is_shown_before_it_is_kept_and_not_carried_to_the_next_approval(home):
-    wider = [Choice("every git commit", "bash(git commit *)"), Choice("all of git", "bash(git *)")]
+    wider = [WiderRule("every git commit", "bash(git commit *)"), WiderRule("all of git", "bash(git *)")]
     async with open_app(home, size=(80, 24), offline=True) as pilot:
         for number, keys in enumerate([("w", "enter", "enter"), ()]):
             sent = ask(

@@ -15,14 +15,14 @@ from wildgecu_tui.tui.screens.jobs.controls import (
     LAST_DAY,
     UNITS,
     BadControl,
-    Controls,
+    ScheduleControls,
     to_controls,
     to_expression,
 )
 from wildgecu_tui.tui.screens.jobs.forecast import Week, marks, runs_a_month
 
 CONTROLS = st.builds(
-    Controls,
+    ScheduleControls,
     repeat=st.sampled_from(["Interval", "Daily", "Weekly", "Monthly", "Once"]),
     count=st.integers(1, 200).map(str),
     unit=st.sampled_from(list(UNITS)),
@@ -64,7 +64,7 @@ def meaning(expression):
     ],
 )
 def test_the_controls_write_the_expression(changes, expression):
-    assert to_expression(Controls(**changes)) == expression
+    assert to_expression(ScheduleControls(**changes)) == expression
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_the_controls_write_the_expression(changes, expression):
 )
 def test_a_mistake_names_its_control(changes, control):
     with pytest.raises(BadControl) as caught:
-        to_expression(Controls(**changes))
+        to_expression(ScheduleControls(**changes))
     assert caught.value.control == control
 
 
@@ -104,26 +104,26 @@ def test_a_mistake_names_its_control(changes, control):
     ],
 )
 def test_an_expression_that_the_controls_cannot_show_stays_as_typed(expression):
-    controls = to_controls(expression, Controls())
+    controls = to_controls(expression, ScheduleControls())
     assert (controls.repeat, to_expression(controls)) == ("Cron", expression)
 
 
 def test_an_interval_that_counts_from_its_start_is_not_moved_to_the_clock():
-    assert to_expression(replace(to_controls("@every 15m", Controls()), count="20")) == "@every 20m"
+    assert to_expression(replace(to_controls("@every 15m", ScheduleControls()), count="20")) == "@every 20m"
 
 
 @settings(max_examples=200)
 @given(CONTROLS)
 def test_controls_survive_the_trip_through_their_expression(controls):
     expression = to_expression(controls)
-    back = to_controls(expression, Controls())
+    back = to_controls(expression, ScheduleControls())
     assert (back.repeat, to_expression(back)) == (controls.repeat, expression)
 
 
 @settings(max_examples=300)
 @given(FIELDS.map(" ".join))
 def test_an_expression_keeps_its_meaning_on_the_trip_through_the_controls(expression):
-    assert meaning(to_expression(to_controls(expression, Controls()))) == meaning(expression)
+    assert meaning(to_expression(to_controls(expression, ScheduleControls()))) == meaning(expression)
 
 
 @pytest.mark.parametrize(

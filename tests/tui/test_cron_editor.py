@@ -5,7 +5,7 @@ from tests.support.model_server import Reply, call
 from tests.tui.driving import click_on, screenshot, see, see_no, wait_for, write
 from tests.tui.job_scene import ZONE, open_tab, saved, set_scene, stopped_clock
 from wildgecu_tui.access import sandbox
-from wildgecu_tui.home.jobs import Settings, job_files
+from wildgecu_tui.home.jobs import JobSettings, job_files
 from wildgecu_tui.store import inbox, runs
 
 SMALL = (80, 24)
@@ -42,7 +42,7 @@ async def test_weekdays_at_nine_takes_three_keys_and_a_prompt(home, configure):
         await see(pilot, "1 job of main", "No runs yet")
 
     job = saved(home, "summarise-cafe")
-    assert job.settings == Settings("summarise-cafe", "0 9 * * 1-5", ZONE)
+    assert job.settings == JobSettings("summarise-cafe", "0 9 * * 1-5", ZONE)
     assert job.prompt == "Summarise the café news"
 
 
@@ -96,7 +96,7 @@ async def test_every_further_setting_is_checked_and_saved(home, tmp_path):
 
     job = saved(home, "brief")
     assert "# mine" in job.text and not path.exists()
-    assert job.settings == Settings(
+    assert job.settings == JobSettings(
         name="brief",
         cron="@yearly",
         timeout="90s",

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.tui.driving import open_app, screenshot, see, wait_for
-from wildgecu_tui.protocol.commands import Status
+from wildgecu_tui.protocol.commands import EngineStatus
 from wildgecu_tui.protocol.events import (
     Activity,
     Approval,
@@ -107,7 +107,7 @@ async def test_the_chat_looks_as_it_did(home, configure, picture, monkeypatch, s
         home.create_agent(name, "A soul.")
     async with open_app(home, size=size, offline=True) as pilot:
         app = pilot.app
-        app.engine.status = Status(running=True, mode="daemon")
+        app.engine.status = EngineStatus(running=True, mode="daemon")
         app.team.note(Activity("researcher", "working", NOW - 12, session_id="a"))
         app.team.note(Activity("coder", "approval", NOW, session_id="b"))
         app.team.unread_replies["planner"] = 2

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from wildgecu_tui.access.environment import system_program
-from wildgecu_tui.access.repository import Repository, Settings, entries, is_bare, real
+from wildgecu_tui.access.repository import GitSettings, Repository, entries, is_bare, real
 from wildgecu_tui.access.spawn import run_shell
 from wildgecu_tui.access.view import View, inside, parent, resolve
 
@@ -76,7 +76,7 @@ def show_own_repository(view: View, workdir: Path, private: Iterable[Path]) -> N
 class GitWatch:
     """The repositories in the writable folders, as they were before one command."""
 
-    def __init__(self, view: View, workdir: Path, shared: Settings) -> None:
+    def __init__(self, view: View, workdir: Path, shared: GitSettings) -> None:
         self._view, self._workdir, self._shared = view, workdir, shared
         self._roots = [Path(path) for path in view.writable()]
         self._known: set[Repository] = set()

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from wildgecu_tui.access.action import Action
 from wildgecu_tui.home import rules, shell
-from wildgecu_tui.protocol.events import Approval, Choice
+from wildgecu_tui.protocol.events import Approval, WiderRule
 from wildgecu_tui.protocol.requests import AnswerApproval
 from wildgecu_tui.text import encodable
 
@@ -53,23 +53,23 @@ def scope(action: Action, workdir: Path, *, in_workspace: bool) -> str:
     return rules.only_in(workdir) if about_folder else ""
 
 
-def wider(action: Action, workdir: Path) -> list[Choice]:
+def wider(action: Action, workdir: Path) -> list[WiderRule]:
     """From the narrowest to the widest."""
     match action.effect:
         case "command":
             return [
-                Choice(f"every command that starts with {start}", f"{action.tool}({start} *)")
+                WiderRule(f"every command that starts with {start}", f"{action.tool}({start} *)")
                 for start in _starts(action.subject)
             ]
         case "read" | "write":
             path = Path(action.subject)
             folder = workdir if path.is_relative_to(workdir) else path if path.is_dir() else path.parent
             what, tool = ("edit", "*_file") if action.effect == "write" else (action.tool, action.tool)
-            return [Choice(encodable(f"every {what} in {folder}"), rules.within(tool, str(folder)))]
+            return [WiderRule(encodable(f"every {what} in {folder}"), rules.within(tool, str(folder)))]
         case "fetch":
             url = urlsplit(action.subject)
             return [
-                Choice(
+                WiderRule(
                     f"every page of {url.netloc}", rules.within(action.tool, f"{url.scheme}://{url.netloc}")
                 )
             ]

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from wildgecu_tui.access import loopback
 from wildgecu_tui.access.output import LastLines, Output
 from wildgecu_tui.access.sandbox import Confinement
-from wildgecu_tui.access.spawn import FLOOD_BYTES, Ending, Launch, Sink, run_shell
+from wildgecu_tui.access.spawn import FLOOD_BYTES, Launch, ProcessEnd, Sink, run_shell
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.protocol.events import ProcessInfo
 from wildgecu_tui.text import one_line
@@ -43,7 +43,7 @@ class Process:
     def __init__(self, number: int, command: ShellCommand) -> None:
         self.info = ProcessInfo(number, command.text, time.time(), command.confinement is not None)
         self.pid = 0
-        self.ending: Ending | None = None
+        self.ending: ProcessEnd | None = None
         self.last_lines = LastLines()
         self._unread, self._told = Output(_HEAD_BYTES, _TAIL_BYTES), set[str]()
         self._first_words = ""  # what the call that started it gave, until the next read
@@ -124,7 +124,7 @@ class Processes:
             raise UserError(f"{which} This session has {known or 'none'}.")
         return self._all[number]
 
-    async def run(self, command: ShellCommand, seconds: float, output: Sink) -> Ending:
+    async def run(self, command: ShellCommand, seconds: float, output: Sink) -> ProcessEnd:
         """Run a command to its end. It can reach the servers among the background processes."""
         try:
             return await self._run(command, seconds, output)
@@ -148,7 +148,7 @@ class Processes:
                 process.ending = await self._run(whole, math.inf, process.hear, process.began)
             except (OSError, UserError) as error:
                 process.hear(f"The command could not start. {explain(error)}".encode())
-                process.ending = Ending(126)
+                process.ending = ProcessEnd(126)
 
         self._all[process.info.id], process.task = process, self._begin(run())
         process.task.add_done_callback(lambda _: self._changed(process))
@@ -203,7 +203,7 @@ class Processes:
         seconds: float,
         output: Sink,
         began: Callable[[int, Launch], None] | None = None,
-    ) -> Ending:
+    ) -> ProcessEnd:
         confinement = command.confinement
         if confinement and self.running:
             confinement = replace(confinement, loopback=self._loopback)

@@ -170,7 +170,7 @@ async def _send_one(
     url: SplitResult,
     incoming: h11.Connection,
     reader: asyncio.StreamReader,
-    far: upstream.Connection,
+    far: upstream.Upstream,
 ) -> None:
     """Nothing after this request is passed on, since it could name a host that was not judged."""
     netloc = url.netloc.rpartition("@")[2]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from wildgecu_tui.access.view import resolve
 
-Settings = dict[Path, list[tuple[str, str]]]  # by file, its keys and their values
+GitSettings = dict[Path, list[tuple[str, str]]]  # by file, its keys and their values
 
 _MAX_BYTES = 2**20
 # A section may have a setting on its own line. Every repeat is possessive, so the time stays linear.
@@ -46,7 +46,7 @@ class Repository:
         return real(self.folder / _read(self.folder / "commondir"))
 
     @cached_property
-    def settings(self) -> Settings:
+    def settings(self) -> GitSettings:
         return read_settings([self.common / "config", self.folder / "config.worktree"])
 
     def relatives(self) -> "Iterator[Repository]":
@@ -71,13 +71,13 @@ class Repository:
         top = dict(self.settings[self.common / "config"]).get("core.worktree")
         return bool(top) and real(self.folder / str(top)) == self.top
 
-    def _hook_folders(self, shared: Settings) -> set[Path]:
+    def _hook_folders(self, shared: GitSettings) -> set[Path]:
         pairs = [pair for file in (*self.settings.values(), *shared.values()) for pair in file]
         named = [self.top / _expand(value) for key, value in pairs if key == "core.hookspath" and value]
         # Husky's hooks in `.husky/_` only pass on to those in `.husky`.
         return {self.common / "hooks", *(each.parent if each.name == "_" else each for each in named)}
 
-    def steering(self, shared: Settings) -> set[Path]:
+    def steering(self, shared: GitSettings) -> set[Path]:
         """What git would read or run, whether or not it exists yet. `shared` are the user's own settings."""
         folders = self._hook_folders(shared)
         files = {self.folder / "commondir", *self.settings, *folders}
@@ -110,14 +110,14 @@ def is_bare(folder: Path) -> bool:
     )
 
 
-def user_settings() -> Settings:
+def user_settings() -> GitSettings:
     config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     return read_settings([Path.home() / ".gitconfig", config / "git/config"])
 
 
-def read_settings(files: list[Path]) -> Settings:
+def read_settings(files: list[Path]) -> GitSettings:
     """The settings in each of these files, and in all that they include under any condition."""
-    found: Settings = {}
+    found: GitSettings = {}
     pending = [(file, 0) for file in files]
     while pending:
         file, depth = pending.pop()

@@ -55,7 +55,7 @@ class Sandbox(Protocol):
 
 
 @dataclass(frozen=True)
-class Ending:
+class ProcessEnd:
     code: int | None  # negative for a signal; None if we stopped it
     stopped: Literal["", "timeout", "flood", "background"] = ""  # the last is for its children alone
     notes: Sequence[str] = ()  # what the sandbox stopped, and what would allow it
@@ -72,7 +72,7 @@ async def run_shell(
     shell: str = "/bin/sh",
     confinement: Sandbox | None = None,
     began: Callable[[int, Launch], None] | None = None,
-) -> Ending:
+) -> ProcessEnd:
     """Run a command to its end, with no input. Without `errors`, all that it prints goes to `output`.
 
     Cancelling the call ends the command and its children. One that cannot start raises `OSError`.
@@ -102,7 +102,7 @@ async def run_shell(
                     await child.end(transport.get_pid())
             finally:
                 transport.close()
-    return Ending(ending.code, ending.stopped, launch.notes)
+    return ProcessEnd(ending.code, ending.stopped, launch.notes)
 
 
 class _Shell(asyncio.SubprocessProtocol):
@@ -129,16 +129,16 @@ class _Shell(asyncio.SubprocessProtocol):
     def process_exited(self) -> None:
         self.exited.set_result(None)
 
-    async def wait(self, transport: asyncio.SubprocessTransport, seconds: float) -> Ending:
+    async def wait(self, transport: asyncio.SubprocessTransport, seconds: float) -> ProcessEnd:
         deadline, ends = time.monotonic() + seconds, [self.exited, self.flooded]
         while not any(end.done() for end in ends):
             if (left := deadline + self._launch.seconds_asking() - time.monotonic()) <= 0:
-                return Ending(None, "timeout")
+                return ProcessEnd(None, "timeout")
             await asyncio.wait(ends, timeout=left, return_when=asyncio.FIRST_COMPLETED)
         if (code := transport.get_returncode()) is None:
-            return Ending(None, "flood")
+            return ProcessEnd(None, "flood")
         await asyncio.wait([self.closed], timeout=_GRACE_SECONDS)
-        return Ending(code, "" if self.closed.done() else "background")
+        return ProcessEnd(code, "" if self.closed.done() else "background")
 
     async def end(self, session: int) -> None:
         try:

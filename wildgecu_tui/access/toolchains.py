@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from wildgecu_tui.access.environment import without_keys
-from wildgecu_tui.access.repository import Settings, entries, links_in, real
+from wildgecu_tui.access.repository import GitSettings, entries, links_in, real
 from wildgecu_tui.access.view import View, inside, resolve
 
 # Shims and virtual environments lead into these, which a look at PATH does not show.
@@ -87,7 +87,7 @@ def _beside(folder: Path, user: Path) -> Iterator[Path]:
             yield path
 
 
-def show_settings(view: View, env: Mapping[str, str], git: Settings) -> None:
+def show_settings(view: View, env: Mapping[str, str], git: GitSettings) -> None:
     """A mirror, an author's name or a list of ignored files applies as it does outside. A key does not."""
     user = Path.home()
     named = [

@@ -10,7 +10,7 @@ _PORTS = {"http": 80, "https": 443}
 
 
 @dataclass
-class Connection:
+class Upstream:
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
     is_proxy: bool = False  # it leads to an HTTP proxy, which takes whole addresses and these headers
@@ -19,22 +19,22 @@ class Connection:
 
 async def connect(
     host: str, port: int, addresses: list[str], through: str | None, env: Mapping[str, str], *, tunnel: bool
-) -> Connection:
+) -> Upstream:
     from wildgecu_tui import network
 
     if not through:
         for address in addresses[:-1]:
             try:
                 async with asyncio.timeout(5):
-                    return Connection(*await asyncio.open_connection(address, port))
+                    return Upstream(*await asyncio.open_connection(address, port))
             except OSError:
                 continue
-        return Connection(*await asyncio.open_connection(addresses[-1], port))
+        return Upstream(*await asyncio.open_connection(addresses[-1], port))
     proxy = urlsplit(through)
     login = [unquote(part or "").encode() for part in (proxy.username, proxy.password) if proxy.username]
     tls = await asyncio.to_thread(network.certificates, env) if proxy.scheme == "https" else None
     own_port = proxy.port or _PORTS.get(proxy.scheme, 1080)
-    far = Connection(*await asyncio.open_connection(proxy.hostname, own_port, ssl=tls))
+    far = Upstream(*await asyncio.open_connection(proxy.hostname, own_port, ssl=tls))
     try:
         if proxy.scheme in _PORTS:
             far.is_proxy = True
@@ -51,7 +51,7 @@ async def connect(
     return far
 
 
-async def _http_tunnel(far: Connection, target: str) -> None:
+async def _http_tunnel(far: Upstream, target: str) -> None:
     lines = [f"CONNECT {target} HTTP/1.1".encode(), f"Host: {target}".encode(), *map(b": ".join, far.headers)]
     far.writer.write(b"\r\n".join([*lines, b"", b""]))
     status = (await far.reader.readuntil(b"\r\n\r\n")).splitlines()[0].partition(b" ")[2]
@@ -59,7 +59,7 @@ async def _http_tunnel(far: Connection, target: str) -> None:
         raise ConnectionError(0, f"The user's proxy answered {status.decode(errors='replace')}")
 
 
-async def _socks_tunnel(far: Connection, host: str, port: int, login: list[bytes]) -> None:
+async def _socks_tunnel(far: Upstream, host: str, port: int, login: list[bytes]) -> None:
     """RFC 1928, and RFC 1929 for the login. The second byte of each answer is 0 if all is well."""
 
     async def exchange(request: bytes, size: int, well: int = 0) -> bytes:

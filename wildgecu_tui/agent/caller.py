@@ -13,7 +13,7 @@ import msgspec
 
 from wildgecu_tui.agent import history, small
 from wildgecu_tui.agent.budget import BudgetError, Budgets
-from wildgecu_tui.agent.loop import Heard
+from wildgecu_tui.agent.loop import ModelOutput
 from wildgecu_tui.agent.runtime import Runtime
 from wildgecu_tui.backends import prices, registry
 from wildgecu_tui.backends.base import BackendError, ModelRequest, Spent
@@ -38,7 +38,7 @@ _EXPECTED_OUTPUT_TOKENS = 1_000
 
 
 @dataclass
-class Tally:
+class CallLog:
     """What one piece of work has met so far, shared by all the callers that it uses."""
 
     calls: dict[int, Usage] = field(default_factory=dict)  # by row
@@ -61,7 +61,7 @@ class Caller:
     environ: Mapping[str, str] | None = None  # the client's; default: the engine's own
     debug: bool = False
     fallback: bool = True
-    tally: Tally = field(default_factory=Tally)
+    tally: CallLog = field(default_factory=CallLog)
 
     @cached_property
     def env(self) -> dict[str, str]:
@@ -92,7 +92,7 @@ class Caller:
                     note(piece)
         return "\n\n".join(texts).strip()
 
-    async def stream(self, model: Model, request: ModelRequest) -> AsyncGenerator[Heard, None]:
+    async def stream(self, model: Model, request: ModelRequest) -> AsyncGenerator[ModelOutput, None]:
         """The reply of the model, or of the first fallback that is up."""
         candidates, tries = self._candidates(model), 0
         while True:
@@ -139,7 +139,7 @@ class Caller:
                 found.setdefault(other.id, other)
         return [found[name] for name in found if name not in self.tally.down] or [model]
 
-    async def _attempt(self, model: Model, request: ModelRequest) -> AsyncGenerator[Heard, None]:
+    async def _attempt(self, model: Model, request: ModelRequest) -> AsyncGenerator[ModelOutput, None]:
         facts = await prices.facts(model, self.home, self.env)
         request, budgets, meter = small.fitted(request, facts), self._budgets(), self.runtime.meter
         if not facts.known and (self.charge.caps or _limits_usd(budgets)):
@@ -169,7 +169,7 @@ class Caller:
 
     async def _metered(
         self, model: Model, facts: prices.Facts, request: ModelRequest, prompt_tokens: int
-    ) -> AsyncGenerator[Heard, None]:
+    ) -> AsyncGenerator[ModelOutput, None]:
         """Usage is recorded as soon as it is known, and estimated where it never is."""
         spent, row = None, None
         shown, output, checked, billed = 0, 0, 0, True

@@ -15,7 +15,7 @@ from wildgecu_tui.access.policy import Approver, Denied, Policy
 from wildgecu_tui.agent import compaction, history, routing, toolset
 from wildgecu_tui.agent.bookmark import Bookmark, Postponed
 from wildgecu_tui.agent.budget import BudgetError
-from wildgecu_tui.agent.caller import Caller, Tally
+from wildgecu_tui.agent.caller import Caller, CallLog
 from wildgecu_tui.agent.delegation import as_guest, work
 from wildgecu_tui.agent.loop import MAX_SAME_FAILURES
 from wildgecu_tui.agent.project import project_notes
@@ -59,7 +59,7 @@ class TurnOptions:
     job: str = ""  # the job's name, in a run
     memory: bool = True
     escalate: bool = True
-    wait_for_network: Callable[[], Awaitable[bool]] | None = None  # see `Tally`
+    wait_for_network: Callable[[], Awaitable[bool]] | None = None  # see `CallLog`
     mode: PermissionMode | None = None  # over the agent's own; a change reaches the running turn
     effort: Effort | None = None  # for this turn, over the session's
     incoming: Callable[[], list[Message]] = list  # see `Transcript`
@@ -73,7 +73,7 @@ class TurnOptions:
     readable: tuple[str, ...] = ()  # the files that set it off
 
 
-class Conversation:
+class TurnRunner:
     """Made anew for each turn. Making it stores nothing, and raises if the turn cannot begin."""
 
     def __init__(
@@ -86,7 +86,7 @@ class Conversation:
         charge = Charge(
             payers, session_id=session.id, turn=sessions.new_id(), job=options.job, caps=options.caps
         )
-        tally = Tally(wait_for_network=options.wait_for_network)
+        tally = CallLog(wait_for_network=options.wait_for_network)
         self._turn = Turn(
             Caller(runtime, home, config, charge, options.environ, options.debug, tally=tally),
             resolve(config, primary_ref(config, own, options.model, session.model)),

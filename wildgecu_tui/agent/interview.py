@@ -9,9 +9,9 @@ from wildgecu_tui.agent.caller import Caller
 from wildgecu_tui.agent.prompt import instructions
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.home.models import Model
-from wildgecu_tui.home.souls import DESCRIPTION_CHARS, FORM, Draft
+from wildgecu_tui.home.souls import DESCRIPTION_CHARS, FORM, SoulDraft
 from wildgecu_tui.protocol.events import Chunk, Emit, Notice, Progress
-from wildgecu_tui.protocol.setup import MOST_EXCHANGES, Asked, AskInterviewer, improvise
+from wildgecu_tui.protocol.setup import MOST_EXCHANGES, AskInterviewer, InterviewReply, improvise
 from wildgecu_tui.store.messages import Message
 from wildgecu_tui.text import one_line
 
@@ -28,7 +28,7 @@ _FENCE = re.compile(r"\A```\w*\n(.*)\n```\Z", re.DOTALL)
 _QUESTION_MARK = re.compile(r"[?？؟]|[\u0370-\u03ff];")  # Greek asks with a semicolon
 
 
-async def take_turn(caller: Caller, model: Model, ask: AskInterviewer, emit: Emit) -> Asked:
+async def take_turn(caller: Caller, model: Model, ask: AskInterviewer, emit: Emit) -> InterviewReply:
     """Always a question or a draft, however little the model manages."""
     finishing = ask.finish or len(ask.exchanges) >= MOST_EXCHANGES
     system = _system_prompt(caller, ask)
@@ -52,7 +52,7 @@ async def take_turn(caller: Caller, model: Model, ask: AskInterviewer, emit: Emi
                 break
 
     if ask.exchanges and (draft := _draft(reply)):
-        return Asked(draft=draft)
+        return InterviewReply(draft=draft)
     if finishing:
         return improvise(ask.name, ask.exchanges, ask.soul)
     question = _spoken(reply, whole=True)
@@ -62,7 +62,7 @@ async def take_turn(caller: Caller, model: Model, ask: AskInterviewer, emit: Emi
         question = f"{question}\n\n{FORM[len(ask.exchanges)].question}".lstrip()
     if rest := question[len(shown) :]:
         emit(Chunk(rest))
-    return Asked(question)
+    return InterviewReply(question)
 
 
 def _system_prompt(caller: Caller, ask: AskInterviewer) -> str:
@@ -105,7 +105,7 @@ def _between(tag: str, reply: str) -> str:
     return _FENCE.sub(r"\1", parts[-1][: end.start() if end else None].strip())
 
 
-def _draft(reply: str) -> Draft | None:
+def _draft(reply: str) -> SoulDraft | None:
     def written(tag: str) -> str:
         text = _between(tag, reply)
         return "" if text[:_SHORTEST_SOUL] in instructions("interview") else text  # copied, not written
@@ -113,6 +113,6 @@ def _draft(reply: str) -> Draft | None:
     soul = written(_SOUL)
     if len(soul) < _SHORTEST_SOUL:
         return None
-    return Draft(
+    return SoulDraft(
         soul, one_line(written("description"), DESCRIPTION_CHARS), one_line(written("first_job"), 500)
     )

@@ -13,13 +13,13 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.protocol.events import Chunk, Notice, Reasoning
 from wildgecu_tui.store.messages import Call, Message
 
-Heard = Chunk | Reasoning | Notice | Message
+ModelOutput = Chunk | Reasoning | Notice | Message
 LoopEnd = Literal["success", "max_steps", "stuck"]
 MAX_SAME_FAILURES = 3
 
 
 async def run_loop(
-    ask: Callable[[], AsyncGenerator[Heard, None]],
+    ask: Callable[[], AsyncGenerator[ModelOutput, None]],
     run_call: RunCall,
     transcript: Transcript,
     max_steps: int,
@@ -64,7 +64,7 @@ async def run_loop(
 
 
 async def _listen(
-    stream: AsyncGenerator[Heard, None], transcript: Transcript, handed_over: Callable[[], bool]
+    stream: AsyncGenerator[ModelOutput, None], transcript: Transcript, handed_over: Callable[[], bool]
 ) -> list[Message]:
     heard: list[Message] = []
     text: list[str] = []

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from wildgecu_tui.access.action import Action, Permit
-from wildgecu_tui.agent.settings import Settings
+from wildgecu_tui.agent.settings import ConfigReader
 from wildgecu_tui.agent.turn import Handover, Turn
 from wildgecu_tui.backends import registry
 from wildgecu_tui.backends.external.program import missing
@@ -43,7 +43,7 @@ class Route(NamedTuple):
 
 
 def find_target(
-    settings: Settings, home: Home, config: Config, primary: Model, environ: Mapping[str, str]
+    settings: ConfigReader, home: Home, config: Config, primary: Model, environ: Mapping[str, str]
 ) -> Target:
     """The escalation target, or a `NoTarget` that says why there is none."""
     chosen = settings.agent_config(home, environ).escalation_agent or config.escalation_agent

@@ -6,7 +6,7 @@ from typing import Protocol
 from wildgecu_tui.agent.background import Background
 from wildgecu_tui.agent.budget import Meter
 from wildgecu_tui.agent.register import Register
-from wildgecu_tui.agent.settings import Settings
+from wildgecu_tui.agent.settings import ConfigReader
 from wildgecu_tui.checkpoints.folders import Folders
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.store.db import Database
@@ -16,7 +16,7 @@ from wildgecu_tui.store.runs import Run
 from wildgecu_tui.tools.mcp.servers import McpServers
 
 
-class Tasks(Protocol):
+class TaskService(Protocol):
     """What an agent can do with tasks. The engine runs them."""
 
     def add(self, run: Run, prompt: Message, state: RunState, environ: Mapping[str, str] | None) -> Run: ...
@@ -29,12 +29,12 @@ class Tasks(Protocol):
 
 
 class Runtime:
-    tasks: Tasks  # set by the engine's service of that name
+    tasks: TaskService  # set by the engine's service of that name
 
     def __init__(self, home: Home, db: Database, publish: Callable[[object], None]) -> None:
         self.db = db
         self.publish = publish
-        self.settings = Settings(home)
+        self.settings = ConfigReader(home)
         self.meter = Meter(db, publish)
         self.mcp = McpServers(home)
         self.debug = False  # log every model request

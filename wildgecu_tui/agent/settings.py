@@ -11,7 +11,7 @@ from wildgecu_tui.home.home import Home
 log = logging.getLogger(__name__)
 
 
-class Settings:
+class ConfigReader:
     """Reads the files on every use, so that no change needs a restart."""
 
     def __init__(self, home: Home) -> None:

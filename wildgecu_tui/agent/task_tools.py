@@ -10,7 +10,7 @@ from wildgecu_tui.access.action import Permit
 from wildgecu_tui.agent.turn import Turn
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.jobs import Settings
+from wildgecu_tui.home.jobs import JobSettings
 from wildgecu_tui.protocol.events import Approval, Question
 from wildgecu_tui.protocol.tasks import TASK_TIMEOUT
 from wildgecu_tui.store import messages, runs, usage
@@ -34,7 +34,7 @@ def hand_out(turn: Turn, agent: Home, prompt: str, folder: Path) -> str:
     _check_count(turn, turn.session.id)
     policy = turn.permissions
     in_code = turn.session.work_dir or folder != policy.folder
-    settings = Settings(
+    settings = JobSettings(
         timeout=TASK_TIMEOUT,
         workdir=str(folder),
         allow=[*policy.allow, *policy.granted],

@@ -7,7 +7,7 @@ from wildgecu_tui.agent.memory_tools import forget, remember
 from wildgecu_tui.agent.routing import escalate
 from wildgecu_tui.agent.session_tools import find_tools, search_history, update_todos
 from wildgecu_tui.agent.task_tools import ask_user, task, team_status
-from wildgecu_tui.agent.turn import Offer, Turn
+from wildgecu_tui.agent.turn import OfferedTool, Turn
 from wildgecu_tui.home.home import MAIN
 from wildgecu_tui.home.rules import NETWORK
 from wildgecu_tui.text import did_you_mean
@@ -38,21 +38,21 @@ def _outside_jobs(turn: Turn) -> bool:
 
 
 _BUILT_IN = [
-    *(Offer(tool, _anyone) for tool in TOOLS),
-    *(Offer(tool, _agents if tool.effect == "look" else _outside_jobs) for tool in scheduling.TOOLS),
-    Offer(update_todos, _in_session),
-    Offer(remember, _own_chat),
-    Offer(forget, _own_chat),
-    Offer(save_skill, lambda turn: not turn.guest),
-    Offer(search_history, _agents),
-    Offer(delegate_to_agent, _agents),
-    Offer(spawn_agent, _agents),
-    Offer(task, _in_session),
-    Offer(ask_user, _in_session),
-    Offer(team_status, lambda turn: _in_session(turn) and turn.home.name == MAIN),
-    Offer(create_agent, lambda turn: _own_chat(turn) and turn.home.name == MAIN),
-    Offer(escalate, lambda turn: turn.handover is not None),
-    Offer(find_tools, lambda turn: turn.mcp.is_crowded),
+    *(OfferedTool(tool, _anyone) for tool in TOOLS),
+    *(OfferedTool(tool, _agents if tool.effect == "look" else _outside_jobs) for tool in scheduling.TOOLS),
+    OfferedTool(update_todos, _in_session),
+    OfferedTool(remember, _own_chat),
+    OfferedTool(forget, _own_chat),
+    OfferedTool(save_skill, lambda turn: not turn.guest),
+    OfferedTool(search_history, _agents),
+    OfferedTool(delegate_to_agent, _agents),
+    OfferedTool(spawn_agent, _agents),
+    OfferedTool(task, _in_session),
+    OfferedTool(ask_user, _in_session),
+    OfferedTool(team_status, lambda turn: _in_session(turn) and turn.home.name == MAIN),
+    OfferedTool(create_agent, lambda turn: _own_chat(turn) and turn.home.name == MAIN),
+    OfferedTool(escalate, lambda turn: turn.handover is not None),
+    OfferedTool(find_tools, lambda turn: turn.mcp.is_crowded),
 ]
 
 
@@ -65,5 +65,5 @@ def unknown_in_rules(deny: Iterable[str]) -> Iterator[str]:
             yield f"The deny rule {rule} names no tool of ours.{did_you_mean(name, names)}"
 
 
-def offers(mcp_tools: Iterable[Tool[Context]] = ()) -> list[Offer]:
-    return [*_BUILT_IN, *(Offer(tool, _anyone) for tool in mcp_tools)]
+def offers(mcp_tools: Iterable[Tool[Context]] = ()) -> list[OfferedTool]:
+    return [*_BUILT_IN, *(OfferedTool(tool, _anyone) for tool in mcp_tools)]

@@ -18,7 +18,7 @@ from wildgecu_tui.agent.bookmark import TRY_AGAIN, Postponed
 from wildgecu_tui.agent.budget import BudgetError
 from wildgecu_tui.agent.caller import Caller, tool_text
 from wildgecu_tui.agent.host import TurnHost
-from wildgecu_tui.agent.loop import Heard, LoopEnd, run_loop
+from wildgecu_tui.agent.loop import LoopEnd, ModelOutput, run_loop
 from wildgecu_tui.agent.mcp_tools import open_toolbox
 from wildgecu_tui.agent.transcript import Transcript
 from wildgecu_tui.backends import prices
@@ -45,7 +45,7 @@ log = logging.getLogger(__name__)
 _OVERFLOW_TRIES = 2
 
 
-class Offer(NamedTuple):
+class OfferedTool(NamedTuple):
     """A tool, and which turns may use it."""
 
     tool: "Tool[Turn]"
@@ -68,7 +68,7 @@ class Turn:
     system: str
     transcript: Transcript
     permissions: Policy
-    offers: list[Offer]
+    offers: list[OfferedTool]
     session: Session | None = None  # None in delegated work
     guest: bool = False  # works for another agent, so it changes nothing of its own
     spawned: bool = False
@@ -212,7 +212,7 @@ class Turn:
     def _all_said(self) -> list[Message]:
         return [*self.permissions.history(), *self.transcript.messages]
 
-    async def _ask(self) -> AsyncGenerator[Heard, None]:
+    async def _ask(self) -> AsyncGenerator[ModelOutput, None]:
         await self._make_room()
         tries_left = _OVERFLOW_TRIES
         while True:

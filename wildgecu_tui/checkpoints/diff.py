@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from wildgecu_tui.checkpoints.folders import Folders
 from wildgecu_tui.protocol.checkpoints import Diff, FileDiff, spelled
 from wildgecu_tui.store import checkpoints as stored
-from wildgecu_tui.store.checkpoints import ABSENT, Change, Checkpoint, Version
+from wildgecu_tui.store.checkpoints import ABSENT, Change, Checkpoint, FileVersion
 
 # The answer is one line on the socket.
 _MOST_LINES = 10_000
@@ -103,5 +103,5 @@ def _file(name: str, steps: list[Change]) -> FileDiff:
     return file
 
 
-def _kind(version: Version) -> str:
+def _kind(version: FileVersion) -> str:
     return "a folder" if version.is_folder else "a link" if stat.S_ISLNK(version.mode) else "a file"

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from wildgecu_tui.access.guard import Guard
 from wildgecu_tui.checkpoints.git import Git, find_git
-from wildgecu_tui.checkpoints.listing import Difference, Survey, load, why_skipped
+from wildgecu_tui.checkpoints.listing import PathChange, Survey, load, why_skipped
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol.checkpoints import spelled
@@ -83,7 +83,7 @@ class Folder:
             raise UserError("it belongs to WildGecu's home, which is never recorded.")
         return Survey(folder, self.listing_file, guard)
 
-    def _assign(self, difference: Difference, killed: list[Checkpoint]) -> None:
+    def _assign(self, difference: PathChange, killed: list[Checkpoint]) -> None:
         path = os.path.join(self.path, difference.path)  # noqa: PTH118
         owners = (
             [watch for watch in self.watches if watch.names(path)]
@@ -101,11 +101,11 @@ class Folder:
                 doubt = BETWEEN_CALLS
             self._keep(watch.checkpoint, difference, doubt)
 
-    def _made_in_turn(self, checkpoint: Checkpoint, difference: Difference) -> bool:
+    def _made_in_turn(self, checkpoint: Checkpoint, difference: PathChange) -> bool:
         """Such as a server's log. A change to an older file could as well be the user's."""
         return difference.before == ABSENT or stored.created(self._db, checkpoint.id, difference.path)
 
-    def _keep(self, checkpoint: Checkpoint, difference: Difference, doubt: str) -> None:
+    def _keep(self, checkpoint: Checkpoint, difference: PathChange, doubt: str) -> None:
         path, before, after, skipped = difference
         if not skipped:
             stored.add_change(self._db, Change(checkpoint.id, path, before, after, doubt))

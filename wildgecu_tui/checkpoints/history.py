@@ -20,7 +20,7 @@ from wildgecu_tui.text import did_you_mean
 _NAME_IT = "Name a file, or . for all, to undo it all the same."
 
 
-class History:
+class CheckpointHistory:
     def __init__(self, folders: Folders, agent: Home, session_id: str, until: float = 0) -> None:
         self.session_id = session_id
         self._folders, self._db, self._agent, self._until = folders, folders.db, agent, until or math.inf

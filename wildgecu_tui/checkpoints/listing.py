@@ -29,7 +29,7 @@ from wildgecu_tui.home.ignores import (
     is_ignored,
     with_slash,
 )
-from wildgecu_tui.store.checkpoints import ABSENT, Version
+from wildgecu_tui.store.checkpoints import ABSENT, FileVersion
 
 MAX_FILES = 50_000
 MAX_BYTES = 2**30
@@ -45,7 +45,7 @@ class TooLarge(UserError):
     pass
 
 
-class Entry(Struct, array_like=True):
+class ListedFile(Struct, array_like=True):
     stamp: int  # differs when the file may; 0 has it read again
     mode: int = 0
     size: int = 0
@@ -53,8 +53,8 @@ class Entry(Struct, array_like=True):
     skipped: str = ""  # why it is not recorded
 
     @property
-    def version(self) -> Version:
-        return Version(self.mode, self.blob, self.size)
+    def version(self) -> FileVersion:
+        return FileVersion(self.mode, self.blob, self.size)
 
 
 class Directory(Struct, array_like=True):
@@ -68,15 +68,15 @@ class Directory(Struct, array_like=True):
     entries: Raw
 
 
-Entries = dict[bytes, Entry]
+Entries = dict[bytes, ListedFile]
 Listing = dict[bytes, Directory]  # by path from the working folder, with a slash at its end
 _ENTRIES = msgspec.msgpack.Decoder(Entries)
 
 
-class Difference(NamedTuple):
+class PathChange(NamedTuple):
     path: bytes
-    before: Version = ABSENT
-    after: Version = ABSENT
+    before: FileVersion = ABSENT
+    after: FileVersion = ABSENT
     skipped: str = ""  # why it is known only that something changed
 
 
@@ -116,7 +116,7 @@ class Survey:
         self._root, self._file, self._guard = os.fsencode(with_slash(folder)), file, guard
         self._old, self._new = load(file), Listing()
         self._changed: dict[bytes, Entries] = {}
-        self._unread: list[tuple[bytes, Entry, os.stat_result]] = []
+        self._unread: list[tuple[bytes, ListedFile, os.stat_result]] = []
         self._settled = time.time_ns() - _SETTLED_NS
         self._above = ignores_above(folder, lambda above: guard.zone(above) == "closed")
         self._ignores: dict[bytes, Ignores] = {}
@@ -147,7 +147,7 @@ class Survey:
                 entry.blob, size = blob, size + len(content)
         return batch
 
-    def save(self) -> list[Difference]:
+    def save(self) -> list[PathChange]:
         """Make this the look that the next one is compared with. The first finds no differences."""
         for path, entries in self._changed.items():
             self._new[path].entries = Raw(msgspec.msgpack.encode(entries))
@@ -182,25 +182,27 @@ class Survey:
         size = sum(entry.size for entry in kept.values())
         return Directory(stamp if settled else 0, rules, len(kept), size, folders, Raw())
 
-    def _entry(self, folder: bytes, name: str, status: os.stat_result, old: Entry | None) -> Entry | None:
+    def _entry(
+        self, folder: bytes, name: str, status: os.stat_result, old: ListedFile | None
+    ) -> ListedFile | None:
         path, mode, stamp = folder + os.fsencode(name), status.st_mode, _stamp(status)
         is_folder = stat.S_ISDIR(mode)
         if not (is_folder or stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
             return None
         if self._guard.closes(status):
-            return Entry(0, mode, skipped=_GUARDED)
+            return ListedFile(0, mode, skipped=_GUARDED)
         if name in VERSION_FOLDERS:  # even `git status` writes there, but only a move of HEAD is news
-            return Entry(self._stamp_at(path + b"/logs/HEAD"), mode, skipped="commits and branches")
+            return ListedFile(self._stamp_at(path + b"/logs/HEAD"), mode, skipped="commits and branches")
         if is_ignored(os.fsdecode(self._root + path) + "/" * is_folder, self._ignores_in(folder)):
-            return Entry(stamp, mode, skipped=IGNORED)
+            return ListedFile(stamp, mode, skipped=IGNORED)
         if is_folder:
             readable = os.access(self._root + path, os.R_OK | os.X_OK)
-            return Entry(stamp, mode, skipped="" if readable else "unreadable")
+            return ListedFile(stamp, mode, skipped="" if readable else "unreadable")
         if status.st_size > MAX_FILE_BYTES:
-            return Entry(stamp, mode, skipped=f"over {MAX_FILE_BYTES // 2**20} MiB")
+            return ListedFile(stamp, mode, skipped=f"over {MAX_FILE_BYTES // 2**20} MiB")
         if old and old.stamp == stamp and not old.skipped:
             return old
-        entry = Entry(stamp if status.st_ctime_ns < self._settled else 0, mode, status.st_size)
+        entry = ListedFile(stamp if status.st_ctime_ns < self._settled else 0, mode, status.st_size)
         entry.blob = old.blob if old else ""
         self._unread.append((path, entry, status))
         return entry
@@ -217,18 +219,18 @@ class Survey:
         except OSError:
             return 0
 
-    def _differences(self, path: bytes) -> Iterator[Difference]:
+    def _differences(self, path: bytes) -> Iterator[PathChange]:
         old, new = _entries(self._old, path), _entries(self._new, path)
         if old is None or new is None:
             return
         for name in old.keys() | new.keys():
-            before, after = old.get(name, Entry(0)), new.get(name, Entry(0))
+            before, after = old.get(name, ListedFile(0)), new.get(name, ListedFile(0))
             if skipped := after.skipped or before.skipped:
                 both_stamped = before.stamp and after.stamp and before.stamp != after.stamp
                 if skipped != _GUARDED and (both_stamped or before.mode != after.mode):
-                    yield Difference(path + name, before.version, after.version, skipped)
+                    yield PathChange(path + name, before.version, after.version, skipped)
             elif (before.mode, before.blob) != (after.mode, after.blob):
-                yield Difference(path + name, before.version, after.version)
+                yield PathChange(path + name, before.version, after.version)
 
 
 def _entries(listing: Listing, path: bytes) -> Entries | None:

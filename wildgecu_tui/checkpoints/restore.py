@@ -13,7 +13,7 @@ from wildgecu_tui.checkpoints.git import Git, blob_name
 from wildgecu_tui.checkpoints.listing import MAX_FILE_BYTES, read_content
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.files import FileError, write_bytes
-from wildgecu_tui.store.checkpoints import ABSENT, Change, Version
+from wildgecu_tui.store.checkpoints import ABSENT, Change, FileVersion
 
 CONFLICT = "Later changes conflict."
 _BATCH_BYTES = 16 * 2**20
@@ -25,10 +25,10 @@ class Restoration:
 
     root: bytes
     git: Git
-    wanted: dict[bytes, Version] = field(default_factory=dict)  # what each path is to become
+    wanted: dict[bytes, FileVersion] = field(default_factory=dict)  # what each path is to become
     merged: set[bytes] = field(default_factory=set)
     left: dict[bytes, str] = field(default_factory=dict)  # the paths that stay as they are, and why
-    _found: dict[bytes, Version] = field(default_factory=dict)
+    _found: dict[bytes, FileVersion] = field(default_factory=dict)
     _contents: dict[str, bytes] = field(default_factory=dict)  # of the blobs that git does not have
 
     @property
@@ -39,7 +39,7 @@ class Restoration:
         self._found = await asyncio.to_thread(lambda: {path: self._at(path) for path in groups})
         for path, changes in groups.items():
             steps = [(step.before, step.after) for step in joined(changes)]
-            version: Version | None = self._found[path]
+            version: FileVersion | None = self._found[path]
             for start, end in steps if forward else [step[::-1] for step in reversed(steps)]:
                 version = version and await self._moved(path, version, start, end)
             if version:
@@ -58,7 +58,9 @@ class Restoration:
             await asyncio.to_thread(self._write, batch, contents)
         await asyncio.to_thread(self._set_folder_modes, todo)
 
-    async def _moved(self, path: bytes, now: Version, start: Version, end: Version) -> Version | None:
+    async def _moved(
+        self, path: bytes, now: FileVersion, start: FileVersion, end: FileVersion
+    ) -> FileVersion | None:
         """What `now` becomes by the change from `start` to `end`. None is a conflict."""
         if now in (start, end):
             return end
@@ -76,7 +78,7 @@ class Restoration:
             ours = self._contents.get(now.blob) or await asyncio.to_thread(self._read, path)
             if (content := await self.git.merge(base, ours, theirs)) is None:
                 return None
-            now = Version(mode, blob_name(content), len(content))
+            now = FileVersion(mode, blob_name(content), len(content))
             self._contents[now.blob] = content
         elif now.blob not in self._contents:
             self._contents[now.blob] = await asyncio.to_thread(self._read, path)
@@ -154,7 +156,7 @@ class Restoration:
         del self.wanted[path]
         self.left[path] = why
 
-    def _at(self, path: bytes) -> Version:
+    def _at(self, path: bytes) -> FileVersion:
         try:
             status = os.lstat(self._full(path))
         except OSError:  # such as where a folder above has become a file, or a loop of links
@@ -162,11 +164,11 @@ class Restoration:
         if self._is_behind_link(path):
             return ABSENT
         if stat.S_ISDIR(status.st_mode):
-            return Version(status.st_mode)
+            return FileVersion(status.st_mode)
         try:
-            return Version(status.st_mode, blob_name(self._read(path)), status.st_size)
+            return FileVersion(status.st_mode, blob_name(self._read(path)), status.st_size)
         except OSError:  # it is like no recorded version, and too large to merge
-            return Version(status.st_mode, "unreadable", MAX_FILE_BYTES + 1)
+            return FileVersion(status.st_mode, "unreadable", MAX_FILE_BYTES + 1)
 
     def _is_behind_link(self, path: bytes) -> bool:
         return any(os.path.islink(self._full(parent)) for parent in _parents(path))  # noqa: PTH114

@@ -4,7 +4,7 @@ import click
 
 from wildgecu_tui.cli import sharing
 from wildgecu_tui.cli.base import (
-    Given,
+    GlobalOptions,
     Group,
     complete_agent,
     json_option,
@@ -33,7 +33,7 @@ def agent() -> None:
 @soul_options
 @mode_option
 @pass_given
-def add(given: Given, name: str, soul: SoulFlags, mode: PermissionMode | None = None) -> None:
+def add(given: GlobalOptions, name: str, soul: SoulFlags, mode: PermissionMode | None = None) -> None:
     """Create an agent, by interviewing it.
 
     --soul, --soul-file and --template skip the questions. Without --model, it uses the default one.
@@ -66,7 +66,7 @@ def add(given: Given, name: str, soul: SoulFlags, mode: PermissionMode | None = 
 @soul_options
 @click.option("--yes", is_flag=True, help="Replace its soul without asking.")
 @pass_given
-def interview(given: Given, name: str | None, soul: SoulFlags, yes: bool) -> None:
+def interview(given: GlobalOptions, name: str | None, soul: SoulFlags, yes: bool) -> None:
     """Give an agent a new soul. The old one is kept as SOUL.md.bak."""
     from wildgecu_tui.cli.link import Link
 
@@ -79,7 +79,7 @@ def interview(given: Given, name: str | None, soul: SoulFlags, yes: bool) -> Non
 @agent.command("list")
 @json_option
 @pass_given
-def list_agents(given: Given, as_json: bool) -> None:
+def list_agents(given: GlobalOptions, as_json: bool) -> None:
     """List the agents, main first."""
     rows = [_facts(home, given.lenient_config) for home in given.root.agents()]
     if as_json:
@@ -102,7 +102,7 @@ def list_agents(given: Given, as_json: bool) -> None:
 @click.argument("name", required=False, shell_complete=complete_agent)
 @json_option
 @pass_given
-def show_agent(given: Given, name: str | None, as_json: bool) -> None:
+def show_agent(given: GlobalOptions, name: str | None, as_json: bool) -> None:
     """Show an agent's settings and soul."""
     home = given.root.agent(name) if name else given.home
     skills = [skill.name for skill in load_skills(home, warn)]
@@ -121,7 +121,7 @@ def show_agent(given: Given, name: str | None, as_json: bool) -> None:
 @click.argument("name", shell_complete=complete_agent)
 @click.option("--yes", is_flag=True, help="Do not ask.")
 @pass_given
-def remove(given: Given, name: str, yes: bool) -> None:
+def remove(given: GlobalOptions, name: str, yes: bool) -> None:
     """Delete an agent, with its files and history."""
     from wildgecu_tui.cli.link import call_if_running
     from wildgecu_tui.protocol.commands import RemoveAgent

@@ -2,7 +2,7 @@
 
 import click
 
-from wildgecu_tui.cli.base import Given, Group, pass_given
+from wildgecu_tui.cli.base import GlobalOptions, Group, pass_given
 from wildgecu_tui.cli.output import say
 from wildgecu_tui.home.telegram import admit, pairing_file
 
@@ -15,7 +15,7 @@ def approve() -> None:
 @approve.command()
 @click.argument("code")
 @pass_given
-def telegram(given: Given, code: str) -> None:
+def telegram(given: GlobalOptions, code: str) -> None:
     """Pair the Telegram user to whom the bot gave CODE."""
     user = admit(given.root, code)
     say(f"Telegram user {user} can now talk to main, approve its calls and get notifications.")

@@ -23,7 +23,7 @@ _SYNONYMS = {"ls": "list", "list": "ls", "rm": "remove", "remove": "rm"}
 
 
 @dataclass
-class Given:
+class GlobalOptions:
     """The global options, wherever on the line they stood. A command gets it with `@pass_given`."""
 
     folder: str | None = None
@@ -65,7 +65,7 @@ class Given:
         return click.get_current_context().with_resource(closing(connect(self.root)))
 
 
-pass_given = click.make_pass_decorator(Given, ensure=True)
+pass_given = click.make_pass_decorator(GlobalOptions, ensure=True)
 # For a removal that does not ask, so that a script can give --yes to all of them.
 ignored_yes = click.option("--yes", is_flag=True, hidden=True, expose_value=False)
 all_option = click.option("--all", "everyone", is_flag=True, help="Of every agent.")
@@ -80,8 +80,8 @@ mode_option = click.option(
 effort_option = click.option("--effort", type=click.Choice(EFFORTS), help="How hard the model thinks.")
 
 
-def given_of(context: click.Context) -> Given:
-    return context.find_root().ensure_object(Given)
+def given_of(context: click.Context) -> GlobalOptions:
+    return context.find_root().ensure_object(GlobalOptions)
 
 
 def complete_agent(context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
@@ -96,8 +96,8 @@ def _remember(field: str) -> Callable[[click.Context, click.Parameter, object], 
     return store
 
 
-class Command(click.Command):
-    """Declare commands with `cls=Command`, and groups with `cls=Group`."""
+class CliCommand(click.Command):
+    """Declare commands with `cls=CliCommand`, and groups with `cls=Group`."""
 
     def __init__(self, *args: Any, **settings: Any) -> None:
         super().__init__(*args, **settings)
@@ -123,8 +123,8 @@ class Command(click.Command):
         return super().parse_args(ctx, args)
 
 
-class Group(Command, click.Group):
-    command_class = Command
+class Group(CliCommand, click.Group):
+    command_class = CliCommand
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return super().get_command(ctx, cmd_name) or super().get_command(ctx, _SYNONYMS.get(cmd_name, ""))

@@ -3,7 +3,7 @@
 import click
 from msgspec.structs import replace
 
-from wildgecu_tui.cli.base import Given, need_terminal
+from wildgecu_tui.cli.base import GlobalOptions, need_terminal
 from wildgecu_tui.cli.link import Link
 from wildgecu_tui.cli.output import say, show, show_json
 from wildgecu_tui.protocol.checkpoints import Diff, GetDiff, Redo, Reverted, Undo
@@ -11,7 +11,7 @@ from wildgecu_tui.protocol.checkpoints import Diff, GetDiff, Redo, Reverted, Und
 _COLOURS = {"+": "green", "-": "red", "@": "cyan", "#": "yellow"}
 
 
-def show_diff(given: Given, asked: GetDiff, *, as_json: bool) -> None:
+def show_diff(given: GlobalOptions, asked: GetDiff, *, as_json: bool) -> None:
     with Link(given.root) as link:
         diff = link.call(asked, Diff)
     if as_json:
@@ -22,7 +22,7 @@ def show_diff(given: Given, asked: GetDiff, *, as_json: bool) -> None:
     say(f"{diff.summary} in {diff.folder}" if diff.files else "There are no changes to show.")
 
 
-def undo(given: Given, command: Undo, *, yes: bool) -> None:
+def undo(given: GlobalOptions, command: Undo, *, yes: bool) -> None:
     with Link(given.root) as link:
         if not yes:
             need_terminal("--yes")
@@ -36,7 +36,7 @@ def undo(given: Given, command: Undo, *, yes: bool) -> None:
     _report(reverted, command, f"`wildgecu session redo {command.session_id}` reverses it.")
 
 
-def redo(given: Given, command: Redo) -> None:
+def redo(given: GlobalOptions, command: Redo) -> None:
     with Link(given.root) as link:
         _report(link.call(command, Reverted), command)
 

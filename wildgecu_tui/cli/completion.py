@@ -3,13 +3,13 @@
 import click
 from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
-from wildgecu_tui.cli.base import Command
+from wildgecu_tui.cli.base import CliCommand
 from wildgecu_tui.cli.output import show
 
 _SHELLS = {shell.name: shell for shell in (BashComplete, ZshComplete, FishComplete)}
 
 
-@click.command(cls=Command)
+@click.command(cls=CliCommand)
 @click.argument("shell", type=click.Choice(list(_SHELLS)))
 @click.pass_context
 def completion(context: click.Context, shell: str) -> None:

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import click
 
-from wildgecu_tui.cli.base import Command, Given, json_option, pass_given
+from wildgecu_tui.cli.base import CliCommand, GlobalOptions, json_option, pass_given
 from wildgecu_tui.cli.output import say, show, show_json, warn
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import env
@@ -17,17 +17,17 @@ from wildgecu_tui.home.config import config_text
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol import launch
 from wildgecu_tui.protocol.client import EngineGone
-from wildgecu_tui.protocol.commands import GetStatus, Promote, Status, Stop
+from wildgecu_tui.protocol.commands import EngineStatus, GetStatus, Promote, Stop
 from wildgecu_tui.text import span
 
 START_SECONDS = 40
 _STOP_SECONDS = 30
 
 
-@click.command(cls=Command)
+@click.command(cls=CliCommand)
 @click.option("--foreground", is_flag=True, help="Be the daemon, until Ctrl+C or SIGTERM.")
 @pass_given
-def start(given: Given, foreground: bool) -> None:
+def start(given: GlobalOptions, foreground: bool) -> None:
     """Start the daemon, so that jobs run while the app is closed."""
     home = given.root
     _check_config(given)
@@ -45,26 +45,26 @@ def start(given: Given, foreground: bool) -> None:
     run_engine(home, "daemon", foreground=True, debug=given.debug)
 
 
-@click.command(cls=Command)
+@click.command(cls=CliCommand)
 @pass_given
-def stop(given: Given) -> None:
+def stop(given: GlobalOptions) -> None:
     """Stop the engine. Running work gets ten seconds."""
     say("Stopped." if asyncio.run(stop_engine(given.root)) else "The engine is not running.")
 
 
-@click.command(cls=Command)
+@click.command(cls=CliCommand)
 @pass_given
-def restart(given: Given) -> None:
+def restart(given: GlobalOptions) -> None:
     """Stop the engine, then start the daemon."""
     _check_config(given)
     asyncio.run(stop_engine(given.root))
     say(asyncio.run(_start(given.root, given.debug)))
 
 
-@click.command(cls=Command)
+@click.command(cls=CliCommand)
 @json_option
 @pass_given
-def status(given: Given, as_json: bool) -> None:
+def status(given: GlobalOptions, as_json: bool) -> None:
     """Say whether the engine is running, and how."""
     engine = asyncio.run(launch.status(given.root))
     if warning := launch.version_warning(engine):
@@ -79,9 +79,9 @@ def status(given: Given, as_json: bool) -> None:
         show("Not running. `wildgecu start` starts the daemon.")
 
 
-@click.command(cls=Command)
+@click.command(cls=CliCommand)
 @pass_given
-def health(given: Given) -> None:
+def health(given: GlobalOptions) -> None:
     """Exit 0 if the engine answers, else 1."""
     running = asyncio.run(launch.status(given.root)).running
     show("ok" if running else "not running")
@@ -104,7 +104,7 @@ def warn_of_shell_keys(home: Home) -> None:
         warn(warning)
 
 
-def _check_config(given: Given) -> None:
+def _check_config(given: GlobalOptions) -> None:
     """A broken config is worth a warning, but the daemon can wait for it to be mended."""
     try:
         _ = given.config
@@ -117,7 +117,7 @@ async def _start(home: Home, debug: bool) -> str:
     before = await launch.status(home)
     as_service = before.mode != "daemon" and await _start_service(home)
     async with await launch.connect(home, daemon=True) as client:
-        engine = await client.call(Promote(debug), Status)
+        engine = await client.call(Promote(debug), EngineStatus)
     if warning := launch.version_warning(engine):
         warn(warning)
     already = "already " if (before.mode, before.pid) == ("daemon", engine.pid) else ""

@@ -10,7 +10,7 @@ from typing import get_args
 
 import click
 
-from wildgecu_tui.cli.base import Command, Given, json_option, pass_given
+from wildgecu_tui.cli.base import CliCommand, GlobalOptions, json_option, pass_given
 from wildgecu_tui.cli.checkup import Checkup
 from wildgecu_tui.cli.output import say, show, show_json
 from wildgecu_tui.errors import UserError
@@ -19,7 +19,7 @@ from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.files import FileError
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol import launch
-from wildgecu_tui.protocol.commands import Status
+from wildgecu_tui.protocol.commands import EngineStatus
 from wildgecu_tui.protocol.doctor import Area, Examine, Finding, fault
 from wildgecu_tui.protocol.spawn import client_environment
 from wildgecu_tui.text import encodable, plural, printable, span
@@ -29,10 +29,10 @@ _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 _MIN_SECRET_CHARS = 8
 
 
-@click.command(cls=Command)
+@click.command(cls=CliCommand)
 @json_option
 @pass_given
-def doctor(given: Given, as_json: bool) -> None:
+def doctor(given: GlobalOptions, as_json: bool) -> None:
     """Check everything, and say how to fix what is wrong.
 
     Each model gets one small real call. Exits with 1 if there is a problem.
@@ -81,7 +81,7 @@ async def _ask_engine(checkup: Checkup) -> list[Finding]:
     return findings
 
 
-def _about_engine(checkup: Checkup, engine: Status) -> Iterator[Finding]:
+def _about_engine(checkup: Checkup, engine: EngineStatus) -> Iterator[Finding]:
     if warning := launch.version_warning(engine):
         yield fault("engine", warning, "")
     elif engine.running:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from wildgecu_tui.cli.base import Command, Given, has_terminal, need_terminal, pass_given
+from wildgecu_tui.cli.base import CliCommand, GlobalOptions, has_terminal, need_terminal, pass_given
 from wildgecu_tui.cli.output import say, show
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.importing.plan import ImportPlan, offers
@@ -12,14 +12,16 @@ from wildgecu_tui.importing.sources import OTHER_TOOLS
 from wildgecu_tui.text import plural
 
 
-@click.command("import", cls=Command)
+@click.command("import", cls=CliCommand)
 @click.argument("tool", type=click.Choice(list(OTHER_TOOLS), case_sensitive=False))
 @click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
 @click.option("--dry-run", is_flag=True, help="Only show what it would do.")
 @click.option("--yes", is_flag=True, help="Bring all of it, keys too, without asking.")
 @click.option("--no-keys", is_flag=True, help="Leave the keys behind.")
 @pass_given
-def import_(given: Given, tool: str, folder: Path | None, dry_run: bool, yes: bool, no_keys: bool) -> None:
+def import_(
+    given: GlobalOptions, tool: str, folder: Path | None, dry_run: bool, yes: bool, no_keys: bool
+) -> None:
     """Bring agents, memories, jobs, skills and MCP servers from another tool.
 
     Nothing changes in DIR, and nothing here is overwritten. Jobs arrive suspended.

@@ -4,7 +4,7 @@ from typing import Literal
 
 import click
 
-from wildgecu_tui.cli.base import LISTED, Given, Group, json_option, limit_option, pass_given
+from wildgecu_tui.cli.base import LISTED, GlobalOptions, Group, json_option, limit_option, pass_given
 from wildgecu_tui.cli.output import local_time, say, show_json, show_table
 from wildgecu_tui.cli.runs import read_run, run_argument
 from wildgecu_tui.store import inbox as stored
@@ -26,7 +26,7 @@ def inbox(context: click.Context, as_json: bool, limit: int | None = None) -> No
 @limit_option
 @json_option
 @pass_given
-def ls(given: Given, as_json: bool, limit: int | None = None) -> None:
+def ls(given: GlobalOptions, as_json: bool, limit: int | None = None) -> None:
     """The same as `inbox`. --agent narrows it to one agent."""
     agent, limit = _chosen_agent(given), limit or (-1 if as_json else LISTED)
     items = stored.unread(given.db, agent, limit)
@@ -58,7 +58,7 @@ def ls(given: Given, as_json: bool, limit: int | None = None) -> None:
 @run_argument
 @json_option
 @pass_given
-def show_run(given: Given, run_id: int, as_json: bool) -> None:
+def show_run(given: GlobalOptions, run_id: int, as_json: bool) -> None:
     """Print a run's result, or what it waits for, and mark it read."""
     read_run(given.db, runs.get(given.db, run_id), as_json=as_json)
 
@@ -70,7 +70,11 @@ def show_run(given: Given, run_id: int, as_json: bool) -> None:
 @json_option
 @pass_given
 def answer(
-    given: Given, run_id: int, decision: Literal["once", "always", "no"] | None, text: str, as_json: bool
+    given: GlobalOptions,
+    run_id: int,
+    decision: Literal["once", "always", "no"] | None,
+    text: str,
+    as_json: bool,
 ) -> None:
     """Answer a run that waits, and let it go on. Given only the ID, it shows the question and asks."""
     from wildgecu_tui.cli.task import calls
@@ -82,7 +86,7 @@ def answer(
 @run_argument
 @json_option
 @pass_given
-def allow(given: Given, run_id: int, as_json: bool) -> None:
+def allow(given: GlobalOptions, run_id: int, as_json: bool) -> None:
     """Allow a blocked run's calls for its job, and run the job again."""
     from wildgecu_tui.cli.cron.run import run_now
     from wildgecu_tui.store import job_changes
@@ -99,7 +103,7 @@ def allow(given: Given, run_id: int, as_json: bool) -> None:
 @run_argument
 @json_option
 @pass_given
-def diff(given: Given, run_id: int, as_json: bool) -> None:
+def diff(given: GlobalOptions, run_id: int, as_json: bool) -> None:
     """Print what a run or a task changed in its working folder, as a patch."""
     from wildgecu_tui.cli import changes
     from wildgecu_tui.protocol.checkpoints import GetDiff
@@ -112,7 +116,7 @@ def diff(given: Given, run_id: int, as_json: bool) -> None:
 @click.argument("file", default="")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 @pass_given
-def undo(given: Given, run_id: int, file: str, yes: bool) -> None:
+def undo(given: GlobalOptions, run_id: int, file: str, yes: bool) -> None:
     """Take back the changes of a run or a task, to all files or to FILE."""
     from wildgecu_tui.cli import changes
     from wildgecu_tui.protocol.checkpoints import GetDiff
@@ -122,10 +126,10 @@ def undo(given: Given, run_id: int, file: str, yes: bool) -> None:
 
 @inbox.command()
 @pass_given
-def clear(given: Given) -> None:
+def clear(given: GlobalOptions) -> None:
     """Mark everything read. The runs stay in `cron runs`."""
     say(f"Marked {plural(stored.mark_all_read(given.db, _chosen_agent(given)), 'run')} read.")
 
 
-def _chosen_agent(given: Given) -> str | None:
+def _chosen_agent(given: GlobalOptions) -> str | None:
     return given.home.name if given.agent else None

@@ -5,7 +5,7 @@ from typing import Any, Self, TypeVar, overload
 
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol import launch
-from wildgecu_tui.protocol.client import Client
+from wildgecu_tui.protocol.client import SocketClient
 from wildgecu_tui.protocol.commands import Command
 from wildgecu_tui.protocol.events import Emit
 from wildgecu_tui.protocol.spawn import client_environment
@@ -22,7 +22,7 @@ class Link:
     def __init__(self, home: Home) -> None:
         self.home = home
         self._runner = asyncio.Runner()
-        self._client: Client | None = None
+        self._client: SocketClient | None = None
 
     def __enter__(self) -> Self:
         return self

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import click
 
-from wildgecu_tui.cli.base import Command, Given, json_option, pass_given
+from wildgecu_tui.cli.base import CliCommand, GlobalOptions, json_option, pass_given
 from wildgecu_tui.cli.output import say, show
 
 
-@click.command(cls=Command)
+@click.command(cls=CliCommand)
 @click.option("-f", "--follow", is_flag=True, help="Keep printing new lines.")
 @click.option(
     "-n",
@@ -26,7 +26,7 @@ from wildgecu_tui.cli.output import say, show
 )
 @json_option
 @pass_given
-def logs(given: Given, follow: bool, lines: int, as_json: bool) -> None:
+def logs(given: GlobalOptions, follow: bool, lines: int, as_json: bool) -> None:
     """Print the engine's log."""
     path = given.root.log_file
     if not path.exists():

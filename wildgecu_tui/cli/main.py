@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 from wildgecu_tui._version import __version__
-from wildgecu_tui.cli.base import Given, Group, effort_option, given_of, mode_option, pass_given
+from wildgecu_tui.cli.base import GlobalOptions, Group, effort_option, given_of, mode_option, pass_given
 from wildgecu_tui.cli.output import complain
 from wildgecu_tui.errors import explain, is_expected
 from wildgecu_tui.home.effort import Effort
@@ -112,7 +112,7 @@ def _drop_unwritable_output() -> None:
 @mode_option
 @effort_option
 @pass_given
-def main(given: Given, mode: PermissionMode | None = None, effort: Effort | None = None) -> None:
+def main(given: GlobalOptions, mode: PermissionMode | None = None, effort: Effort | None = None) -> None:
     """A team of persistent AI agents. With no command, it opens the app.
 
     The home folder is --home, else $WILDGECU_HOME, else ~/.wildgecu.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from wildgecu_tui.cli.base import Given, Group, json_option, need_terminal, pass_given
+from wildgecu_tui.cli.base import GlobalOptions, Group, json_option, need_terminal, pass_given
 from wildgecu_tui.cli.output import local_time, say, show, show_json, show_table, warn
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.store import memory as store
@@ -22,7 +22,7 @@ def memory() -> None:
 @click.argument("version", type=int, required=False)
 @json_option
 @pass_given
-def show_memory(given: Given, version: int | None, as_json: bool) -> None:
+def show_memory(given: GlobalOptions, version: int | None, as_json: bool) -> None:
     """Print the memory, or an earlier version of it."""
     home, db = given.home, given.db
     text = store.current(db, home)
@@ -46,12 +46,12 @@ def show_memory(given: Given, version: int | None, as_json: bool) -> None:
     help="Take the new text from a file.",
 )
 @pass_given
-def edit(given: Given, file: Path | None) -> None:
+def edit(given: GlobalOptions, file: Path | None) -> None:
     """Edit the memory in $EDITOR.
 
     What the agent learns meanwhile is merged with the edit.
     """
-    from wildgecu_tui.store.memory_drafts import Draft
+    from wildgecu_tui.store.memory_drafts import FileDraft
 
     home, db = given.home, given.db
     if file:
@@ -60,7 +60,7 @@ def edit(given: Given, file: Path | None) -> None:
         return
     if not (os.environ.get("VISUAL") or os.environ.get("EDITOR")):
         need_terminal("--file")
-    draft = Draft(db, home, home.memory_file)
+    draft = FileDraft(db, home, home.memory_file)
     if draft.edited:
         say("Going on with an edit that was not saved.")
     draft.text = click.edit(draft.text, extension=".md", require_save=False) or ""
@@ -82,7 +82,7 @@ def edit(given: Given, file: Path | None) -> None:
 @click.option("--limit", type=click.IntRange(1, 2**31), metavar="N", help="Only the latest N.")
 @json_option
 @pass_given
-def log(given: Given, with_diff: bool, limit: int | None, as_json: bool) -> None:
+def log(given: GlobalOptions, with_diff: bool, limit: int | None, as_json: bool) -> None:
     """List the versions of the memory, newest first."""
     home, db = given.home, given.db
     versions = store.versions(db, home, limit or -1)
@@ -111,7 +111,7 @@ def log(given: Given, with_diff: bool, limit: int | None, as_json: bool) -> None
 
 @memory.command()
 @pass_given
-def undo(given: Given) -> None:
+def undo(given: GlobalOptions) -> None:
     """Take back the latest change. Again, it takes back the one before."""
     home, db = given.home, given.db
     version = store.undo(db, home)
@@ -122,7 +122,7 @@ def undo(given: Given) -> None:
 @memory.command()
 @click.argument("version", type=int)
 @pass_given
-def restore(given: Given, version: int) -> None:
+def restore(given: GlobalOptions, version: int) -> None:
     """Go back to a version from the log."""
     restored = store.restore(given.db, given.home, version)
     say(f"Restored version {version}." if restored else f"The memory is the same as version {version}.")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from wildgecu_tui.cli.base import Command, Given, pass_given
+from wildgecu_tui.cli.base import CliCommand, GlobalOptions, pass_given
 from wildgecu_tui.cli.daemon import START_SECONDS, daemon_pid, stop_engine, warn_of_shell_keys
 from wildgecu_tui.cli.output import say, warn
 from wildgecu_tui.cli.service_managers import service_manager
@@ -15,10 +15,10 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.files import FileError, write_text
 
 
-@click.command(cls=Command)
+@click.command(cls=CliCommand)
 @click.option("--print", "only_print", is_flag=True, help="Show the service's file, and change nothing.")
 @pass_given
-def install(given: Given, only_print: bool) -> None:
+def install(given: GlobalOptions, only_print: bool) -> None:
     """Start the daemon now and at every login."""
     home, manager = given.root, service_manager(given.root)
     with suppress(FileError):  # the daemon reports a broken file, and waits for it to be mended
@@ -44,9 +44,9 @@ def install(given: Given, only_print: bool) -> None:
     )
 
 
-@click.command(cls=Command)
+@click.command(cls=CliCommand)
 @pass_given
-def uninstall(given: Given) -> None:
+def uninstall(given: GlobalOptions) -> None:
     """Stop and remove the service. The home stays."""
     manager = service_manager(given.root)
     if not manager.file.exists():

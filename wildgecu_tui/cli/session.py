@@ -6,7 +6,7 @@ import click
 
 from wildgecu_tui.cli.base import (
     LISTED,
-    Given,
+    GlobalOptions,
     Group,
     all_option,
     ignored_yes,
@@ -30,7 +30,7 @@ def session() -> None:
 @limit_option
 @json_option
 @pass_given
-def ls(given: Given, everyone: bool, runs: bool, as_json: bool, limit: int | None = None) -> None:
+def ls(given: GlobalOptions, everyone: bool, runs: bool, as_json: bool, limit: int | None = None) -> None:
     """List sessions, the last used first."""
     agent = None if everyone else given.home.name
     kinds: tuple[sessions.SessionKind, ...] = ("chat", "code", "run") if runs else ("chat", "code")
@@ -61,7 +61,9 @@ def ls(given: Given, everyone: bool, runs: bool, as_json: bool, limit: int | Non
 )
 @json_option
 @pass_given
-def search_sessions(given: Given, words: tuple[str, ...], everyone: bool, limit: int, as_json: bool) -> None:
+def search_sessions(
+    given: GlobalOptions, words: tuple[str, ...], everyone: bool, limit: int, as_json: bool
+) -> None:
     """Find messages that hold all the words, newest first."""
     from wildgecu_tui.store.search import search
 
@@ -80,7 +82,7 @@ def search_sessions(given: Given, words: tuple[str, ...], everyone: bool, limit:
 @click.argument("session_id", metavar="ID")
 @json_option
 @pass_given
-def export(given: Given, session_id: str, as_json: bool) -> None:
+def export(given: GlobalOptions, session_id: str, as_json: bool) -> None:
     """Print a session as Markdown, or as JSON that `import` reads."""
     from wildgecu_tui.store.export import as_markdown
     from wildgecu_tui.store.session_file import export_session
@@ -98,7 +100,7 @@ def export(given: Given, session_id: str, as_json: bool) -> None:
 @click.option("--last", is_flag=True, help="Only the last turn that changed files.")
 @json_option
 @pass_given
-def diff(given: Given, session_id: str, last: bool, as_json: bool) -> None:
+def diff(given: GlobalOptions, session_id: str, last: bool, as_json: bool) -> None:
     """Print what a session changed in its working folder, as a patch."""
     from wildgecu_tui.cli import changes
     from wildgecu_tui.protocol.checkpoints import GetDiff
@@ -112,7 +114,7 @@ def diff(given: Given, session_id: str, last: bool, as_json: bool) -> None:
 @click.option("--all", "whole", is_flag=True, help="The changes of all its turns.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 @pass_given
-def undo(given: Given, session_id: str, file: str, whole: bool, yes: bool) -> None:
+def undo(given: GlobalOptions, session_id: str, file: str, whole: bool, yes: bool) -> None:
     """Take back the last turn's changes, to all files or to FILE."""
     from wildgecu_tui.cli import changes
     from wildgecu_tui.protocol.checkpoints import Undo
@@ -125,7 +127,7 @@ def undo(given: Given, session_id: str, file: str, whole: bool, yes: bool) -> No
 @click.argument("session_id", metavar="ID")
 @ignored_yes
 @pass_given
-def redo(given: Given, session_id: str) -> None:
+def redo(given: GlobalOptions, session_id: str) -> None:
     """Reverse the last undo of a session or a run."""
     from wildgecu_tui.cli import changes
     from wildgecu_tui.protocol.checkpoints import Redo
@@ -136,7 +138,7 @@ def redo(given: Given, session_id: str) -> None:
 @session.command("import")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @pass_given
-def import_file(given: Given, file: Path) -> None:
+def import_file(given: GlobalOptions, file: Path) -> None:
     """Make a session file resumable, and print its id."""
     from wildgecu_tui.store.session_file import import_session
 
@@ -147,7 +149,7 @@ def import_file(given: Given, file: Path) -> None:
 @click.argument("session_id", metavar="ID")
 @ignored_yes
 @pass_given
-def rm(given: Given, session_id: str) -> None:
+def rm(given: GlobalOptions, session_id: str) -> None:
     """Delete a session."""
     from wildgecu_tui.cli.link import call_if_running
     from wildgecu_tui.protocol.commands import RemoveSession

@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from wildgecu_tui.cli.base import Command, Given, complete_agent, ignored_yes, need_terminal, pass_given
+from wildgecu_tui.cli.base import (
+    CliCommand,
+    GlobalOptions,
+    complete_agent,
+    ignored_yes,
+    need_terminal,
+    pass_given,
+)
 from wildgecu_tui.cli.output import say, show, warn
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import Home
@@ -20,12 +27,12 @@ _name_argument = click.argument("name", shell_complete=complete_agent)
 _file_argument = click.argument("file", type=click.Path(path_type=Path, readable=False))
 
 
-@click.command(cls=Command)
+@click.command(cls=CliCommand)
 @_name_argument
 @click.argument("new_name")
 @ignored_yes
 @pass_given
-def rename(given: Given, name: str, new_name: str) -> None:
+def rename(given: GlobalOptions, name: str, new_name: str) -> None:
     """Rename an agent. Its history, runs and spending follow, and so do references to it."""
     from wildgecu_tui.cli.link import Link
     from wildgecu_tui.protocol.commands import RenameAgent
@@ -40,13 +47,13 @@ def rename(given: Given, name: str, new_name: str) -> None:
     say("\n".join([f"Renamed {home.name} to {new_name}.", *notes]))
 
 
-@click.command(cls=Command)
+@click.command(cls=CliCommand)
 @_name_argument
 @click.argument("new_name")
 @click.option("--workspace", is_flag=True, help="Copy its workspace too.")
 @ignored_yes
 @pass_given
-def copy(given: Given, name: str, new_name: str, workspace: bool) -> None:
+def copy(given: GlobalOptions, name: str, new_name: str, workspace: bool) -> None:
     """Make a new agent with another's soul, config, memory, skills and jobs. The jobs are suspended."""
     from wildgecu_tui.store.sharing import copy_agent
 
@@ -56,13 +63,13 @@ def copy(given: Given, name: str, new_name: str, workspace: bool) -> None:
     say(f"Copied {home.name} to {new_name}.{_how_to_resume(home.agent(new_name))}")
 
 
-@click.command(cls=Command)
+@click.command(cls=CliCommand)
 @_name_argument
 @_file_argument
 @click.option("--memory", "--with-memory", is_flag=True, help="Include its memory.")
 @click.option("--history", "--with-history", is_flag=True, help="Include its sessions, runs and results.")
 @pass_given
-def export(given: Given, name: str, file: Path, memory: bool, history: bool) -> None:
+def export(given: GlobalOptions, name: str, file: Path, memory: bool, history: bool) -> None:
     """Write an agent's soul, config, skills and jobs to FILE, a .tar.gz, with no keys."""
     from wildgecu_tui.store.sharing import export_agent
 
@@ -75,13 +82,13 @@ def export(given: Given, name: str, file: Path, memory: bool, history: bool) -> 
     say(f"Exported {home.name} to {file}, with no {', no '.join(without)}.")
 
 
-@click.command("import", cls=Command)
+@click.command("import", cls=CliCommand)
 @_file_argument
 @click.option("--name", "--as", metavar="NAME", default="", help="Its name here. Default: the one it had.")
 @click.option("--dry-run", is_flag=True, help="Only show what it would bring.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 @pass_given
-def import_(given: Given, file: Path, name: str, dry_run: bool, yes: bool) -> None:
+def import_(given: GlobalOptions, file: Path, name: str, dry_run: bool, yes: bool) -> None:
     """Add an exported agent, after showing its rules and commands. Its jobs arrive suspended."""
     from wildgecu_tui.store.sharing import arriving, import_agent
 
@@ -137,7 +144,7 @@ def _indented(text: str) -> str:
     return text.replace("\n", "\n    │ ")
 
 
-def _missing_models(given: Given, arrival: "Arrival") -> Iterator[str]:
+def _missing_models(given: GlobalOptions, arrival: "Arrival") -> Iterator[str]:
     from wildgecu_tui.home.models import resolve
 
     for model in dict.fromkeys(each.get("model") for each in (arrival.settings, *arrival.jobs.values())):

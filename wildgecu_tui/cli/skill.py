@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from wildgecu_tui.cli.base import Given, Group, ignored_yes, json_option, need_terminal, pass_given
+from wildgecu_tui.cli.base import GlobalOptions, Group, ignored_yes, json_option, need_terminal, pass_given
 from wildgecu_tui.cli.output import say, show_json, show_table, warn
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import front_matter
@@ -24,7 +24,7 @@ def skill() -> None:
 @skill.command()
 @json_option
 @pass_given
-def ls(given: Given, as_json: bool) -> None:
+def ls(given: GlobalOptions, as_json: bool) -> None:
     """List the agent's skills, with those of main and of skill_dirs. Each that is not loaded is named."""
     skills = load_skills(given.home, warn, replaced=warn)
     if as_json:
@@ -49,7 +49,9 @@ def ls(given: Given, as_json: bool) -> None:
     "--file", type=click.Path(exists=True, path_type=Path), help="The same, from a file or a folder."
 )
 @pass_given
-def add(given: Given, name: str, description: str | None, content: str | None, file: Path | None) -> None:
+def add(
+    given: GlobalOptions, name: str, description: str | None, content: str | None, file: Path | None
+) -> None:
     """Create a skill, or copy one in. It asks for what is missing.
 
     A folder, or a file that has front matter, is added as it is.
@@ -83,7 +85,7 @@ def add(given: Given, name: str, description: str | None, content: str | None, f
 @click.argument("name")
 @ignored_yes
 @pass_given
-def rm(given: Given, name: str) -> None:
+def rm(given: GlobalOptions, name: str) -> None:
     """Delete a skill's folder."""
     from wildgecu_tui.home.skill_files import remove_skill
 

@@ -7,7 +7,14 @@ from pathlib import Path
 
 import click
 
-from wildgecu_tui.cli.base import Command, Given, has_terminal, ignored_yes, json_option, pass_given
+from wildgecu_tui.cli.base import (
+    CliCommand,
+    GlobalOptions,
+    has_terminal,
+    ignored_yes,
+    json_option,
+    pass_given,
+)
 from wildgecu_tui.cli.output import say, show, show_json, warn
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.text import binary_size, plural
@@ -15,10 +22,10 @@ from wildgecu_tui.text import binary_size, plural
 file_argument = click.argument("file", type=click.Path(path_type=Path, readable=False))
 
 
-@click.command(cls=Command)
+@click.command(cls=CliCommand)
 @file_argument
 @pass_given
-def backup(given: Given, file: Path) -> None:
+def backup(given: GlobalOptions, file: Path) -> None:
     """Copy the whole home into FILE, a .tar.gz. The daemon can keep running."""
     from wildgecu_tui.store.backup import back_up
 
@@ -28,11 +35,11 @@ def backup(given: Given, file: Path) -> None:
     say(f"Backed up {given.root.root} to {file} ({binary_size(file.stat().st_size)}).{keys}")
 
 
-@click.command(cls=Command)
+@click.command(cls=CliCommand)
 @file_argument
 @click.option("--yes", "--force", is_flag=True, help="Move what the home holds aside without asking.")
 @pass_given
-def restore(given: Given, file: Path, yes: bool) -> None:
+def restore(given: GlobalOptions, file: Path, yes: bool) -> None:
     """Make the home what it was when the backup FILE was taken. No engine may be running."""
     from wildgecu_tui.store import backup as backups
 
@@ -55,7 +62,7 @@ def restore(given: Given, file: Path, yes: bool) -> None:
         say(f"What the home held before is in {aside}. Delete it when you no longer need it.")
 
 
-@click.command(cls=Command)
+@click.command(cls=CliCommand)
 @click.option("--older-than", "age", metavar="D", required=True, help="An age, such as 90d, 12w or 1y.")
 @click.option("--dry-run", is_flag=True, help="Say what would go, and delete nothing.")
 @click.option("--chats", is_flag=True, help="Also the chats that have not been used for that long.")
@@ -63,7 +70,9 @@ def restore(given: Given, file: Path, yes: bool) -> None:
 @json_option
 @ignored_yes
 @pass_given
-def prune(given: Given, age: str, dry_run: bool, chats: bool, memory_versions: bool, as_json: bool) -> None:
+def prune(
+    given: GlobalOptions, age: str, dry_run: bool, chats: bool, memory_versions: bool, as_json: bool
+) -> None:
     """Delete old runs, with their sessions and result files, and old checkpoints.
 
     Spending is kept. It covers every agent, unless --agent names one.
@@ -92,7 +101,7 @@ def prune(given: Given, age: str, dry_run: bool, chats: bool, memory_versions: b
     show(f"{'Would delete' if dry_run else 'Deleted'} {', '.join(counts[:-1])} and {counts[-1]}.")
 
 
-def _free_room(given: Given, before: float, *, shrink: bool) -> None:
+def _free_room(given: GlobalOptions, before: float, *, shrink: bool) -> None:
     """Only the engine may touch the checkpoints' files, since a turn could be adding to them."""
     from wildgecu_tui.cli.link import Link
     from wildgecu_tui.protocol.checkpoints import ClearCheckpoints

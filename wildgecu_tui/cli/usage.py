@@ -3,14 +3,14 @@
 import click
 from msgspec.structs import asdict
 
-from wildgecu_tui.cli.base import Command, Given, json_option, pass_given
+from wildgecu_tui.cli.base import CliCommand, GlobalOptions, json_option, pass_given
 from wildgecu_tui.cli.output import say, show, show_json, show_table
 from wildgecu_tui.home.models import short_name
 from wildgecu_tui.store.usage_report import Total, all_limits, report
 from wildgecu_tui.text import plural
 
 
-@click.command(cls=Command)
+@click.command(cls=CliCommand)
 @click.option(
     "--days",
     type=click.IntRange(1, 3660),
@@ -21,7 +21,7 @@ from wildgecu_tui.text import plural
 )
 @json_option
 @pass_given
-def usage(given: Given, days: int, as_json: bool) -> None:
+def usage(given: GlobalOptions, days: int, as_json: bool) -> None:
     """Show tokens and cost by agent, job, model and role.
 
     It covers all agents, unless --agent names one.

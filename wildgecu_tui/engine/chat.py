@@ -43,7 +43,7 @@ async def _message(engine: Engine, client: Follower, request: SendMessage) -> No
     if engine.stopping:
         raise UserError("The engine is stopping. Send that again in a moment.")
     check_prompt(request.content)
-    asked = slash.Asked(engine, engine.sessions.followed(client, request.session_id), client, request)
+    asked = slash.SlashCall(engine, engine.sessions.followed(client, request.session_id), client, request)
     if request.shell and (own := slash_list.shell_command(request.content)):
         processes.run_own_command(engine, asked.live, client, own, request.tag)
     elif not request.literal and (command := slash_list.parse(request.content)):

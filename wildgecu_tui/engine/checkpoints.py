@@ -3,7 +3,7 @@
 import logging
 
 from wildgecu_tui.access.spawn import uninterrupted
-from wildgecu_tui.checkpoints.history import History
+from wildgecu_tui.checkpoints.history import CheckpointHistory
 from wildgecu_tui.engine.engine import Engine, Handlers
 from wildgecu_tui.engine.service import Service
 from wildgecu_tui.errors import UserError
@@ -90,9 +90,11 @@ async def _clear(engine: Engine, command: ClearCheckpoints, _emit: Emit) -> int:
     return await engine.runtime.checkpoints.clear(command.before, dry_run=command.dry_run)
 
 
-def _history(engine: Engine, command: GetDiff | Undo | Redo) -> History:
+def _history(engine: Engine, command: GetDiff | Undo | Redo) -> CheckpointHistory:
     session = sessions.get(engine.db, command.session_id)
-    return History(engine.runtime.checkpoints, engine.home.agent(session.agent), session.id, command.until)
+    return CheckpointHistory(
+        engine.runtime.checkpoints, engine.home.agent(session.agent), session.id, command.until
+    )
 
 
 HANDLERS: Handlers = {GetDiff: _diff, Undo: _revert, Redo: _revert, ClearCheckpoints: _clear}

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 _MAX_UNREAD_BYTES = 4 * MAX_LINE_BYTES  # a client that is further behind is dropped, and can resume
 
 
-class Connection:
+class ClientConnection:
     def __init__(self, engine: Engine, handlers: Handlers, writer: asyncio.StreamWriter) -> None:
         self.greeted = False
         self._engine, self._handlers, self._writer = engine, handlers, writer

@@ -14,7 +14,7 @@ from wildgecu_tui.engine.live import Follower
 from wildgecu_tui.engine.service import Service
 from wildgecu_tui.engine.sessions import LiveSessions
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.protocol.commands import Command, Mode, Status
+from wildgecu_tui.protocol.commands import Command, EngineStatus, Mode
 from wildgecu_tui.protocol.events import Changed, Emit, Event
 from wildgecu_tui.store import moving, unfinished_replies
 from wildgecu_tui.store.db import connect
@@ -62,9 +62,9 @@ class Engine:
         working = self.runtime.work.all("run", "turn", "delegation")
         return bool(working) or any(service.busy for service in self.services)
 
-    def status(self) -> Status:
+    def status(self) -> EngineStatus:
         uptime = round(time.monotonic() - self._started, 1)
-        return Status(True, os.getpid(), self.mode, uptime, __version__, self.scheduling)
+        return EngineStatus(True, os.getpid(), self.mode, uptime, __version__, self.scheduling)
 
     def service(self, kind: type[S]) -> S:
         return next(service for service in self.services if isinstance(service, kind))

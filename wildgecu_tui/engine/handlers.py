@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wildgecu_tui.access.spawn import uninterrupted
 from wildgecu_tui.agent import register
-from wildgecu_tui.agent.conversation import Conversation, TurnOptions
+from wildgecu_tui.agent.conversation import TurnOptions, TurnRunner
 from wildgecu_tui.engine.engine import Engine, Handlers
 from wildgecu_tui.engine.jobs.tasks import Tasks
 from wildgecu_tui.engine.storage import in_thread
@@ -17,6 +17,7 @@ from wildgecu_tui.protocol.commands import (
     Attached,
     Command,
     Delegate,
+    EngineStatus,
     GetStatus,
     Hello,
     Ping,
@@ -24,7 +25,6 @@ from wildgecu_tui.protocol.commands import (
     RemoveAgent,
     RemoveSession,
     RenameAgent,
-    Status,
     Stop,
 )
 from wildgecu_tui.protocol.events import Changed, Emit
@@ -39,7 +39,7 @@ async def _ping(_engine: Engine, _command: Ping, _emit: Emit) -> str:
     return "pong"
 
 
-async def _status(engine: Engine, _command: Command, _emit: Emit) -> Status:
+async def _status(engine: Engine, _command: Command, _emit: Emit) -> EngineStatus:
     return engine.status()
 
 
@@ -54,7 +54,7 @@ async def _attach(engine: Engine, command: Attach, _emit: Emit) -> Attached:
     return Attached(engine.sessions.activities, warnings)
 
 
-async def _promote(engine: Engine, command: Promote, _emit: Emit) -> Status:
+async def _promote(engine: Engine, command: Promote, _emit: Emit) -> EngineStatus:
     engine.runtime.debug |= command.debug
     engine.promote()
     return engine.status()
@@ -112,7 +112,7 @@ async def _remove_session(engine: Engine, command: RemoveSession, _emit: Emit) -
 async def _delegate(engine: Engine, command: Delegate, emit: Emit) -> str:
     home = engine.home.agent(command.agent)
     session = Session(home.name, work_dir=command.work_dir and str(Path(command.work_dir).resolve()))
-    conversation = Conversation(engine.runtime, home, session, TurnOptions(command.env), emit)
+    conversation = TurnRunner(engine.runtime, home, session, TurnOptions(command.env), emit)
     return await conversation.take_unstored(command.prompt)
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from wildgecu_tui.agent import register
-from wildgecu_tui.agent.conversation import Conversation, TurnOptions
+from wildgecu_tui.agent.conversation import TurnOptions, TurnRunner
 from wildgecu_tui.agent.runtime import Runtime
 from wildgecu_tui.agent.state import session_state
 from wildgecu_tui.engine.approvals import Approvals
@@ -96,7 +96,7 @@ class LiveSession:
         self._history_end = 0
         self._since = 0.0
         self._options = TurnOptions()  # of the running turn
-        self._running: Conversation | None = None
+        self._running: TurnRunner | None = None
         self._woken = False  # a report began the running turn, so only the clients that opt in hear it
         self._mail_environ: Mapping[str, str] | None = None
         self._has_mail = False
@@ -168,9 +168,9 @@ class LiveSession:
                 turn.detail.options.mode = mode
         self.announce_state()
 
-    def conversation(self, options: TurnOptions, emit: Emit) -> Conversation:
+    def conversation(self, options: TurnOptions, emit: Emit) -> TurnRunner:
         options.granted = self.granted
-        return Conversation(self.runtime, self.home, self.session, options, emit)
+        return TurnRunner(self.runtime, self.home, self.session, options, emit)
 
     def start(
         self,

@@ -5,7 +5,7 @@ import logging
 import socket
 from collections.abc import Callable
 
-from wildgecu_tui.engine.connection import Connection
+from wildgecu_tui.engine.connection import ClientConnection
 from wildgecu_tui.engine.engine import Engine
 from wildgecu_tui.engine.registry import HANDLERS
 from wildgecu_tui.protocol.address import socket_address
@@ -23,7 +23,7 @@ async def serve(engine: Engine, listening: Callable[[], object], holds_lock: Cal
     path = engine.home.socket_file
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        task = asyncio.create_task(Connection(engine, HANDLERS, writer).serve(reader))
+        task = asyncio.create_task(ClientConnection(engine, HANDLERS, writer).serve(reader))
         connections.add(task)
         task.add_done_callback(connections.discard)
         task.add_done_callback(lambda _: writer.close())  # also if it is cancelled before it starts

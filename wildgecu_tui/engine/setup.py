@@ -22,18 +22,18 @@ from wildgecu_tui.home.models import primary_ref, resolve
 from wildgecu_tui.home.setup import CLI_DEFAULT, Plan
 from wildgecu_tui.protocol.events import Chunk, Emit, Progress, Reasoning
 from wildgecu_tui.protocol.setup import (
-    Asked,
     AskInterviewer,
     CheckModel,
-    Download,
     DownloadModel,
+    DownloadSize,
     FindSources,
+    InterviewReply,
     ListModels,
     MeasureDownload,
     Models,
-    Offer,
     ProbeSandbox,
     SetupCommand,
+    SourceOffer,
 )
 from wildgecu_tui.store.messages import Message
 from wildgecu_tui.store.usage import Charge
@@ -42,7 +42,7 @@ _CHECK_SECONDS = 180  # a local server may first have to load the model
 _CHECK_THE_FILE = re.compile(r"(\bCheck [^.]*) in wildgecu\.yaml(?: or \.env)?")
 
 
-async def _find(engine: Engine, command: FindSources, _emit: Emit) -> list[Offer]:
+async def _find(engine: Engine, command: FindSources, _emit: Emit) -> list[SourceOffer]:
     return await sources.find(engine.home, engine.runtime.settings.config(command.env), _environ(command))
 
 
@@ -55,11 +55,11 @@ async def _list(engine: Engine, command: ListModels, _emit: Emit) -> Models:
     return sources.in_order(names, model.provider)
 
 
-async def _measure(engine: Engine, command: MeasureDownload, _emit: Emit) -> Download:
+async def _measure(engine: Engine, command: MeasureDownload, _emit: Emit) -> DownloadSize:
     if not files.needs_download(command.model, _environ(command)):
-        return Download()
+        return DownloadSize()
     download = await hub.plan(command.model, _with_network(engine, command))
-    return Download(download.size, download.done, str(download.folder.parents[2]))
+    return DownloadSize(download.size, download.done, str(download.folder.parents[2]))
 
 
 async def _download(engine: Engine, command: DownloadModel, emit: Emit) -> None:
@@ -90,7 +90,7 @@ async def _probe_sandbox(_engine: Engine, _command: ProbeSandbox, _emit: Emit) -
     return await sandbox.problem()
 
 
-async def _interview(engine: Engine, command: AskInterviewer, emit: Emit) -> Asked:
+async def _interview(engine: Engine, command: AskInterviewer, emit: Emit) -> InterviewReply:
     settings, agent = engine.runtime.settings, engine.home.find_agent(command.name)
     config, payer = settings.config(command.env), agent or engine.home.agent(MAIN)
     own = settings.agent_config(agent, command.env) if agent else AgentConfig()

@@ -32,7 +32,7 @@ from wildgecu_tui.text import did_you_mean, dollars, span
 
 
 @dataclass
-class Asked:
+class SlashCall:
     """A client's message, and where it was sent."""
 
     engine: Engine
@@ -79,7 +79,7 @@ class Asked:
         self.live.announce_state()
 
 
-async def run(asked: Asked, name: str, args: str) -> None:
+async def run(asked: SlashCall, name: str, args: str) -> None:
     command = slash.built_in(name)
     if command and command.app_only:
         raise UserError(f"/{name} works in the app only.")
@@ -112,7 +112,7 @@ def _skill(home: Home, name: str) -> Skill | None:
         return manual.find(name)
 
 
-async def _new(asked: Asked, _args: str) -> str:
+async def _new(asked: SlashCall, _args: str) -> str:
     old = asked.live
     new = Session(old.session.agent, model=old.session.model, effort=old.session.effort)
     if old.session.kind == "code":
@@ -123,7 +123,7 @@ async def _new(asked: Asked, _args: str) -> str:
     return f"New session: {new.id}"
 
 
-async def _model(asked: Asked, ref: str) -> str:
+async def _model(asked: SlashCall, ref: str) -> str:
     if ref.endswith("/"):
         return models.as_text(await models.offered(asked.engine, asked.environ, ref[:-1]), whole=True)
     if not ref:
@@ -136,7 +136,7 @@ async def _model(asked: Asked, ref: str) -> str:
     return f"This session now uses `{short_name(ref)}`."
 
 
-async def _effort(asked: Asked, level: str) -> str:
+async def _effort(asked: SlashCall, level: str) -> str:
     level, choices = level.strip().lower(), f"Choose {', '.join(EFFORTS)} or default."
     if level in (*EFFORTS, "default"):
         asked.change(effort="" if level == "default" else level)
@@ -147,7 +147,7 @@ async def _effort(asked: Asked, level: str) -> str:
     return said if level else f"{said} `/effort LEVEL` changes it. {choices}"
 
 
-async def _mode(asked: Asked, name: str) -> str:
+async def _mode(asked: SlashCall, name: str) -> str:
     live, name = asked.live, name.strip().lower()
     choices = "\n".join(f"- `/mode {mode}` {meaning}" for mode, meaning in MODES.items())
     if wanted := next((mode for mode in MODES if mode == name), None):
@@ -160,11 +160,11 @@ async def _mode(asked: Asked, name: str) -> str:
     return "\n\n".join(filter(None, [said, state.sandbox_problem, "" if name else choices]))
 
 
-async def _agent(asked: Asked, args: str) -> str:
+async def _agent(asked: SlashCall, args: str) -> str:
     return agent_command.run(asked.engine, asked.live, asked.environ or os.environ, args)
 
 
-async def _escalate(asked: Asked, text: str) -> str | None:
+async def _escalate(asked: SlashCall, text: str) -> str | None:
     if text:
         await asked.send(text, "escalation")
         return None
@@ -174,7 +174,7 @@ async def _escalate(asked: Asked, text: str) -> str | None:
     return f"`{target.name}` takes every turn from now on. `/auto` lifts the pin."
 
 
-async def _primary(asked: Asked, text: str) -> str | None:
+async def _primary(asked: SlashCall, text: str) -> str | None:
     if text:
         await asked.send(text, "primary")
         return None
@@ -182,12 +182,12 @@ async def _primary(asked: Asked, text: str) -> str | None:
     return "The primary takes every turn from now on. `/auto` lifts the pin."
 
 
-async def _auto(asked: Asked, _args: str) -> str:
+async def _auto(asked: SlashCall, _args: str) -> str:
     asked.change(pin="", waiting=False)
     return "The primary answers, and escalates when it needs to."
 
 
-async def _retry(asked: Asked, _args: str) -> None:
+async def _retry(asked: SlashCall, _args: str) -> None:
     db, session = asked.engine.db, asked.live.session
     last = messages.last(db, session.id, "user")
     if last is None:
@@ -202,53 +202,53 @@ async def _retry(asked: Asked, _args: str) -> None:
     )
 
 
-async def _queue(asked: Asked, args: str) -> None:
+async def _queue(asked: SlashCall, args: str) -> None:
     if not args:
         raise UserError("Say what is to be sent after this turn: /queue TEXT.")
     asked.request.steer = False
     await asked.send(args)
 
 
-async def _tasks(asked: Asked, _args: str) -> str:
+async def _tasks(asked: SlashCall, _args: str) -> str:
     return tasks_text(asked.engine.db)
 
 
-async def _compact(asked: Asked, _args: str) -> None:
+async def _compact(asked: SlashCall, _args: str) -> None:
     asked.live.compact(asked.client, asked.request.tag)
 
 
-async def _diff(asked: Asked, scope: str) -> str:
+async def _diff(asked: SlashCall, scope: str) -> str:
     return await checkpoints.diff_text(asked.engine, GetDiff(asked.live.session.id, is_whole(scope)))
 
 
-async def _undo(asked: Asked, path: str) -> str:
+async def _undo(asked: SlashCall, path: str) -> str:
     return await checkpoints.revert_text(asked.engine, Undo(asked.live.session.id, path))
 
 
-async def _redo(asked: Asked, _args: str) -> str:
+async def _redo(asked: SlashCall, _args: str) -> str:
     return await checkpoints.revert_text(asked.engine, Redo(asked.live.session.id))
 
 
-async def _todos(asked: Asked, _args: str) -> str:
+async def _todos(asked: SlashCall, _args: str) -> str:
     marks = {"pending": "○", "in_progress": "◐", "completed": "✓"}
     todos = asked.live.session.todos
     return "\n".join(f"- {marks[todo.status]} {todo.content}" for todo in todos) or "There are no todos."
 
 
-async def _memory(asked: Asked, _args: str) -> str:
+async def _memory(asked: SlashCall, _args: str) -> str:
     home = asked.live.home
     return read_text(home.memory_file).strip() or f"{home.name} remembers nothing yet."
 
 
-async def _jobs(asked: Asked, _args: str) -> str:
+async def _jobs(asked: SlashCall, _args: str) -> str:
     return jobs_text(asked.engine.db, asked.live.home, asked.config)
 
 
-async def _inbox(asked: Asked, _args: str) -> str:
+async def _inbox(asked: SlashCall, _args: str) -> str:
     return inbox_text(asked.engine.db)
 
 
-async def _usage(asked: Asked, _args: str) -> str:
+async def _usage(asked: SlashCall, _args: str) -> str:
     db, home, lines = asked.engine.db, asked.live.home, []
     for label, start in (("Today", usage.start_of("day")), ("This month", usage.start_of("month"))):
         spent, unpriced = usage.spent_since(db, start)
@@ -260,7 +260,7 @@ async def _usage(asked: Asked, _args: str) -> str:
     return "\n".join(lines)
 
 
-async def _status(asked: Asked, _args: str) -> str:
+async def _status(asked: SlashCall, _args: str) -> str:
     engine, live = asked.engine, asked.live
     state = await session_state(engine.runtime, live.home, live.session, asked.environ)
     status = engine.status()
@@ -275,12 +275,12 @@ async def _status(asked: Asked, _args: str) -> str:
     return "\n".join(f"- **{name}**: {value}" for name, value in facts.items())
 
 
-async def _help(asked: Asked, _args: str) -> str:
+async def _help(asked: SlashCall, _args: str) -> str:
     commands = (command for command in slash.available(asked.live.home) if not command.app_only)
     return "\n".join(f"- `{f'/{c.name} {c.args}'.strip()}`: {c.description}" for c in commands)
 
 
-_ANSWERS: dict[str, Callable[[Asked, str], Awaitable[str | None]]] = {
+_ANSWERS: dict[str, Callable[[SlashCall, str], Awaitable[str | None]]] = {
     "new": _new,
     "model": _model,
     "effort": _effort,

@@ -14,7 +14,7 @@ from wildgecu_tui.home.env import variables
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import ACP, CLAUDE_CLI, EMBEDDED, EXTERNAL, resolve
 from wildgecu_tui.home.setup import HOSTED, Source, clean_url, key_variable
-from wildgecu_tui.protocol.setup import Models, Offer
+from wildgecu_tui.protocol.setup import Models, SourceOffer
 from wildgecu_tui.text import plural
 
 _PROBE_SECONDS = 1.5
@@ -22,7 +22,7 @@ _OLLAMA_PORT = 11434
 _NOT_FOR_CHAT = re.compile(r"embed|rerank|whisper|moderation|guard|dall-e|\btts\b|transcribe", re.IGNORECASE)
 
 
-async def find(home: Home, config: Config, environ: Mapping[str, str]) -> list[Offer]:
+async def find(home: Home, config: Config, environ: Mapping[str, str]) -> list[SourceOffer]:
     known = variables(home, environ)
     offers = [
         *_configured(config),
@@ -30,16 +30,16 @@ async def find(home: Home, config: Config, environ: Mapping[str, str]) -> list[O
         await _ollama(known),
         *_claude(config, environ),
         *(
-            Offer(it.title, f"{it.command}, with its own login", Source(ACP, name=it.name), found=True)
+            SourceOffer(it.title, f"{it.command}, with its own login", Source(ACP, name=it.name), found=True)
             for it in acp_agents.installed(environ)
         ),
-        Offer(
+        SourceOffer(
             "A server by URL",
             "llama.cpp, LM Studio, vLLM or a gateway",
             Source("openai"),
             asks=["url", "key"],
         ),
-        Offer("Another provider", "any that litellm knows", Source(), asks=["type", "key"]),
+        SourceOffer("Another provider", "any that litellm knows", Source(), asks=["type", "key"]),
     ]
     embedded = await asyncio.to_thread(_embedded, environ)
     return sorted([embedded, *offers], key=lambda offer: not offer.found)
@@ -63,24 +63,24 @@ def ollama_url(environ: Mapping[str, str]) -> str:
     return f"{parts.scheme}://{host}{port}{parts.path.removesuffix('/v1')}/v1"
 
 
-def _configured(config: Config) -> Iterator[Offer]:
+def _configured(config: Config) -> Iterator[SourceOffer]:
     for name, provider in config.providers.items():
         kind = provider.type.lower() or name
         if kind not in (EMBEDDED, *EXTERNAL):
-            yield Offer(name, "in wildgecu.yaml", Source(kind, name=name), found=True)
+            yield SourceOffer(name, "in wildgecu.yaml", Source(kind, name=name), found=True)
 
 
-def _hosted(kind: str, known: Mapping[str, str]) -> Offer:
+def _hosted(kind: str, known: Mapping[str, str]) -> SourceOffer:
     names = [key_variable(kind), *(["GOOGLE_API_KEY"] if kind == "gemini" else [])]
     title = HOSTED[kind].title
     if variable := next((name for name in names if name in known), None):
         # A key never travels back to a client, so this only names it.
         source = Source(kind, key=f"env({variable})", copy_key=True)
-        return Offer(title, f"{variable} is set; .env keeps a copy", source, found=True)
-    return Offer(title, "with an API key", Source(kind), asks=["key"])
+        return SourceOffer(title, f"{variable} is set; .env keeps a copy", source, found=True)
+    return SourceOffer(title, "with an API key", Source(kind), asks=["key"])
 
 
-async def _ollama(known: Mapping[str, str]) -> Offer:
+async def _ollama(known: Mapping[str, str]) -> SourceOffer:
     from wildgecu_tui.network import client, httpx
 
     try:
@@ -88,23 +88,23 @@ async def _ollama(known: Mapping[str, str]) -> Offer:
         async with client(known, timeout=_PROBE_SECONDS) as http:
             listed = (await http.get(f"{url}/models")).json()["data"] or ()
         models = in_order([item["id"] for item in listed], "ollama").names
-        return Offer(
+        return SourceOffer(
             "Ollama", f"running, with {plural(len(models), 'model')}", Source("ollama", url), found=True
         )
     except (UserError, httpx.HTTPError, httpx.InvalidURL, ValueError, LookupError, TypeError):
-        return Offer("Ollama", "not running here; give its address", Source("ollama"), asks=["url"])
+        return SourceOffer("Ollama", "not running here; give its address", Source("ollama"), asks=["url"])
 
 
-def _claude(config: Config, environ: Mapping[str, str]) -> Iterator[Offer]:
+def _claude(config: Config, environ: Mapping[str, str]) -> Iterator[SourceOffer]:
     try:
         model = resolve(config, "claude")
     except UserError:
         return
     if model.is_external and registry.usable(model, environ):
-        yield Offer("Claude Code", "the CLI, with its own login", Source(CLAUDE_CLI), found=True)
+        yield SourceOffer("Claude Code", "the CLI, with its own login", Source(CLAUDE_CLI), found=True)
 
 
-def _embedded(environ: Mapping[str, str]) -> Offer:
+def _embedded(environ: Mapping[str, str]) -> SourceOffer:
     here = bool(files.downloaded(environ))
     detail = "downloaded already" if here else "no account; runs here, after a 2.5 GB download"
-    return Offer("Embedded model", detail, Source(EMBEDDED), found=here)
+    return SourceOffer("Embedded model", detail, Source(EMBEDDED), found=here)

@@ -22,7 +22,7 @@ _OLD_KEYS = re.compile(
 )
 
 
-class Controls(Struct, kw_only=True):
+class ModelControls(Struct, kw_only=True):
     """How a model is asked. An `agents` entry's win over `model_info`'s, and those over a provider's."""
 
     effort: Effort | None = None
@@ -33,7 +33,7 @@ class Controls(Struct, kw_only=True):
     tool_calls: Literal["native", "text"] | None = None
 
 
-class Access(Controls, kw_only=True):
+class Access(ModelControls, kw_only=True):
     """How to reach a backend: the keys that providers and `agents` entries share."""
 
     api: Literal["chat", "responses", "litellm"] | None = None
@@ -68,7 +68,7 @@ class Entry(Access, kw_only=True):
     model: str = ""
 
 
-class ModelInfo(Controls):
+class ModelInfo(ModelControls):
     """Prices are in USD per million tokens."""
 
     input_price: float | None = None

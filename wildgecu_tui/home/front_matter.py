@@ -10,7 +10,7 @@ _OPENING = re.compile(r"\s*---[ \t]*\r?\n")
 _CLOSING = re.compile(r"^---[ \t]*(?:\r?\n|\Z)", re.MULTILINE)
 
 
-class Document(NamedTuple):
+class FrontMatterFile(NamedTuple):
     """Joined in order, the four parts are the file's text again."""
 
     opening: str
@@ -27,7 +27,7 @@ def begins(text: str) -> bool:
     return bool(_OPENING.match(text))
 
 
-def split(text: str, path: Path) -> Document:
+def split(text: str, path: Path) -> FrontMatterFile:
     opening = _OPENING.match(text)
     if not opening:
         raise FileError(path, "the front matter is missing. Start the file with a line of three dashes.", 1)
@@ -35,4 +35,6 @@ def split(text: str, path: Path) -> Document:
     if not closing:
         line = opening[0].count("\n")
         raise FileError(path, "the front matter never ends. Close it with a line of three dashes.", line)
-    return Document(opening[0], text[opening.end() : closing.start()], closing[0], text[closing.end() :])
+    return FrontMatterFile(
+        opening[0], text[opening.end() : closing.start()], closing[0], text[closing.end() :]
+    )

@@ -46,7 +46,7 @@ class NoSuchJob(UserError):
     pass
 
 
-class Settings(Struct, frozen=True):
+class JobSettings(Struct, frozen=True):
     """A job's front matter."""
 
     name: str = ""
@@ -101,7 +101,7 @@ class Job(Struct, frozen=True):
     home: Home
     path: Path
     name: str
-    settings: Settings = Settings()
+    settings: JobSettings = JobSettings()
     prompt: str = ""
     schedule: Schedule | None = None
     error: str = ""
@@ -249,12 +249,12 @@ def read_job(home: Home, config: Config, path: Path) -> Job:
 
 
 def parse_job(home: Home, config: Config, path: Path, text: str, modified: float = 0) -> Job:
-    settings, prompt, warnings = Settings(), "", list[str]()
+    settings, prompt, warnings = JobSettings(), "", list[str]()
     try:
         document = split(text.replace("\r\n", "\n").replace("\r", "\n"), path)
         prompt = document.body.strip()
         settings = decode(
-            document.header, Settings, path, first_line=document.header_line, warn=warnings.append
+            document.header, JobSettings, path, first_line=document.header_line, warn=warnings.append
         )
         settings = structs.replace(settings, name=settings.name.strip() or encodable(path.stem))
         settings, schedule = _checked(settings, document, home, config, path, modified)
@@ -266,7 +266,7 @@ def parse_job(home: Home, config: Config, path: Path, text: str, modified: float
     return Job(home, path, name, settings, prompt, schedule, problem, warnings, text, modified)
 
 
-def split(text: str, path: Path) -> front_matter.Document:
+def split(text: str, path: Path) -> front_matter.FrontMatterFile:
     """The file's parts, with a header that YAML reads as its writer meant it."""
     document = front_matter.split(text, path)
     return document._replace(header=_NEEDS_QUOTES.sub(_quoted, document.header))
@@ -291,7 +291,9 @@ def _quoted(match: re.Match[str]) -> str:
     return "{}'{}'{}".format(match[1], value.replace("'", "''"), match[2][len(value) :])
 
 
-def _pasted_commands(settings: Settings, document: front_matter.Document, path: Path) -> Iterator[str]:
+def _pasted_commands(
+    settings: JobSettings, document: front_matter.FrontMatterFile, path: Path
+) -> Iterator[str]:
     """A command copied from a page looks right, and fails in a way that does not say why."""
     commands = {"if": settings.condition, "if_changed": settings.if_changed, "check": settings.check}
     for key, command in commands.items():
@@ -308,13 +310,13 @@ def _line_of(key: str, text: str, first_line: int = 1) -> int | None:
 
 
 def _checked(
-    settings: Settings,
-    document: front_matter.Document,
+    settings: JobSettings,
+    document: front_matter.FrontMatterFile,
     home: Home,
     config: Config,
     path: Path,
     modified: float,
-) -> tuple[Settings, Schedule]:
+) -> tuple[JobSettings, Schedule]:
     """An `@in` that was written by hand counts from when the file was saved."""
 
     def check(key: str, parse: Callable[..., T], *values: object) -> T:

@@ -11,7 +11,7 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.file_pattern import parse_pattern
 from wildgecu_tui.home.home import Home, check_file_name
-from wildgecu_tui.home.jobs import Settings, chains, split
+from wildgecu_tui.home.jobs import JobSettings, chains, split
 from wildgecu_tui.home.models import resolve
 from wildgecu_tui.home.rules import check_rule
 from wildgecu_tui.home.schedule import MANUAL, find_zone, parse_duration, parse_schedule
@@ -22,7 +22,9 @@ from wildgecu_tui.home.yaml_read import decode
 _EMPTY_FILE = "---\n---\n"
 
 
-def check_settings(settings: Settings, prompt: str, config: Config, before: Settings | None = None) -> None:
+def check_settings(
+    settings: JobSettings, prompt: str, config: Config, before: JobSettings | None = None
+) -> None:
     """Refuse what would make a broken job, or a new schedule with no time left to fire."""
     check_file_name(settings.name, "job")
     if settings.timezone:
@@ -45,26 +47,26 @@ def check_settings(settings: Settings, prompt: str, config: Config, before: Sett
         raise UserError("The prompt is empty. Say what the agent should do.")
 
 
-def check_triggers(home: Home, config: Config, settings: Settings) -> None:
+def check_triggers(home: Home, config: Config, settings: JobSettings) -> None:
     """Refuse a `watch` or an `after` that would be broken among this agent's files."""
     if settings.watch:
         parse_pattern(settings.watch, home, settings.workdir)
     chains(home, config).to((home.name, settings.name), settings.after)
 
 
-def job_text(text: str, path: Path, settings: Settings, prompt: str) -> str:
+def job_text(text: str, path: Path, settings: JobSettings, prompt: str) -> str:
     """`text` (empty for a new job) with these settings and this prompt. Only what differs is rewritten."""
     document = split(text if text.strip() else _EMPTY_FILE, path)
-    current = decode(document.header, Settings, path, first_line=document.header_line)
+    current = decode(document.header, JobSettings, path, first_line=document.header_line)
     if text.strip() and not current.name:
         current = structs.replace(current, name=path.stem)
 
     def change(data: Any) -> None:
-        for key in structs.fields(Settings):
+        for key in structs.fields(JobSettings):
             value = getattr(settings, key.name)
             if value == getattr(current, key.name):
                 continue
-            if value == getattr(Settings(), key.name) and key.name != "suspended":
+            if value == getattr(JobSettings(), key.name) and key.name != "suspended":
                 data.pop(key.encode_name, None)
             elif key.name == "allow" and isinstance(data.get("allow"), list):
                 _update_list(data["allow"], value)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.acp_agents import known_agent
-from wildgecu_tui.home.config import Access, AgentConfig, Config, Controls, Entry, ModelInfo
+from wildgecu_tui.home.config import Access, AgentConfig, Config, Entry, ModelControls, ModelInfo
 from wildgecu_tui.home.env import needed
 from wildgecu_tui.text import did_you_mean
 
@@ -123,11 +123,13 @@ def resolve(config: Config, ref: str) -> Model:
     )
 
 
-def _with_controls(info: ModelInfo, over: Controls | None = None, under: Controls | None = None) -> ModelInfo:
+def _with_controls(
+    info: ModelInfo, over: ModelControls | None = None, under: ModelControls | None = None
+) -> ModelInfo:
     controls = {
         name: value
         for source in filter(None, (under, info, over))
-        for name in Controls.__struct_fields__
+        for name in ModelControls.__struct_fields__
         if (value := getattr(source, name)) is not None
     }
     return replace(info, **controls)

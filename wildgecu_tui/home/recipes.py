@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from wildgecu_tui.home.jobs import Settings, split
+from wildgecu_tui.home.jobs import JobSettings, split
 from wildgecu_tui.home.yaml_read import decode
 
 
@@ -19,10 +19,10 @@ class Recipe(NamedTuple):
     def file(self) -> Path:
         return Path(__file__).with_name("templates") / "recipes" / f"{self.name}.md"
 
-    def read(self) -> tuple[Settings, str]:
+    def read(self) -> tuple[JobSettings, str]:
         """The settings and the prompt, which is unwrapped so that it fits any screen."""
         document = split(self.file.read_text(encoding="utf-8"), self.file)
-        settings = decode(document.header, Settings, self.file)
+        settings = decode(document.header, JobSettings, self.file)
         return structs.replace(settings, name=self.name), " ".join(document.body.split())
 
 

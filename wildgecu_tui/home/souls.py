@@ -15,7 +15,7 @@ TEMPLATES = ("assistant", "researcher", "coder", "planner")
 DESCRIPTION_CHARS = 120
 
 
-class Draft(Struct, omit_defaults=True):
+class SoulDraft(Struct, omit_defaults=True):
     """An agent as it is proposed, before anything is written."""
 
     soul: str = ""
@@ -42,7 +42,7 @@ FORM = (
 )
 
 
-def from_template(template: str, name: str) -> Draft:
+def from_template(template: str, name: str) -> SoulDraft:
     chosen = template.lower()
     if chosen not in TEMPLATES:
         raise UserError(
@@ -51,19 +51,19 @@ def from_template(template: str, name: str) -> Draft:
         )
     path = Path(__file__).with_name("templates") / f"{chosen}.md"
     document = front_matter.split(path.read_text(encoding="utf-8"), path)
-    draft = decode(document.header, Draft, path)
+    draft = decode(document.header, SoulDraft, path)
     draft.soul = f"# {name}\n\n{document.body.strip()}"
     return draft
 
 
-def from_form(name: str, answers: Mapping[str, str]) -> Draft:
+def from_form(name: str, answers: Mapping[str, str]) -> SoulDraft:
     """`answers` are by the headings of `FORM`. Only the purpose is needed."""
     given = {field.heading: field.clean(answers.get(field.heading, "")) for field in FORM}
     sections = (f"## {heading}\n\n{text}" for heading, text in given.items() if text)
-    return Draft("\n\n".join([_opening(name), *sections]), one_line(given["Purpose"], DESCRIPTION_CHARS))
+    return SoulDraft("\n\n".join([_opening(name), *sections]), one_line(given["Purpose"], DESCRIPTION_CHARS))
 
 
-def from_answers(name: str, answers: Iterable[tuple[str, str]], soul: str = "") -> Draft:
+def from_answers(name: str, answers: Iterable[tuple[str, str]], soul: str = "") -> SoulDraft:
     """Each answer after the question that it replies to, below the soul so far if there is one."""
     said = [(question, " ".join(answer.split())) for question, answer in answers]
     lines = [
@@ -75,7 +75,7 @@ def from_answers(name: str, answers: Iterable[tuple[str, str]], soul: str = "") 
     start = soul.strip() or _opening(name)
     joint = "\n" if heading in start else f"\n\n{heading}\n\n"
     description = one_line(said[0][1], DESCRIPTION_CHARS) if said and not soul else ""
-    return Draft(start + joint + "\n".join(lines) if lines else start, description)
+    return SoulDraft(start + joint + "\n".join(lines) if lines else start, description)
 
 
 def _opening(name: str) -> str:

@@ -18,7 +18,7 @@ from wildgecu_tui.home import env, souls
 from wildgecu_tui.home.config import Config, load_config
 from wildgecu_tui.home.files import FileError, read_text, write_text
 from wildgecu_tui.home.home import MAIN, Home
-from wildgecu_tui.home.jobs import Settings, read_jobs
+from wildgecu_tui.home.jobs import JobSettings, read_jobs
 from wildgecu_tui.home.jobs_edit import check_settings
 from wildgecu_tui.home.mcp_entries import NewServer, read_servers, save_server
 from wildgecu_tui.home.mcp_server import McpServer
@@ -36,7 +36,7 @@ _SECRET = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 
 
 @dataclass
-class Item:
+class ImportItem:
     """One thing to bring. Its agent's ledger lists its `origin` afterwards, whatever becomes of it here."""
 
     kind: str
@@ -53,7 +53,7 @@ class ImportPlan:
         self.folder, self.left = self._found.folder, self._found.left
         if root.root.is_relative_to(self.folder.resolve()):
             raise UserError(f"The home lies in {self.folder}, which an import must not change. Use --home.")
-        self.items: list[Item] = []
+        self.items: list[ImportItem] = []
         self.keys: dict[str, str] = {}
         self.already_here = 0
         self._config, self._known = load_config(root), env.read_dotenv(root)
@@ -130,11 +130,13 @@ class ImportPlan:
                 description = one_line(foreign.description, souls.DESCRIPTION_CHARS)
                 was = "" if agent.name == foreign.name else f"(from {foreign.name}) "
                 make = partial(copying.give_soul, agent, foreign.soul, description)
-                self.items.append(Item("agent", agent.name, was + description, agent, origin, make))
+                self.items.append(ImportItem("agent", agent.name, was + description, agent, origin, make))
         has_memory = bool(read_text(agent.memory_file).strip())
         if memory.text and self._is_new(agent, f"memory of {origin}", same_is_here=has_memory):
             save = partial(memory.save, agent)
-            self.items.append(Item("memory", agent.name, memory.detail, agent, f"memory of {origin}", save))
+            self.items.append(
+                ImportItem("memory", agent.name, memory.detail, agent, f"memory of {origin}", save)
+            )
         user_file = self._root.user_file
         if (
             shares
@@ -143,7 +145,7 @@ class ImportPlan:
         ):
             write = partial(write_text, user_file, f"{foreign.about_user}\n")
             self.items.append(
-                Item("file", "USER.md", "what all agents know of you", self._root, "USER.md", write)
+                ImportItem("file", "USER.md", "what all agents know of you", self._root, "USER.md", write)
             )
         self._plan_jobs(agent, foreign.jobs)
         self._plan_skills(agent, foreign.skill_folders)
@@ -173,9 +175,9 @@ class ImportPlan:
                 continue
             name = next(self._names(_slug(job.name or prompt, "job"), taken))
             with self._found.attempt(f"The job '{one_line(job.name) or name}'"):
-                timeout = duration(job.timeout_seconds) if job.timeout_seconds > 0 else Settings().timeout
+                timeout = duration(job.timeout_seconds) if job.timeout_seconds > 0 else JobSettings().timeout
                 zone = job.zone or user_zone(Config())  # both tools fall back on the machine's
-                settings = Settings(name, job.cron, zone, True, timeout, workdir=job.workdir)
+                settings = JobSettings(name, job.cron, zone, True, timeout, workdir=job.workdir)
                 settings = job_changes.with_zone(settings, self._config)
                 check_settings(settings, prompt, self._config)
                 taken.add(name.lower())
@@ -184,11 +186,11 @@ class ImportPlan:
                     f"{when} ({settings.timezone}), suspended",
                     partial(self._create, agent, settings, prompt),
                 )
-                self.items.append(Item("job", f"{agent.name}/{name}", detail, agent, origin, create))
+                self.items.append(ImportItem("job", f"{agent.name}/{name}", detail, agent, origin, create))
                 if job.lost:
                     self.left.append(f"The job {agent.name}/{name} comes without {'; '.join(job.lost)}.")
 
-    def _create(self, agent: Home, settings: Settings, prompt: str) -> None:
+    def _create(self, agent: Home, settings: JobSettings, prompt: str) -> None:
         with closing(connect(self._root)) as db:
             job_changes.create(db, agent, self._config, settings, prompt)
 
@@ -204,7 +206,7 @@ class ImportPlan:
                 here.append(skill)
                 was = "" if name == skill.name else f"(from {skill.name})"
                 copy = partial(copying.copy_skill, skill, agent, name)
-                self.items.append(Item("skill", name, was, agent, origin, copy))
+                self.items.append(ImportItem("skill", name, was, agent, origin, copy))
 
     def _plan_servers(self, foreign: ForeignAgent) -> None:
         renamed = {
@@ -230,7 +232,7 @@ class ImportPlan:
             self.left += notes
             save = partial(save_server, self._root, NewServer(name, server, {}, []))
             self.items.append(
-                Item("server", name, words + " (off)" * server.disabled, self._root, origin, save)
+                ImportItem("server", name, words + " (off)" * server.disabled, self._root, origin, save)
             )
 
     def _key(self, name: str, value: str) -> str:

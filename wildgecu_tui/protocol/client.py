@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar, overload
 import msgspec
 
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.protocol.commands import Cancel, Command, Status
+from wildgecu_tui.protocol.commands import Cancel, Command, EngineStatus
 from wildgecu_tui.protocol.events import AnyEvent, Emit, Error, Event, SessionCreated
 from wildgecu_tui.protocol.requests import MAX_LINE_BYTES, Join, Request
 from wildgecu_tui.text import encodable
@@ -33,11 +33,11 @@ _events: msgspec.json.Decoder[Event] = msgspec.json.Decoder(AnyEvent)
 _answers = msgspec.json.Decoder(_Answer)
 
 
-class Client:
+class SocketClient:
     """Made by `launch.connect`. `status` is what the engine said of itself then."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self.status = Status(running=False)
+        self.status = EngineStatus(running=False)
         self._writer = writer
         self._ids = itertools.count(1)
         self._waiting: dict[int, asyncio.Future[Any]] = {}

@@ -21,7 +21,7 @@ class GetStatus(Command, tag="status"):
     pass
 
 
-class Status(Struct):
+class EngineStatus(Struct):
     running: bool
     pid: int | None = None
     mode: Mode | None = None
@@ -31,7 +31,7 @@ class Status(Struct):
 
 
 class Hello(Command, tag="hello"):
-    """The first line from our own clients: a worker that answers it stays while they do. Gives `Status`."""
+    """The first line from our own clients: a worker that answers it stays while they do. Gives its status."""
 
 
 class Attach(Command, tag="attach"):
@@ -46,7 +46,7 @@ class Attached(Struct):
 
 
 class Promote(Command, tag="promote"):
-    """Turn a worker into the daemon. Gives `Status`."""
+    """Turn a worker into the daemon. Gives `EngineStatus`."""
 
     debug: bool = False  # log every model request from now on
 

@@ -152,7 +152,7 @@ class Question(Struct):
     multiple: bool = False
 
 
-class Choice(Struct):
+class WiderRule(Struct):
     """A rule that covers more than the call that asks, such as every command with the same start."""
 
     label: str
@@ -170,7 +170,7 @@ class Approval(Event, tag="approval"):
     rule: str = ""  # what `session` and `always` would allow; without it, only `once` and `no` apply
     questions: list[Question] = []  # when set, it asks for answers and not for permission
     id: str = ""
-    wider: list[Choice] = []  # what an answer may keep in place of `rule`
+    wider: list[WiderRule] = []  # what an answer may keep in place of `rule`
     call: str = ""  # the id of the tool call that asks, where there is one
     scope: str = ""  # is added to the rule that is kept, such as " in /src/shop/"
 

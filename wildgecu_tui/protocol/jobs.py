@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from wildgecu_tui.home.jobs import Settings
+from wildgecu_tui.home.jobs import JobSettings
 from wildgecu_tui.protocol.commands import Command
 
 
@@ -21,10 +21,10 @@ class Reloaded(Struct):
     errors: list[str]
 
 
-class Draft(Struct):
+class JobDraft(Struct):
     """A job as an editor holds it. Its run writes no result, and stays out of the inbox and the history."""
 
-    settings: Settings
+    settings: JobSettings
     prompt: str
 
 
@@ -33,7 +33,7 @@ class RunJob(Command, tag="cron-run"):
 
     name: str
     agent: str = ""
-    draft: Draft | None = None  # run this in place of the file
+    draft: JobDraft | None = None  # run this in place of the file
     model: str = ""  # these two override the job's own
     timeout: str = ""
     detach: bool = False  # the run goes on when the command is cancelled or its client leaves

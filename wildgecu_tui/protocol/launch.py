@@ -8,8 +8,8 @@ from wildgecu_tui._version import __version__
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol.address import socket_address
-from wildgecu_tui.protocol.client import Client, EngineGone
-from wildgecu_tui.protocol.commands import Command, GetStatus, Hello, Status
+from wildgecu_tui.protocol.client import EngineGone, SocketClient
+from wildgecu_tui.protocol.commands import Command, EngineStatus, GetStatus, Hello
 from wildgecu_tui.protocol.requests import MAX_LINE_BYTES
 from wildgecu_tui.protocol.spawn import ALREADY_RUNNING, spawn_engine
 
@@ -22,16 +22,16 @@ class NoEngine(UserError):
     """No engine is up and none could be started."""
 
 
-async def find(home: Home, greeting: Command | None = None) -> Client | None:
+async def find(home: Home, greeting: Command | None = None) -> SocketClient | None:
     """A client of the running engine, if there is one."""
     try:
         with socket_address(home) as address:
-            client = Client(*await asyncio.open_unix_connection(address, limit=4 * MAX_LINE_BYTES))
+            client = SocketClient(*await asyncio.open_unix_connection(address, limit=4 * MAX_LINE_BYTES))
     except (FileNotFoundError, NotADirectoryError, ConnectionError, BlockingIOError):
         return None
     try:
         async with asyncio.timeout(_ANSWER_SECONDS):
-            client.status = await client.call(greeting or Hello(), Status)
+            client.status = await client.call(greeting or Hello(), EngineStatus)
     except EngineGone:  # a worker on its way out
         await client.close()
         return None
@@ -44,18 +44,18 @@ async def find(home: Home, greeting: Command | None = None) -> Client | None:
     return client
 
 
-async def status(home: Home) -> Status:
+async def status(home: Home) -> EngineStatus:
     """Neither starts a worker nor keeps one up."""
     client = await find(home, GetStatus())
     if client is None:
-        return Status(running=False)
+        return EngineStatus(running=False)
     await client.close()
     return client.status
 
 
 async def connect(
     home: Home, *, daemon: bool = False, started: subprocess.Popen[bytes] | None = None
-) -> Client:
+) -> SocketClient:
     """A client of the home's engine, which is started if none is up. `started` is one already spawned."""
     process, deadline = started, time.monotonic() + _START_SECONDS
     while not (client := await find(home)):
@@ -72,7 +72,7 @@ async def connect(
     return client
 
 
-def version_warning(engine: Status) -> str | None:
+def version_warning(engine: EngineStatus) -> str | None:
     if not engine.running or engine.version == __version__:
         return None
     return (

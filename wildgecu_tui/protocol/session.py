@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Self
 
-from wildgecu_tui.protocol.client import Client, EngineGone
+from wildgecu_tui.protocol.client import EngineGone, SocketClient
 from wildgecu_tui.protocol.events import (
     Approval,
     ApprovalClosed,
@@ -93,7 +93,7 @@ class SessionClient:
 
     @classmethod
     @asynccontextmanager
-    async def join(cls, client: Client, request: Join) -> AsyncIterator[Self]:
+    async def join(cls, client: SocketClient, request: Join) -> AsyncIterator[Self]:
         """Create or resume a session, and read all the client's events until the block ends."""
         session = cls(client.send)
 

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.setup import HOSTED, Source, clean_key, clean_type, clean_url
-from wildgecu_tui.home.souls import Draft, from_answers
+from wildgecu_tui.home.souls import SoulDraft, from_answers
 from wildgecu_tui.protocol.commands import Command
 
 MOST_EXCHANGES = 6
@@ -23,30 +23,30 @@ class SetupCommand(Command, kw_only=True):
 
 
 class FindSources(SetupCommand, tag="setup-find"):
-    """Gives a list of `Offer`s, those found on this machine first."""
+    """Gives a list of `SourceOffer`s, those found on this machine first."""
 
 
-class Offer(Struct, omit_defaults=True):
+class SourceOffer(Struct, omit_defaults=True):
     title: str
     detail: str
     source: Source
     found: bool = False
     asks: list[Literal["type", "url", "key"]] = []  # what the user still has to give
 
-    def fields(self) -> list["Field"]:
+    def fields(self) -> list["SourceField"]:
         hosted = None if "url" in self.asks else HOSTED.get(self.source.type)
         port = 11434 if self.source.type == "ollama" else 8080
         fields = {
-            "type": Field("type", "Provider", "as litellm names it, such as together_ai", clean_type),
-            "url": Field("url", "Address", f"such as http://127.0.0.1:{port}", clean_url),
-            "key": Field("key", "API key", f"from {hosted.keys_at}", _needed_key)
+            "type": SourceField("type", "Provider", "as litellm names it, such as together_ai", clean_type),
+            "url": SourceField("url", "Address", f"such as http://127.0.0.1:{port}", clean_url),
+            "key": SourceField("key", "API key", f"from {hosted.keys_at}", _needed_key)
             if hosted
-            else Field("key", "API key", "empty if it needs none", clean_key),
+            else SourceField("key", "API key", "empty if it needs none", clean_key),
         }
         return [fields[name] for name in self.asks]
 
 
-class Field(NamedTuple):
+class SourceField(NamedTuple):
     name: str  # that of a `Source`'s field
     label: str
     hint: str
@@ -75,12 +75,12 @@ class Models(Struct):
 
 
 class MeasureDownload(SetupCommand, tag="setup-measure"):
-    """Gives the `Download` that an embedded model needs. Nothing is fetched."""
+    """Gives the `DownloadSize` that an embedded model needs. Nothing is fetched."""
 
     model: str
 
 
-class Download(Struct):
+class DownloadSize(Struct):
     """In bytes. A model that is on this machine has the size 0."""
 
     size: int = 0
@@ -106,26 +106,26 @@ class CheckModel(SetupCommand, tag="setup-check"):
     model: str
 
 
-class Exchange(Struct):
+class InterviewAnswer(Struct):
     question: str
     answer: str = ""
 
 
 class AskInterviewer(SetupCommand, tag="interview"):
-    """The next turn. `chunk`s stream a question, and `progress` tells of a draft. Gives `Asked`."""
+    """The next turn. `chunk`s stream a question, and `progress` tells of a draft. Gives `InterviewReply`."""
 
     name: str
     model: str = ""  # default: the agent's primary
-    exchanges: Sequence[Exchange] = ()
+    exchanges: Sequence[InterviewAnswer] = ()
     soul: str = ""  # the soul so far, to be revised
     finish: bool = False
 
 
-class Asked(Struct, omit_defaults=True):
+class InterviewReply(Struct, omit_defaults=True):
     """A question or a draft."""
 
     question: str = ""
-    draft: Draft | None = None
+    draft: SoulDraft | None = None
     improvised: bool = False  # the model wrote no draft, so this one is made from the answers
 
 
@@ -134,15 +134,15 @@ class Interview(Struct):
 
     name: str = ""
     model: str = ""
-    draft: Draft = field(default_factory=Draft)
-    exchanges: list[Exchange] = []
+    draft: SoulDraft = field(default_factory=SoulDraft)
+    exchanges: list[InterviewAnswer] = []
     question: str = ""  # the one that waits for an answer
     drafted: bool = False
 
     def answer(self, text: str) -> None:
         """With no question waiting, as after a failed call, the text adds to the last answer."""
         if self.question or not self.exchanges:
-            self.exchanges.append(Exchange(self.question or "What am I for?", text))
+            self.exchanges.append(InterviewAnswer(self.question or "What am I for?", text))
         else:
             self.exchanges[-1].answer += f"\n\n{text}"
         self.question = ""
@@ -150,21 +150,23 @@ class Interview(Struct):
     def next_turn(self, *, finish: bool = False) -> AskInterviewer:
         return AskInterviewer(self.name, self.model, self.exchanges, self.draft.soul, finish or self.drafted)
 
-    def hear(self, asked: Asked) -> None:
+    def hear(self, asked: InterviewReply) -> None:
         self.question = asked.question
         if new := asked.draft:
             old, self.drafted, self.question = self.draft, True, _AFTER_DRAFT
-            self.draft = Draft(new.soul, new.description or old.description, new.first_job or old.first_job)
+            self.draft = SoulDraft(
+                new.soul, new.description or old.description, new.first_job or old.first_job
+            )
 
-    def improvise(self) -> Asked:
+    def improvise(self) -> InterviewReply:
         """Finish without the model."""
         return improvise(self.name, self.exchanges, self.draft.soul)
 
 
-def improvise(name: str, exchanges: Sequence[Exchange], soul: str) -> Asked:
+def improvise(name: str, exchanges: Sequence[InterviewAnswer], soul: str) -> InterviewReply:
     """A draft of the answers. Of all that a model said, only its last question is kept, to explain each."""
     pairs = (("".join(_QUESTION.findall(it.question)[-1:]).strip(" *-_"), it.answer) for it in exchanges)
-    return Asked(draft=from_answers(name, pairs, soul), improvised=True)
+    return InterviewReply(draft=from_answers(name, pairs, soul), improvised=True)
 
 
 def size_in_words(size: int) -> str:

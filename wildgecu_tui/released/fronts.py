@@ -3,11 +3,11 @@
 from collections import deque
 
 from wildgecu_tui.cli.chat.approval import ask_until
-from wildgecu_tui.protocol.client import Client
+from wildgecu_tui.protocol.client import SocketClient
 from wildgecu_tui.protocol.events import Approval, ApprovalClosed, Event
 
 
-async def settle(client: Client, approval: Approval, read_ahead: deque[Event]) -> None:
+async def settle(client: SocketClient, approval: Approval, read_ahead: deque[Event]) -> None:
     """Ask, until it is answered here or elsewhere. The events that come meanwhile go to `read_ahead`."""
 
     async def closed() -> None:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from wildgecu_tui.tools.mcp.connection import Connection
+from wildgecu_tui.tools.mcp.connection import ServerConnection
 
 
-async def call(self: Connection, tool: str, arguments: dict[str, Any]) -> tuple[str, bool]:
+async def call(self: ServerConnection, tool: str, arguments: dict[str, Any]) -> tuple[str, bool]:
     result = await self.use(tool, arguments)
     return result.text, result.failed

@@ -12,7 +12,7 @@ from wildgecu_tui.store.db import Database, transaction
 from wildgecu_tui.text import one_line
 
 
-class Version(NamedTuple):
+class FileVersion(NamedTuple):
     """What is at a path: a file, a link, a folder or nothing."""
 
     mode: int = 0  # as `stat` gives it, with the kind
@@ -24,7 +24,7 @@ class Version(NamedTuple):
         return stat.S_ISDIR(self.mode)
 
 
-ABSENT = Version()
+ABSENT = FileVersion()
 
 
 class Checkpoint(Struct):
@@ -43,8 +43,8 @@ class Change(Struct):
 
     checkpoint_id: int
     path: bytes
-    before: Version
-    after: Version
+    before: FileVersion
+    after: FileVersion
     doubt: str = ""  # why it may be somebody else's
     undone: int = 0  # rises with each undo in the session, so that a redo finds the last
     stuck: bool = False  # the last try to undo or redo it left it as it was

@@ -15,7 +15,7 @@ from wildgecu_tui.home.files import FileError, read_text, taking_turns, write_te
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.jobs import (
     Job,
-    Settings,
+    JobSettings,
     agent_flag,
     find_job,
     job_files,
@@ -36,7 +36,7 @@ def check_free(home: Home, config: Config, name: str, own: Job | None = None) ->
             raise UserError(f"{home.name} already has a job named '{job.name}'. Choose another name.")
 
 
-def create(db: Database, home: Home, config: Config, settings: Settings, prompt: str) -> Job:
+def create(db: Database, home: Home, config: Config, settings: JobSettings, prompt: str) -> Job:
     """A new job. One that names no zone is given the user's."""
     from wildgecu_tui.home.jobs_edit import check_settings, check_triggers, job_text
 
@@ -58,12 +58,12 @@ def create(db: Database, home: Home, config: Config, settings: Settings, prompt:
     return _noted(db, read_job(home, config, path))
 
 
-def with_zone(settings: Settings, config: Config) -> Settings:
+def with_zone(settings: JobSettings, config: Config) -> JobSettings:
     zone = parse_schedule(settings.cron or MANUAL, settings.timezone or user_zone(config)).zone
     return structs.replace(settings, timezone=zone.key)
 
 
-def save(db: Database, job: Job, config: Config, settings: Settings, prompt: str) -> Job:
+def save(db: Database, job: Job, config: Config, settings: JobSettings, prompt: str) -> Job:
     """Make the job's file say this, whatever it says now. With a new name, its history follows it."""
     from wildgecu_tui.home.jobs_edit import check_settings, check_triggers
 
@@ -134,13 +134,13 @@ def remove(db: Database, job: Job) -> None:
     job_progress.forget(db, *job.key)
 
 
-def _provide_secret(home: Home, settings: Settings) -> None:
+def _provide_secret(home: Home, settings: JobSettings) -> None:
     """A webhook whose variable is not set gets a random secret, in `.env`."""
     if settings.webhook and (name := triggers.secret_variable(settings.webhook)) not in env.variables(home):
         env.save_secret(home, name, triggers.new_secret())
 
 
-def _anchored(settings: Settings, config: Config) -> Settings:
+def _anchored(settings: JobSettings, config: Config) -> JobSettings:
     return structs.replace(settings, cron=anchored(settings.cron, settings.timezone or config.timezone))
 
 
@@ -150,7 +150,7 @@ def _fresh(job: Job, config: Config) -> Job:
     return read_job(job.home, config, job.path)
 
 
-def _rewrite(db: Database, job: Job, config: Config, settings: Settings, prompt: str) -> Job:
+def _rewrite(db: Database, job: Job, config: Config, settings: JobSettings, prompt: str) -> Job:
     from wildgecu_tui.home.jobs_edit import job_text
 
     before = read_text(job.path, newline="")

@@ -19,7 +19,7 @@ _LONGEST_BACKOFF_SECONDS = 3600
 _INSTANT = 0.001
 
 
-class Progress(Struct):
+class JobProgress(Struct):
     agent: str
     job: str
     schedule: str
@@ -33,18 +33,18 @@ class Progress(Struct):
         """The first time that is not accounted for. It may have passed."""
         return schedule.after(max(self.handled, self.retry_at - _INSTANT), self.since)
 
-    def end_backoff(self, moment: float) -> "Progress":
+    def end_backoff(self, moment: float) -> "JobProgress":
         """The times that were passed over up to `moment` are not caught up on."""
         handled = max(self.handled, min(self.retry_at, moment) - _INSTANT)
         return structs.replace(self, handled=handled, failures=0, retry_at=0)
 
 
-def current(db: Database, job: Job) -> Progress:
+def current(db: Database, job: Job) -> JobProgress:
     """The job's progress, given what its file says now. Nothing is written."""
     return _brought_up_to(job, _stored(db, *job.key))
 
 
-def note(db: Database, job: Job) -> Progress:
+def note(db: Database, job: Job) -> JobProgress:
     """Remember the job as its file stands, so that a later change can be told from a first sight."""
     with transaction(db):
         stored = _stored(db, *job.key)
@@ -109,24 +109,24 @@ def forget_others(db: Database, agent: str, jobs: Container[str]) -> None:
             forget(db, agent, job)
 
 
-def _store(db: Database, progress: Progress) -> None:
+def _store(db: Database, progress: JobProgress) -> None:
     db.execute("REPLACE INTO job_progress VALUES (?, ?, ?, ?, ?, ?, ?, ?)", structs.astuple(progress))
 
 
-def _stored(db: Database, agent: str, job: str) -> Progress | None:
+def _stored(db: Database, agent: str, job: str) -> JobProgress | None:
     row = db.execute("SELECT * FROM job_progress WHERE agent = ? AND job = ?", (agent, job)).fetchone()
-    return Progress(*row) if row else None
+    return JobProgress(*row) if row else None
 
 
-def _brought_up_to(job: Job, stored: Progress | None) -> Progress:
+def _brought_up_to(job: Job, stored: JobProgress | None) -> JobProgress:
     now, schedule = time.time(), _schedule_text(job)
     changed_at = min(job.modified, now)
     if stored is None:
-        return Progress(*job.key, schedule, job.modified, changed_at, changed_at)
+        return JobProgress(*job.key, schedule, job.modified, changed_at, changed_at)
     if stored.schedule != schedule:
         # With no newer file, the cause is the config's zone or an older file moved into place.
         since = changed_at if job.modified > stored.modified else now
-        return Progress(*job.key, schedule, job.modified, since, since)
+        return JobProgress(*job.key, schedule, job.modified, since, since)
     if stored.modified != job.modified:  # the edit may be the cure
         stored = structs.replace(stored.end_backoff(changed_at), modified=job.modified)
     # Marks in the future are left by a clock that was set back. The claims keep a time from running twice.

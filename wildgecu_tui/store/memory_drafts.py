@@ -10,7 +10,7 @@ from wildgecu_tui.store import memory
 from wildgecu_tui.store.db import Database
 
 
-class Draft:
+class FileDraft:
     """It starts from the unsaved edit of that file if there is one, and else from the file."""
 
     def __init__(self, db: Database, home: Home, path: Path) -> None:

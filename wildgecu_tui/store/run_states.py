@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from wildgecu_tui.home.jobs import Settings
+from wildgecu_tui.home.jobs import JobSettings
 from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.messages import Role
 from wildgecu_tui.store.usage import Cap
@@ -18,7 +18,7 @@ Phase = Literal["ready", "working", "answered"]
 class RunState(Struct):
     """A task has the settings of a job, so that one piece of code runs both."""
 
-    settings: Settings
+    settings: JobSettings
     yes: bool = False
     caps: list[Cap] = []  # the `max_usd` of the runs that it works for
     in_project: bool = False  # the working folder is the user's, so its AGENTS.md counts

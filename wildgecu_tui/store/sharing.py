@@ -175,11 +175,11 @@ def _chosen(settings: Struct) -> dict[str, Any]:
     return {key: value for key, value in msgspec.to_builtins(settings).items() if value != defaults.get(key)}
 
 
-def _read_job(path: Path) -> tuple[jobs.Settings, str]:
+def _read_job(path: Path) -> tuple[jobs.JobSettings, str]:
     """Whether or not it could run here: that depends on this home's models, keys and other jobs."""
     document = jobs.split(read_text(path), path)
     return decode(
-        document.header, jobs.Settings, path, first_line=document.header_line
+        document.header, jobs.JobSettings, path, first_line=document.header_line
     ), document.body.strip()
 
 

@@ -48,7 +48,7 @@ class Row(Struct):
     total: Total
 
 
-class Report(Struct):
+class UsageReport(Struct):
     days: list[date]
     rows: list[Row]
     turns: int
@@ -75,7 +75,7 @@ class Report(Struct):
         }
 
 
-def report(db: Database, days: int, agent: str | None = None) -> Report:
+def report(db: Database, days: int, agent: str | None = None) -> UsageReport:
     """The last `days` local days, today among them."""
     covered = [date.today() - timedelta(days=ago) for ago in reversed(range(days))]
     start = datetime.combine(covered[0], datetime.min.time()).timestamp()
@@ -87,7 +87,9 @@ def report(db: Database, days: int, agent: str | None = None) -> Report:
         (start, end_of_today(), agent),
     ).fetchall()
     turns, escalated = (sum(row[column] for row in rows) for column in (5, 6))
-    return Report(covered, [Row(r[0], r[1], r[2], r[3], r[4], Total(*r[7:])) for r in rows], turns, escalated)
+    return UsageReport(
+        covered, [Row(r[0], r[1], r[2], r[3], r[4], Total(*r[7:])) for r in rows], turns, escalated
+    )
 
 
 def all_limits(db: Database, home: Home, config: Config) -> list[Limit]:

@@ -9,7 +9,7 @@ from typing import Literal
 from wildgecu_tui.access.action import Action, Permit
 from wildgecu_tui.access.output import LastLines, Output
 from wildgecu_tui.access.processes import Process, Processes, ShellCommand
-from wildgecu_tui.access.spawn import FLOOD_BYTES, Ending
+from wildgecu_tui.access.spawn import FLOOD_BYTES, ProcessEnd
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.text import one_line, span
@@ -132,7 +132,7 @@ def _with_notes(text: str, notes: Iterable[str]) -> str:
     return "\n".join(filter(None, [text, *(f"[{note}]" for note in notes)]))
 
 
-def _remarks(ending: Ending, seconds: float) -> list[str]:
+def _remarks(ending: ProcessEnd, seconds: float) -> list[str]:
     """What there is to say of a command besides its output."""
     if ending.stopped == "flood":
         return [f"Stopped after {FLOOD_BYTES // 2**20} MiB of output."]

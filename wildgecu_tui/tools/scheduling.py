@@ -9,7 +9,7 @@ from msgspec import structs
 
 from wildgecu_tui.access.action import Action, Permit
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.jobs import Job, Settings, agent_flag, find_job, load_jobs
+from wildgecu_tui.home.jobs import Job, JobSettings, agent_flag, find_job, load_jobs
 from wildgecu_tui.home.modes import MODES, PermissionMode
 from wildgecu_tui.home.rules import digest
 from wildgecu_tui.home.schedule import MANUAL, parse_schedule
@@ -27,13 +27,13 @@ _GRANTING = ("watch", "webhook", "condition", "if_changed", "workdir", "mode", "
 
 def _drafted(
     context: Context, name: str, prompt: str | None, schedule: str | None, webhook: str | None, **keys: Any
-) -> tuple[Job | None, Settings, str]:
+) -> tuple[Job | None, JobSettings, str]:
     """The job of that name, if there is one, and the settings and the prompt that the call would give it."""
     home, config = context.home, context.config
     old = next((job for job in load_jobs(home, config) if job.name.lower() == name.strip().lower()), None)
     if old and not old.settings.name:  # not even its front matter can be read
         raise UserError(old.error)
-    before = old.settings if old else Settings(name)
+    before = old.settings if old else JobSettings(name)
     if webhook is not None:
         keys["webhook"] = _webhook(context, before, webhook)
     if schedule is not None:
@@ -46,7 +46,7 @@ def _drafted(
     return old, settings, prompt or (old.prompt if old else "")
 
 
-def _webhook(context: Context, before: Settings, wanted: str) -> str:
+def _webhook(context: Context, before: JobSettings, wanted: str) -> str:
     """A model never sees a secret, so any yes stands for a new one. `env(NAME)` names the user's own."""
     if wanted.strip().lower() in ("", "false", "no"):
         return ""
@@ -76,7 +76,7 @@ async def _show_job(context: Context, action: Action, **arguments: Any) -> Actio
     )
 
 
-def _powers(context: Context, settings: Settings) -> Iterator[str]:
+def _powers(context: Context, settings: JobSettings) -> Iterator[str]:
     """A line for each setting, whole. A value's further lines are indented, so none can pass for a key."""
     followed = "Fetches" if watched_url(settings.if_changed) else "Runs unconfined"
     listen, key = context.config.webhook_listen, (context.home.name, settings.name)

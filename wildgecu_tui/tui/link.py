@@ -8,8 +8,8 @@ from typing import Any, TypeVar, overload
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol import launch
-from wildgecu_tui.protocol.client import Client, EngineGone
-from wildgecu_tui.protocol.commands import Attach, Attached, Command, GetStatus, Promote, Status
+from wildgecu_tui.protocol.client import EngineGone, SocketClient
+from wildgecu_tui.protocol.commands import Attach, Attached, Command, EngineStatus, GetStatus, Promote
 from wildgecu_tui.protocol.events import Emit
 from wildgecu_tui.protocol.spawn import client_environment
 
@@ -20,8 +20,8 @@ _LONGEST_PAUSE_SECONDS = 15
 
 class EngineLink:
     def __init__(self, home: Home, started: Popen[bytes] | None = None) -> None:
-        self.client: Client | None = None
-        self.status = Status(running=False)
+        self.client: SocketClient | None = None
+        self.status = EngineStatus(running=False)
         self.problem = ""  # why no engine could be started
         self._home = home
         self._started = started
@@ -49,12 +49,12 @@ class EngineLink:
             except (UserError, OSError) as error:
                 self.problem = explain(error)
                 self._settled.set()
-            was_up, self.client, self.status = self.client is not None, None, Status(running=False)
+            was_up, self.client, self.status = self.client is not None, None, EngineStatus(running=False)
             on_down(was_up)
             await asyncio.sleep(pause)
             pause = min(pause * 4, _LONGEST_PAUSE_SECONDS)
 
-    async def ready(self) -> Client:
+    async def ready(self) -> SocketClient:
         """The client, as soon as the engine is up."""
         await self._settled.wait()
         if self.client is None:
@@ -66,12 +66,12 @@ class EngineLink:
     @overload
     async def call(self, command: Command, answer: type[T], *, on_event: Emit | None = None) -> T: ...
     async def call(self, command: Command, answer: Any = None, *, on_event: Emit | None = None) -> Any:
-        """`Client.call`, after waiting for the engine."""
+        """`SocketClient.call`, after waiting for the engine."""
         return await (await self.ready()).call(command, answer, on_event=on_event)
 
     async def refresh_status(self) -> None:
-        self.status = await self.call(GetStatus(), Status)
+        self.status = await self.call(GetStatus(), EngineStatus)
 
     async def promote(self) -> None:
         """Keep the engine, and so the jobs, running after the app closes."""
-        self.status = await self.call(Promote(), Status)
+        self.status = await self.call(Promote(), EngineStatus)

@@ -18,7 +18,7 @@ from wildgecu_tui.home.diff import diff
 from wildgecu_tui.store.messages import Call
 from wildgecu_tui.text import clip, encodable
 
-Report = schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate
+CallReport = schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate
 
 _PATH_KEYS = ("path", "file_path", "filePath", "filepath", "abs_path", "source", "destination")
 _PATH_TOOLS = {"read": "read_file", "edit": "edit_file", "delete": "write_file", "move": "write_file"}
@@ -50,7 +50,7 @@ class AgentCall:
     approved: dict[tuple[str, str], str] = field(default_factory=dict)  # the diff of each action
     closed: bool = False
 
-    def update(self, report: Report) -> None:
+    def update(self, report: CallReport) -> None:
         if report.kind and report.kind != "other":
             self.kind = report.kind
         self.name = report.name or self.name or report.title or ""

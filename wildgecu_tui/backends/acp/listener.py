@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 
 from acp import schema
 
-from wildgecu_tui.backends.acp.calls import AgentCall, Report
+from wildgecu_tui.backends.acp.calls import AgentCall, CallReport
 from wildgecu_tui.backends.acp.spending import TurnUsage
 from wildgecu_tui.backends.base import Json, ModelRequest, Piece
 from wildgecu_tui.backends.external.handover import ESCALATE
@@ -45,7 +45,7 @@ class UpdateListener:
         """Whether it has said anything since its last call."""
         return bool(self._text.strip())
 
-    def call(self, report: Report) -> AgentCall | None:
+    def call(self, report: CallReport) -> AgentCall | None:
         """None for a lent tool, which is shown and judged when it reaches us."""
         call = self._calls[report.tool_call_id]
         return None if call.is_lent(self._lent) else call
@@ -97,7 +97,7 @@ class UpdateListener:
         if self._text.strip():
             yield self._reply([])
 
-    async def _report(self, report: Report) -> AsyncIterator[Piece]:
+    async def _report(self, report: CallReport) -> AsyncIterator[Piece]:
         key, asks = report.tool_call_id, type(report) is schema.ToolCallUpdate
         starts = asks or isinstance(report, schema.ToolCallStart)
         if key not in self._calls or (self._calls[key].closed and starts):

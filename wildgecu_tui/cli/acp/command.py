@@ -4,15 +4,15 @@ import asyncio
 
 import click
 
-from wildgecu_tui.cli.base import Command, Given, mode_option, pass_given
+from wildgecu_tui.cli.base import CliCommand, GlobalOptions, mode_option, pass_given
 from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.protocol.requests import CreateSession
 
 
-@click.command(cls=Command)
+@click.command(cls=CliCommand)
 @mode_option
 @pass_given
-def acp(given: Given, mode: PermissionMode | None) -> None:
+def acp(given: GlobalOptions, mode: PermissionMode | None) -> None:
     """Serve an agent to an editor such as Zed, over stdio.
 
     It speaks the Agent Client Protocol. Each thread of the editor is an ordinary session, which works in

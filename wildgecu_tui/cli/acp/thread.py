@@ -13,7 +13,7 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.modes import MODES, PermissionMode
 from wildgecu_tui.protocol import launch, slash
-from wildgecu_tui.protocol.client import Client, EngineGone
+from wildgecu_tui.protocol.client import EngineGone, SocketClient
 from wildgecu_tui.protocol.events import (
     Approval,
     ApprovalClosed,
@@ -114,7 +114,7 @@ class Thread:
             self._session.receive(await self._link.join(request))
             self._following = asyncio.create_task(self._follow(self._link))
 
-    async def _follow(self, link: Client) -> None:
+    async def _follow(self, link: SocketClient) -> None:
         try:
             with suppress(EngineGone, ConnectionError):
                 await self._send(await asyncio.to_thread(self._commands))

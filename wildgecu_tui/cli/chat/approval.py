@@ -12,7 +12,7 @@ from prompt_toolkit.input import create_input
 from prompt_toolkit.input.typeahead import clear_typeahead
 
 from wildgecu_tui.cli.prompts import look
-from wildgecu_tui.protocol.events import Approval, Choice, Question
+from wildgecu_tui.protocol.events import Approval, Question, WiderRule
 from wildgecu_tui.protocol.requests import AnswerApproval, Decision
 from wildgecu_tui.text import is_clipped, one_line, printable, visible
 
@@ -74,7 +74,7 @@ async def _prompt(approval: Approval) -> AnswerApproval:
     for line in approval.diff.replace("\r\n", "\n").split("\n") if approval.diff else ():
         click.secho(visible(line), fg=_DIFF_COLOURS.get(line[:1]), err=True)
     answer = AnswerApproval(approval.session_id, approval.id, "no")
-    while isinstance(picked := await _select("Allow it?", _choices(approval)), Choice):
+    while isinstance(picked := await _select("Allow it?", _choices(approval)), WiderRule):
         click.echo(f"That allows {visible(picked.rule)}", err=True)
         if (decision := await _select("For how long?", _LASTING)) != "back":
             answer.decision, answer.rule = decision, picked.rule
@@ -86,8 +86,8 @@ async def _prompt(approval: Approval) -> AnswerApproval:
     return answer
 
 
-def _choices(approval: Approval) -> dict[str, Decision | Choice | Literal["why"]]:
-    choices: dict[str, Decision | Choice | Literal["why"]] = {}
+def _choices(approval: Approval) -> dict[str, Decision | WiderRule | Literal["why"]]:
+    choices: dict[str, Decision | WiderRule | Literal["why"]] = {}
     if is_clipped(approval.diff):
         click.secho("This change is too large to show whole, so it cannot be allowed.", bold=True, err=True)
     else:

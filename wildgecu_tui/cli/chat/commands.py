@@ -7,7 +7,14 @@ from typing import Any
 
 import click
 
-from wildgecu_tui.cli.base import Command, Given, effort_option, json_option, mode_option, pass_given
+from wildgecu_tui.cli.base import (
+    CliCommand,
+    GlobalOptions,
+    effort_option,
+    json_option,
+    mode_option,
+    pass_given,
+)
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.modes import PermissionMode
@@ -35,16 +42,16 @@ def _with_options(function: Callable[..., None]) -> Callable[..., None]:
     return function
 
 
-@click.command(cls=Command)
+@click.command(cls=CliCommand)
 @_with_options
-def chat(given: Given, **options: Any) -> None:
+def chat(given: GlobalOptions, **options: Any) -> None:
     """Talk to an agent, in the app or with -p."""
     _talk(given, None, **options)
 
 
-@click.command(cls=Command)
+@click.command(cls=CliCommand)
 @_with_options
-def code(given: Given, **options: Any) -> None:
+def code(given: GlobalOptions, **options: Any) -> None:
     """Work on the code in the current folder."""
     try:
         folder = str(Path.cwd())
@@ -54,7 +61,7 @@ def code(given: Given, **options: Any) -> None:
 
 
 def open_app(
-    given: Given,
+    given: GlobalOptions,
     folder: str | None = None,
     session_id: str | None = None,
     mode: PermissionMode | None = None,
@@ -84,7 +91,7 @@ def open_app(
 
 
 def _talk(
-    given: Given,
+    given: GlobalOptions,
     folder: str | None,
     *,
     prompt: str | None,
@@ -117,7 +124,7 @@ def _talk(
         raise
 
 
-def _stored_session(given: Given, folder: str | None, session_id: str | None) -> str | None:
+def _stored_session(given: GlobalOptions, folder: str | None, session_id: str | None) -> str | None:
     """The session that was named, else the latest one."""
     from wildgecu_tui.store import sessions
 

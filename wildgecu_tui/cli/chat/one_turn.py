@@ -8,7 +8,7 @@ from typing import Literal
 
 import click
 
-from wildgecu_tui.cli.base import Given, has_terminal
+from wildgecu_tui.cli.base import GlobalOptions, has_terminal
 from wildgecu_tui.cli.output import complain, say, show, show_json, warn
 from wildgecu_tui.cli.stream import Printer
 from wildgecu_tui.errors import UserError
@@ -32,7 +32,7 @@ from wildgecu_tui.text import encodable
 
 @dataclass
 class OneTurn:
-    given: Given
+    given: GlobalOptions
     folder: str | None
     escalate: bool
     primary: bool

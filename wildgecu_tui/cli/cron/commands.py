@@ -6,7 +6,7 @@ from datetime import datetime
 
 import click
 
-from wildgecu_tui.cli.base import Given, Group, all_option, ignored_yes, json_option, pass_given
+from wildgecu_tui.cli.base import GlobalOptions, Group, all_option, ignored_yes, json_option, pass_given
 from wildgecu_tui.cli.cron.edit import add, edit
 from wildgecu_tui.cli.cron.shared import complete_job, job_argument, warn_if_no_scheduler
 from wildgecu_tui.cli.output import complain, local_time, say, show, show_json, show_table, warn
@@ -37,7 +37,7 @@ def cron() -> None:
 @click.option("--done", is_flag=True, help="With every finished one-off job, as --json always is.")
 @json_option
 @pass_given
-def ls(given: Given, everyone: bool, done: bool, as_json: bool) -> None:
+def ls(given: GlobalOptions, everyone: bool, done: bool, as_json: bool) -> None:
     """List the agent's jobs, with their next and last runs."""
     agents = given.root.agents() if everyone else [given.home]
     rows = job_rows(given.db, agents, given.lenient_config)
@@ -77,7 +77,7 @@ def _cells(row: JobRow) -> tuple[str, ...]:
 @job_argument
 @ignored_yes
 @pass_given
-def rm(given: Given, name: str) -> None:
+def rm(given: GlobalOptions, name: str) -> None:
     """Delete a job. Its results stay."""
     job = find_job(given.home, given.lenient_config, name)
     following = job_changes.followers(job.home, given.lenient_config, job.name)
@@ -90,7 +90,7 @@ def rm(given: Given, name: str) -> None:
 @cron.command()
 @job_argument
 @pass_given
-def suspend(given: Given, name: str) -> None:
+def suspend(given: GlobalOptions, name: str) -> None:
     """Pause a job."""
     say(f"Suspended {_set_suspended(given, name, True).job.name}.")
 
@@ -98,7 +98,7 @@ def suspend(given: Given, name: str) -> None:
 @cron.command()
 @job_argument
 @pass_given
-def resume(given: Given, name: str) -> None:
+def resume(given: GlobalOptions, name: str) -> None:
     """Let a paused job fire again. It does not catch up on the pause."""
     row = _set_suspended(given, name, False)
     if row.job.error:
@@ -113,7 +113,7 @@ def resume(given: Given, name: str) -> None:
         warn_if_no_scheduler(given)
 
 
-def _set_suspended(given: Given, name: str, suspended: bool) -> JobRow:
+def _set_suspended(given: GlobalOptions, name: str, suspended: bool) -> JobRow:
     config, db = given.lenient_config, given.db
     return job_row(db, job_changes.set_suspended(db, find_job(given.home, config, name), config, suspended))
 
@@ -121,7 +121,7 @@ def _set_suspended(given: Given, name: str, suspended: bool) -> JobRow:
 @cron.command()
 @job_argument
 @pass_given
-def secret(given: Given, name: str) -> None:
+def secret(given: GlobalOptions, name: str) -> None:
     """Print the secret of a job's webhook, to give to its sender."""
     job = find_job(given.home, given.lenient_config, name)
     if not job.settings.webhook:
@@ -131,7 +131,7 @@ def secret(given: Given, name: str) -> None:
 
 @cron.command()
 @pass_given
-def reload(given: Given) -> None:
+def reload(given: GlobalOptions) -> None:
     """Check every job file, and have the engine read them again. It follows changes without this."""
     from wildgecu_tui.cli.link import call_if_running
     from wildgecu_tui.protocol.jobs import ReloadJobs
@@ -155,7 +155,7 @@ def reload(given: Given) -> None:
 @click.option("--timeout", metavar="D", default="", help="In place of the job's own, such as 90s.")
 @json_option
 @pass_given
-def test(given: Given, name: str, timeout: str, as_json: bool) -> None:
+def test(given: GlobalOptions, name: str, timeout: str, as_json: bool) -> None:
     """Run a job now, streamed. `run` is the same.
 
     It exits 0 when the run succeeds, is silent or is skipped, 1 when it fails or is blocked, 124 on a
@@ -181,7 +181,9 @@ def test(given: Given, name: str, timeout: str, as_json: bool) -> None:
 @all_option
 @json_option
 @pass_given
-def list_runs(given: Given, name: str | None, limit: int | None, everyone: bool, as_json: bool) -> None:
+def list_runs(
+    given: GlobalOptions, name: str | None, limit: int | None, everyone: bool, as_json: bool
+) -> None:
     """List runs, newest first. `wildgecu inbox show ID` shows one whole."""
     db, agent = given.db, None if everyone else given.home.name
     limit = min(limit or (sys.maxsize if as_json else 20), sys.maxsize)
@@ -216,7 +218,7 @@ def list_runs(given: Given, name: str | None, limit: int | None, everyone: bool,
 @json_option
 @pass_given
 def next_times(
-    given: Given, schedule: str, start: str | None, timezone: str | None, count: int, as_json: bool
+    given: GlobalOptions, schedule: str, start: str | None, timezone: str | None, count: int, as_json: bool
 ) -> None:
     """Show when a schedule would fire, such as "0 9 * * 1-5"."""
     parsed = parse_schedule(schedule, timezone or user_zone(given.lenient_config))

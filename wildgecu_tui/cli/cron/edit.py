@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 import click
 from msgspec.structs import replace
 
-from wildgecu_tui.cli.base import Command, Given, mode_option, need_terminal, pass_given
+from wildgecu_tui.cli.base import CliCommand, GlobalOptions, mode_option, need_terminal, pass_given
 from wildgecu_tui.cli.cron.shared import job_argument, warn_if_no_scheduler
 from wildgecu_tui.cli.output import say, warn
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import check_file_name
-from wildgecu_tui.home.jobs import Job, Settings, agent_flag, find_job, load_jobs, parse_dollars, read_job
+from wildgecu_tui.home.jobs import Job, JobSettings, agent_flag, find_job, load_jobs, parse_dollars, read_job
 from wildgecu_tui.home.recipes import RECIPES
 from wildgecu_tui.home.schedule import user_zone
 from wildgecu_tui.home.schedule_words import day_and_time
@@ -65,7 +65,7 @@ def _key_options(function: F) -> F:
     return function
 
 
-@click.command(cls=Command)
+@click.command(cls=CliCommand)
 @click.argument("name", required=False)
 @click.option("--name", "named", metavar="NAME", help="The same as the argument.")
 @_key_options
@@ -73,11 +73,17 @@ def _key_options(function: F) -> F:
 @click.option("--force", is_flag=True, help="Replace a job of that name.")
 @pass_given
 def add(
-    given: Given, /, name: str | None, named: str | None, recipe: str | None, force: bool, **flags: Any
+    given: GlobalOptions,
+    /,
+    name: str | None,
+    named: str | None,
+    recipe: str | None,
+    force: bool,
+    **flags: Any,
 ) -> None:
     """Create a job. It asks for what is missing. --model sets the job's own model."""
     home, config, keys = given.home, given.config, _given_keys(given, flags)
-    name, start = name or named or recipe, Settings()
+    name, start = name or named or recipe, JobSettings()
     if recipe:
         if lacking := [f"--{key}".replace("_", "-") for key in RECIPES[recipe].to_fill_in if key not in keys]:
             raise click.UsageError(f"The recipe {recipe} needs your own {' and '.join(lacking)}.")
@@ -117,12 +123,12 @@ def add(
         _report(given, job_changes.create(db, home, config, settings, prompt))
 
 
-@click.command(cls=Command)
+@click.command(cls=CliCommand)
 @job_argument
 @click.option("--name", "new_name", metavar="NAME", help="Rename it. Its history follows.")
 @_key_options
 @pass_given
-def edit(given: Given, /, name: str, new_name: str | None, **flags: Any) -> None:
+def edit(given: GlobalOptions, /, name: str, new_name: str | None, **flags: Any) -> None:
     """Change a job in $EDITOR or, given flags, change just those keys.
 
     --allow adds to its rules. An empty value, as in --watch '', removes the key.
@@ -148,7 +154,7 @@ def edit(given: Given, /, name: str, new_name: str | None, **flags: Any) -> None
     _report(given, job)
 
 
-def _given_keys(given: Given, flags: dict[str, Any]) -> dict[str, Any]:
+def _given_keys(given: GlobalOptions, flags: dict[str, Any]) -> dict[str, Any]:
     flags = flags | {"model": given.model or None, "allow": list(flags["allow"]) or None}
     keys = {key: value for key, value in flags.items() if value is not None}
     keys = _absolute(keys, keys)
@@ -168,7 +174,7 @@ def _absolute(keys: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     return keys | {key: str(Path(keys[key]).absolute()) for key in relative}
 
 
-def _report(given: Given, job: Job) -> None:
+def _report(given: GlobalOptions, job: Job) -> None:
     row = job_row(given.db, job)
     for problem in job.warnings:
         warn(problem)

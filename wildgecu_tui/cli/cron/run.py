@@ -4,7 +4,7 @@ import asyncio
 import sys
 from typing import NoReturn
 
-from wildgecu_tui.cli.base import Given
+from wildgecu_tui.cli.base import GlobalOptions
 from wildgecu_tui.cli.output import complain, say, show_json, warn
 from wildgecu_tui.cli.runs import NO_ENGINE, exit_after, question_text, say_how_to_answer
 from wildgecu_tui.cli.stream import Printer
@@ -18,7 +18,7 @@ from wildgecu_tui.text import dollars, span
 
 
 def run_now(
-    given: Given, job: Job, *, timeout: str = "", as_json: bool = False, repeats: int = 0
+    given: GlobalOptions, job: Job, *, timeout: str = "", as_json: bool = False, repeats: int = 0
 ) -> NoReturn:
     if job.error:
         raise UserError(job.error)
@@ -52,7 +52,7 @@ def run_now(
     exit_after(run)
 
 
-async def _stream(given: Given, command: RunJob, printer: Printer) -> Run:
+async def _stream(given: GlobalOptions, command: RunJob, printer: Printer) -> Run:
     async with await launch.connect(given.root) as client:
         if warning := launch.version_warning(client.status):
             warn(warning)

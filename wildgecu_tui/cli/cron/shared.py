@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import click
 
-from wildgecu_tui.cli.base import Given, given_of
+from wildgecu_tui.cli.base import GlobalOptions, given_of
 from wildgecu_tui.cli.output import warn
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
@@ -20,7 +20,7 @@ def complete_job(context: click.Context, _parameter: click.Parameter, start: str
 job_argument = click.argument("name", shell_complete=complete_job)
 
 
-def warn_if_no_scheduler(given: Given) -> None:
+def warn_if_no_scheduler(given: GlobalOptions) -> None:
     import asyncio
 
     from wildgecu_tui.protocol import launch

@@ -11,7 +11,7 @@ from typing import Any
 import click
 import msgspec
 
-from wildgecu_tui.cli.base import Command, Given, has_terminal, pass_given
+from wildgecu_tui.cli.base import CliCommand, GlobalOptions, has_terminal, pass_given
 from wildgecu_tui.cli.link import Link
 from wildgecu_tui.cli.mcp.sign_in import sign_in
 from wildgecu_tui.cli.output import complain, say, warn
@@ -30,7 +30,7 @@ _PASTED = re.compile(r'[\s\ufeff]*[{"“`]|.*\n')
 _CONFIG_FILE = re.compile(r".*\.(json[c5]?|ya?ml|toml|md|txt)|/dev/(stdin|fd/\d+)", re.IGNORECASE)
 
 
-class _TakesCommand(Command):
+class _TakesCommand(CliCommand):
     """The options after a server's command are that command's own, also where `--` is left out."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -59,7 +59,7 @@ class _TakesCommand(Command):
 @click.option("--no-check", is_flag=True, help="Save it without trying it.")
 @pass_given
 def add(
-    given: Given,
+    given: GlobalOptions,
     words: tuple[str, ...],
     variables: tuple[str, ...],
     headers: tuple[str, ...],
@@ -122,7 +122,7 @@ def _add(link: Link, new: NewServer, known: dict[str, str], *, check: bool) -> b
     return True
 
 
-def _give(given: Given, name: str) -> None:
+def _give(given: GlobalOptions, name: str) -> None:
     """An agent that lists its servers gets a new one only if `--agent` names it."""
     for agent in given.root.agents():
         if mcp_catalog.chosen_tools(describe_agent(agent).mcp, name):

@@ -4,7 +4,7 @@ import shlex
 
 import click
 
-from wildgecu_tui.cli.base import Given, Group, ignored_yes, json_option, pass_given
+from wildgecu_tui.cli.base import GlobalOptions, Group, ignored_yes, json_option, pass_given
 from wildgecu_tui.cli.link import Link
 from wildgecu_tui.cli.mcp.add import add
 from wildgecu_tui.cli.mcp.sign_in import check, sign_in
@@ -21,7 +21,7 @@ from wildgecu_tui.protocol.mcp import DropServer
 
 @click.group(cls=Group, invoke_without_command=True)
 @pass_given
-def mcp(given: Given) -> None:
+def mcp(given: GlobalOptions) -> None:
     """Add MCP servers, or serve the agents to an MCP client.
 
     With no command, it serves list_agents and delegate_to_agent over stdio. An agent works in the current
@@ -40,7 +40,7 @@ mcp.add_command(add)
 @click.option("--check", "try_each", is_flag=True, help="Start each server now, to see whether it works.")
 @json_option
 @pass_given
-def ls(given: Given, try_each: bool, as_json: bool) -> None:
+def ls(given: GlobalOptions, try_each: bool, as_json: bool) -> None:
     """List the servers, each as it was when it last ran."""
     home, servers = given.root, given.config.mcp_servers
     records = mcp_catalog.load(home)
@@ -83,7 +83,7 @@ def ls(given: Given, try_each: bool, as_json: bool) -> None:
 @click.argument("name")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 @pass_given
-def login(given: Given, name: str, no_browser: bool) -> None:
+def login(given: GlobalOptions, name: str, no_browser: bool) -> None:
     """Sign in to a server, in a browser.
 
     Over SSH, open the address on your own machine, and paste back the one at which the browser ends up.
@@ -100,7 +100,7 @@ def login(given: Given, name: str, no_browser: bool) -> None:
 @click.argument("name")
 @ignored_yes
 @pass_given
-def rm(given: Given, name: str) -> None:
+def rm(given: GlobalOptions, name: str) -> None:
     """Remove a server, with its keys and its sign-in."""
     if find_server(given.config, name).signs_in and given.root.mcp.is_dir():
         try:

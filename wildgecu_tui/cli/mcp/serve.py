@@ -14,7 +14,7 @@ from wildgecu_tui.home.config import describe_agent
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol import launch
 from wildgecu_tui.protocol.address import short_address
-from wildgecu_tui.protocol.client import Client, EngineGone
+from wildgecu_tui.protocol.client import EngineGone, SocketClient
 from wildgecu_tui.protocol.commands import Delegate
 from wildgecu_tui.protocol.lent_tools import (
     SOCKET_VARIABLE,
@@ -87,11 +87,11 @@ class _Lent:
                 CallLentTool(self._token, call_id, name, json.dumps(arguments), images=True), LentResult
             )
 
-    async def _engine(self) -> Client:
+    async def _engine(self) -> SocketClient:
         """A new engine would not know the token, so none is started."""
         if socket := os.environ.get(SOCKET_VARIABLE):
             with short_address(Path(socket)) as address:
-                return Client(*await asyncio.open_unix_connection(address, limit=4 * MAX_LINE_BYTES))
+                return SocketClient(*await asyncio.open_unix_connection(address, limit=4 * MAX_LINE_BYTES))
         if client := await launch.find(self._home):
             return client
         raise EngineGone

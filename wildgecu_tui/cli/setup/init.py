@@ -4,7 +4,14 @@ import sys
 
 import click
 
-from wildgecu_tui.cli.base import Command, Given, has_terminal, mode_option, need_terminal, pass_given
+from wildgecu_tui.cli.base import (
+    CliCommand,
+    GlobalOptions,
+    has_terminal,
+    mode_option,
+    need_terminal,
+    pass_given,
+)
 from wildgecu_tui.cli.link import Link
 from wildgecu_tui.cli.output import say, warn
 from wildgecu_tui.cli.setup import provider
@@ -23,10 +30,10 @@ from wildgecu_tui.home.setup import (
     find_acp_agent,
     key_variable,
 )
-from wildgecu_tui.protocol.setup import FindSources, ListModels, Models, Offer
+from wildgecu_tui.protocol.setup import FindSources, ListModels, Models, SourceOffer
 
 
-@click.command(cls=Command)
+@click.command(cls=CliCommand)
 @click.option(
     "--provider", "kind", metavar="TYPE", help=f"{', '.join(HOSTED)}, ollama, embedded, claude-cli, codex, …"
 )
@@ -39,7 +46,7 @@ from wildgecu_tui.protocol.setup import FindSources, ListModels, Models, Offer
 @mode_option
 @pass_given
 def init(
-    given: Given,
+    given: GlobalOptions,
     kind: str | None,
     base_url: str | None,
     api_key: str | None,
@@ -102,7 +109,7 @@ def _wants_another(current: str) -> bool:
     return confirm(f"{current} is set up already. Choose another model?")
 
 
-def _source(link: Link, given: Given, kind: str, url: str | None, key: str | None) -> Source:
+def _source(link: Link, given: GlobalOptions, kind: str, url: str | None, key: str | None) -> Source:
     """The provider that the flags name. What they leave out is taken from what is found."""
     key = clean_key(sys.stdin.read() if key == "-" else key or "")
     if url:
@@ -115,7 +122,7 @@ def _source(link: Link, given: Given, kind: str, url: str | None, key: str | Non
         return Source(ACP, key=key, name=agent.name)
     if key or kind not in (*HOSTED, "ollama"):
         return Source(kind, key=key)
-    offers = link.call(FindSources(), list[Offer])
+    offers = link.call(FindSources(), list[SourceOffer])
     if found := next(
         (it for it in offers if it.found and it.source.type == kind and not it.source.name), None
     ):

@@ -5,7 +5,7 @@ import textwrap
 
 import click
 
-from wildgecu_tui.cli.base import Given
+from wildgecu_tui.cli.base import GlobalOptions
 from wildgecu_tui.cli.link import Link
 from wildgecu_tui.cli.output import complain, say
 from wildgecu_tui.cli.prompts import ask, choose
@@ -16,13 +16,13 @@ from wildgecu_tui.home.config import describe_agent
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.setup import model_choices
-from wildgecu_tui.home.souls import Draft
+from wildgecu_tui.home.souls import SoulDraft
 from wildgecu_tui.protocol.events import Chunk, Event, Notice, Progress
-from wildgecu_tui.protocol.setup import IMPROVISED, Asked, Interview
+from wildgecu_tui.protocol.setup import IMPROVISED, Interview, InterviewReply
 from wildgecu_tui.text import printable
 
 
-def interview_new_agent(given: Given, name: str, description: str) -> tuple[str, Draft]:
+def interview_new_agent(given: GlobalOptions, name: str, description: str) -> tuple[str, SoulDraft]:
     """The model that was chosen, if any, and the draft that was accepted."""
     with Link(given.root) as link:
         known = model_choices(given.config)
@@ -34,19 +34,19 @@ def interview_new_agent(given: Given, name: str, description: str) -> tuple[str,
             rows: list[tuple[str | None, str, str]] = [*known, (None, "Another provider…", "")]
             picked = choose(f"Which model should {name} run on?", rows)
             model = set_up(link, default=False) if picked is None else picked
-        interview = Interview(name, model, Draft(description=description))
+        interview = Interview(name, model, SoulDraft(description=description))
         if not reachable:
             interview.hear(_ready_made(name))
         return model, _conduct(link, interview, f"Create {name}", description)
 
 
-def interview_again(link: Link, home: Home, model: str, description: str) -> Draft:
-    draft = Draft(read_text(home.soul_file), description or describe_agent(home).description)
+def interview_again(link: Link, home: Home, model: str, description: str) -> SoulDraft:
+    draft = SoulDraft(read_text(home.soul_file), description or describe_agent(home).description)
     accept = "Replace its soul (the old one is kept as SOUL.md.bak)" if draft.soul.strip() else "Save it"
     return _conduct(link, Interview(home.name, model, draft), accept, description)
 
 
-def _conduct(link: Link, interview: Interview, accept: str, description: str) -> Draft:
+def _conduct(link: Link, interview: Interview, accept: str, description: str) -> SoulDraft:
     if not interview.drafted:
         say(f"\n{interview.name} has a few questions. An empty answer finishes early.")
         interview.hear(_turn(link, interview))
@@ -62,11 +62,11 @@ def _conduct(link: Link, interview: Interview, accept: str, description: str) ->
     return _review(link, interview, accept)
 
 
-def _turn(link: Link, interview: Interview, *, finish: bool = False) -> Asked:
+def _turn(link: Link, interview: Interview, *, finish: bool = False) -> InterviewReply:
     while True:
         voice = _Voice(interview.name)
         try:
-            asked = link.call(interview.next_turn(finish=finish), Asked, on_event=voice)
+            asked = link.call(interview.next_turn(finish=finish), InterviewReply, on_event=voice)
         except UserError as error:
             voice.pause()
             complain(str(error))
@@ -85,16 +85,16 @@ def _turn(link: Link, interview: Interview, *, finish: bool = False) -> Asked:
                 return _ready_made(interview.name)
 
 
-def _ready_made(name: str) -> Asked:
+def _ready_made(name: str) -> InterviewReply:
     drafts = {template: souls.from_template(template, name) for template in souls.TEMPLATES}
     rows = [(template, template, draft.description) for template, draft in drafts.items()]
     if template := choose("Start from:", [*rows, ("", "a short form", "Four questions, with no model")]):
-        return Asked(draft=drafts[template])
+        return InterviewReply(draft=drafts[template])
     answers = {it.heading: ask(it.question, it.clean, hint=f"e.g. {it.example}") for it in souls.FORM}
-    return Asked(draft=souls.from_form(name, answers))
+    return InterviewReply(draft=souls.from_form(name, answers))
 
 
-def _review(link: Link, interview: Interview, accept: str) -> Draft:
+def _review(link: Link, interview: Interview, accept: str) -> SoulDraft:
     ways = (accept, "Say what to change", "Edit it in $EDITOR", "Change the description", "Cancel")
     while True:
         draft = interview.draft

@@ -14,13 +14,13 @@ from wildgecu_tui.home.setup import Plan, Source
 from wildgecu_tui.protocol.events import Event, Progress
 from wildgecu_tui.protocol.setup import (
     CheckModel,
-    Download,
     DownloadModel,
+    DownloadSize,
     FindSources,
     ListModels,
     MeasureDownload,
     Models,
-    Offer,
+    SourceOffer,
 )
 
 
@@ -28,8 +28,8 @@ def set_up(link: Link, *, default: bool = True) -> str:
     """Ask until a model answers, and give its reference. Nothing, if the user skips it."""
     from wildgecu_tui.cli.prompts import ask, choose
 
-    offers = link.call(FindSources(), list[Offer])
-    rows: list[tuple[Offer | None, str, str]] = [
+    offers = link.call(FindSources(), list[SourceOffer])
+    rows: list[tuple[SourceOffer | None, str, str]] = [
         (offer, offer.title, f"found: {offer.detail}" if offer.found else offer.detail) for offer in offers
     ]
     while offer := choose("Where should the model come from?", [*rows, (None, "Skip for now", "")]):
@@ -90,7 +90,7 @@ def _try_models(link: Link, source: Source, default: bool) -> str:
 
 
 def _download(link: Link, model: str, yes: bool) -> None:
-    download = link.call(MeasureDownload(model), Download)
+    download = link.call(MeasureDownload(model), DownloadSize)
     if not download.size:
         return
     say(f"{model} is not on this machine yet. {download.in_words}")

@@ -13,7 +13,7 @@ from wildgecu_tui.cli.base import need_terminal
 from wildgecu_tui.cli.output import say
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.souls import TEMPLATES, Draft, from_template
+from wildgecu_tui.home.souls import TEMPLATES, SoulDraft, from_template
 from wildgecu_tui.text import encodable
 
 if TYPE_CHECKING:
@@ -32,11 +32,11 @@ class SoulFlags:
     def given(self) -> bool:
         return self.text is not None or self.template is not None
 
-    def draft(self, name: str) -> Draft | None:
+    def draft(self, name: str) -> SoulDraft | None:
         """None if the soul is still to be asked for."""
         if not self.given:
             return None
-        draft = Draft(self.text or "") if self.template is None else from_template(self.template, name)
+        draft = SoulDraft(self.text or "") if self.template is None else from_template(self.template, name)
         draft.description = self.description or draft.description
         return draft
 
@@ -91,11 +91,11 @@ def soul_options(command: Callable[..., None]) -> Callable[..., None]:
     return with_flags
 
 
-def suggest_first_job(home: Home, draft: Draft) -> None:
+def suggest_first_job(home: Home, draft: SoulDraft) -> None:
     if draft.first_job:
         flags = f"--agent {home.name} --schedule '0 9 * * 1-5' --prompt {shlex.quote(draft.first_job)}"
         say(f"For a first job, on weekdays at 09:00:\n  wildgecu cron add first-job {flags}")
 
 
-def _replaces(home: Home, draft: Draft) -> bool:
+def _replaces(home: Home, draft: SoulDraft) -> bool:
     return read_text(home.soul_file).strip() not in ("", draft.soul.strip())

@@ -6,13 +6,13 @@ from typing import NoReturn
 
 import click
 
-from wildgecu_tui.cli.base import Given, has_terminal
+from wildgecu_tui.cli.base import GlobalOptions, has_terminal
 from wildgecu_tui.cli.link import Link
 from wildgecu_tui.cli.output import complain, say, show, show_json, warn
 from wildgecu_tui.cli.runs import NO_ENGINE, exit_after, question_text, say_how_to_answer
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.protocol import launch
-from wildgecu_tui.protocol.client import Client, EngineGone
+from wildgecu_tui.protocol.client import EngineGone, SocketClient
 from wildgecu_tui.protocol.commands import Command
 from wildgecu_tui.protocol.events import Approval, Event
 from wildgecu_tui.protocol.requests import AnswerApproval, Decision
@@ -25,12 +25,12 @@ from wildgecu_tui.text import dollars, encodable, span
 _LOOK_SECONDS = 0.5
 
 
-def send(given: Given, command: Command) -> Run:
+def send(given: GlobalOptions, command: Command) -> Run:
     with Link(given.root) as link:
         return link.call(command, Run)
 
 
-def warn_if_no_engine(given: Given) -> None:
+def warn_if_no_engine(given: GlobalOptions) -> None:
     if not asyncio.run(launch.status(given.root)).running:
         warn("No engine is running. Tasks go on after `wildgecu start`, `task wait`, or when the app opens.")
 
@@ -42,7 +42,7 @@ def confirm(run: Run, words: str, *, as_json: bool) -> None:
         say(words)
 
 
-def answer(given: Given, run: Run, decision: Decision | None, text: str, *, as_json: bool) -> None:
+def answer(given: GlobalOptions, run: Run, decision: Decision | None, text: str, *, as_json: bool) -> None:
     """With no decision and no text, it asks."""
     approval = question_of(run)
     if approval is None:
@@ -61,7 +61,7 @@ def answer(given: Given, run: Run, decision: Decision | None, text: str, *, as_j
     confirm(after, words, as_json=as_json)
 
 
-def wait_for(given: Given, run: Run, *, as_json: bool) -> NoReturn:
+def wait_for(given: GlobalOptions, run: Run, *, as_json: bool) -> NoReturn:
     try:
         run = asyncio.run(_follow(given, run)) if run.is_open else run
     except (launch.NoEngine, EngineGone) as error:
@@ -79,7 +79,7 @@ def wait_for(given: Given, run: Run, *, as_json: bool) -> NoReturn:
     exit_after(run)
 
 
-async def _follow(given: Given, run: Run) -> Run:
+async def _follow(given: GlobalOptions, run: Run) -> Run:
     events: asyncio.Queue[Event | None] = asyncio.Queue()
     async with await launch.connect(given.root) as client:
         if warning := launch.version_warning(client.status):
@@ -95,7 +95,7 @@ async def _follow(given: Given, run: Run) -> Run:
             ending.cancel()
 
 
-async def put_question(given: Given, client: Client, run_id: int) -> None:
+async def put_question(given: GlobalOptions, client: SocketClient, run_id: int) -> None:
     """Ask what the run waits for or, with no terminal, say how to answer it."""
     run = runs.get(given.db, run_id)
     if not (approval := question_of(run)):
@@ -110,7 +110,7 @@ async def put_question(given: Given, client: Client, run_id: int) -> None:
             warn(str(error))
 
 
-async def _ask(given: Given, run: Run, approval: Approval) -> AnswerRun | None:
+async def _ask(given: GlobalOptions, run: Run, approval: Approval) -> AnswerRun | None:
     """None if the run stops waiting before the user has answered."""
     from wildgecu_tui.cli.chat.approval import ask_until
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from wildgecu_tui.cli.base import Given, Group, json_option, mode_option, pass_given
+from wildgecu_tui.cli.base import GlobalOptions, Group, json_option, mode_option, pass_given
 from wildgecu_tui.cli.output import complain, local_time, say, show, show_json, show_table
 from wildgecu_tui.cli.runs import NOT_FOUND, read_run, run_argument
 from wildgecu_tui.errors import UserError
@@ -43,7 +43,7 @@ def task() -> None:
 @json_option
 @pass_given
 def add(
-    given: Given,
+    given: GlobalOptions,
     /,
     prompt: str,
     workdir: str | None,
@@ -77,7 +77,7 @@ def add(
 @click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Default: 20, or all with --json.")
 @json_option
 @pass_given
-def ls(given: Given, limit: int | None, as_json: bool) -> None:
+def ls(given: GlobalOptions, limit: int | None, as_json: bool) -> None:
     """List every agent's tasks. All that wait or run come first, and --limit counts the rest."""
     agent = given.home.name if given.agent else None
     limit = min(limit or (sys.maxsize if as_json else _LISTED), sys.maxsize)
@@ -92,7 +92,7 @@ def ls(given: Given, limit: int | None, as_json: bool) -> None:
     _warn_if_stalled(given, found)
 
 
-def _warn_if_stalled(given: Given, shown: list[Run]) -> None:
+def _warn_if_stalled(given: GlobalOptions, shown: list[Run]) -> None:
     """After a kill or a stop, a task is still `running`, though nothing runs it."""
     if any(run.status == "running" for run in shown):
         from wildgecu_tui.cli.task import calls
@@ -115,7 +115,7 @@ def _as_json(run: Run) -> dict[str, Any]:
 @run_argument
 @json_option
 @pass_given
-def show_task(given: Given, run_id: int, as_json: bool) -> None:
+def show_task(given: GlobalOptions, run_id: int, as_json: bool) -> None:
     """Print a task's result, or what it waits for, and mark it read."""
     read_run(given.db, run := runs.get(given.db, run_id), as_json=as_json)
     _warn_if_stalled(given, [run])
@@ -125,7 +125,7 @@ def show_task(given: Given, run_id: int, as_json: bool) -> None:
 @run_argument
 @json_option
 @pass_given
-def wait(given: Given, run_id: int, as_json: bool) -> None:
+def wait(given: GlobalOptions, run_id: int, as_json: bool) -> None:
     """Wait until a task ends, and print its result. At a terminal, it puts the task's questions to you.
 
     It exits 0 when the task succeeds, 1 when it fails, is blocked or is stopped, 124 on a timeout, 125 when
@@ -146,7 +146,7 @@ def wait(given: Given, run_id: int, as_json: bool) -> None:
 @click.argument("text")
 @json_option
 @pass_given
-def say_to(given: Given, run_id: int, text: str, as_json: bool) -> None:
+def say_to(given: GlobalOptions, run_id: int, text: str, as_json: bool) -> None:
     """Send a message to a task, which reads it at its next step. A TEXT of - reads stdin."""
     from wildgecu_tui.cli.chat.one_turn import read_prompt
     from wildgecu_tui.cli.task import calls
@@ -161,7 +161,7 @@ def say_to(given: Given, run_id: int, text: str, as_json: bool) -> None:
 @run_argument
 @json_option
 @pass_given
-def stop(given: Given, run_id: int, as_json: bool) -> None:
+def stop(given: GlobalOptions, run_id: int, as_json: bool) -> None:
     """Stop a task, and all the tasks that it started."""
     from wildgecu_tui.cli.task import calls
     from wildgecu_tui.protocol.tasks import StopRun

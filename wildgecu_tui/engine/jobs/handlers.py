@@ -8,14 +8,14 @@ from msgspec import structs
 
 from wildgecu_tui.engine.engine import Engine, Handlers
 from wildgecu_tui.engine.jobs.scheduler import Scheduler
-from wildgecu_tui.engine.jobs.work import Starter
+from wildgecu_tui.engine.jobs.work import RunOptions
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home, check_file_name
 from wildgecu_tui.home.jobs import Job, find_job
 from wildgecu_tui.home.schedule import parse_duration, parse_schedule
 from wildgecu_tui.protocol.events import Emit
-from wildgecu_tui.protocol.jobs import Draft, ListJobs, Reloaded, ReloadJobs, RunJob
+from wildgecu_tui.protocol.jobs import JobDraft, ListJobs, Reloaded, ReloadJobs, RunJob
 from wildgecu_tui.store import job_progress
 from wildgecu_tui.store.db import connect
 from wildgecu_tui.store.job_list import job_rows
@@ -55,12 +55,12 @@ async def _run(engine: Engine, command: RunJob, emit: Emit) -> Run:
     runner = engine.service(Scheduler).runner
     runner.limit_to(config.max_concurrent_jobs)
     source: Source = "draft" if command.draft else "manual"
-    starter = Starter(command.env, emit, command.debug, command.repeats)
+    starter = RunOptions(command.env, emit, command.debug, command.repeats)
     task = runner.spawn(home.name, runner.run_now(job, source, starter))
     return await (asyncio.shield(task) if command.detach else task)
 
 
-def _drafted(home: Home, config: Config, name: str, draft: Draft) -> Job:
+def _drafted(home: Home, config: Config, name: str, draft: JobDraft) -> Job:
     """A prompt can be tried before it has a name or a schedule, of which a run needs only the zone."""
     if not draft.prompt.strip():
         raise UserError("The prompt is empty. Say what the agent should do.")

@@ -1,7 +1,7 @@
 """Takes a run's result into a conversation: a task's to its caller, a job's to its agent's latest chat."""
 
 from wildgecu_tui.access.outside_text import holds_outside_text
-from wildgecu_tui.home.jobs import Settings
+from wildgecu_tui.home.jobs import JobSettings
 from wildgecu_tui.store import mail, messages, sessions
 from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.messages import Message, ReportHead
@@ -13,7 +13,7 @@ from wildgecu_tui.text import clip
 _MAX_CHARS = 30_000
 
 
-def post(db: Database, run: Run, settings: Settings) -> str:
+def post(db: Database, run: Run, settings: JobSettings) -> str:
     """Call it in the transaction that ends the run, so that the report is sent exactly once.
 
     Gives the session that it goes to, if any.

@@ -12,12 +12,12 @@ import msgspec
 
 from wildgecu_tui.agent import history, register
 from wildgecu_tui.engine.jobs import reports, results
-from wildgecu_tui.engine.jobs.work import Outcome, Starter, Work
+from wildgecu_tui.engine.jobs.work import Outcome, RunOptions, Work
 from wildgecu_tui.engine.storage import DatabaseWatch
 from wildgecu_tui.errors import UserError, explain, is_passing
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.jobs import Job, JobKey, Settings, find_job
+from wildgecu_tui.home.jobs import Job, JobKey, JobSettings, find_job
 from wildgecu_tui.protocol.events import Changed, Notice
 from wildgecu_tui.store import job_events, job_progress, messages, run_states, runs
 from wildgecu_tui.store.db import transaction
@@ -39,7 +39,7 @@ class RunFinished:
     """Published once a run is stored with its final status, unless it was missed or overlapped."""
 
     run: Run
-    settings: Settings
+    settings: JobSettings
     reported_to: str = ""  # the session that its report has been posted to
     environ: Mapping[str, str] | None = None
 
@@ -55,7 +55,7 @@ class RunWaiting:
     """Published once for each question, when the run has been stored as waiting for the user."""
 
     run: Run
-    settings: Settings
+    settings: JobSettings
 
 
 def _never_began(run: Run) -> bool:
@@ -116,7 +116,7 @@ class Runner:
         asyncio.get_running_loop().call_soon(self._engine.publish, Changed("runs", run.agent))
         return run.status == "running"
 
-    async def run_now(self, job: Job, source: Source, starter: Starter) -> Run:
+    async def run_now(self, job: Job, source: Source, starter: RunOptions) -> Run:
         slot = self.slot(job.key)
         if starter.emit and slot is self._slots and self._slots.locked():
             starter.emit(Notice("Waiting for another job to finish (max_concurrent_jobs).", "retry"))
@@ -126,7 +126,7 @@ class Runner:
                 await self.carry_out(job, run, starter)
         return runs.get(self._engine.db, run.id)  # with its cost
 
-    async def carry_out(self, job: Job, run: Run, starter: Starter) -> None:
+    async def carry_out(self, job: Job, run: Run, starter: RunOptions) -> None:
         """However it ends, cancelled too, the run is given its final status, or is left ready to go on."""
         task = asyncio.current_task()
         assert task
@@ -158,7 +158,7 @@ class Runner:
             async with self._slot_for(run):
                 if not self._engine.stopping:  # else the next engine does
                     now = runs.get(self._engine.db, run.id)
-                    await self.carry_out(self._job_of(now), now, Starter(self._environs.get(run.id)))
+                    await self.carry_out(self._job_of(now), now, RunOptions(self._environs.get(run.id)))
 
         def forget(task: asyncio.Task[None]) -> None:
             if self._in_hand.get(run.id) is task:
@@ -217,7 +217,7 @@ class Runner:
 
     def _job_of(self, run: Run) -> Job:
         """With the settings that the run began with, where they were stored."""
-        home, settings = Home(self._engine.home.root, run.agent), Settings()
+        home, settings = Home(self._engine.home.root, run.agent), JobSettings()
         if state := run_states.find(self._engine.db, run.id):
             settings = state.settings
         else:
@@ -256,7 +256,7 @@ class Runner:
                     (job.home.cron_results / ended.result_file).unlink(missing_ok=True)
                 await self._engine.service(DatabaseWatch).wait_out(error)
 
-    def _finish(self, home: Home, settings: Settings, run: Run, outcome: Outcome, moment: float) -> None:
+    def _finish(self, home: Home, settings: JobSettings, run: Run, outcome: Outcome, moment: float) -> None:
         db = self._engine.db
         run.status, run.output, run.denied = outcome.status, outcome.output, list(outcome.denied)
         run.finished_at, run.question, run.cost_usd = moment, {}, runs.get(db, run.id).cost_usd

@@ -8,8 +8,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from wildgecu_tui.engine.jobs.runner import Runner
-from wildgecu_tui.engine.jobs.shelf import Shelf
-from wildgecu_tui.engine.jobs.work import Starter
+from wildgecu_tui.engine.jobs.shelf import JobCache
+from wildgecu_tui.engine.jobs.work import RunOptions
 from wildgecu_tui.engine.service import Service
 from wildgecu_tui.engine.storage import DatabaseWatch
 from wildgecu_tui.errors import UserError
@@ -44,7 +44,7 @@ class Scheduler(Service):
         self.runner = Runner(engine)
         self._timetable: Timetable | None = None  # only while the engine is scheduling
         self._began = 0.0
-        self._shelf = Shelf()
+        self._shelf = JobCache()
         self._jobs: dict[str, dict[str, Job]] = {}  # those in the timetable, by agent and name
         self._queued: dict[JobKey, asyncio.Task[None]] = {}
         self._queued_events: dict[JobKey, asyncio.Task[None]] = {}
@@ -87,7 +87,7 @@ class Scheduler(Service):
 
     async def reload(self) -> list[Job]:
         """Read every file again, and give the jobs."""
-        self._shelf = Shelf()
+        self._shelf = JobCache()
         return await self._load(self.engine.home.agents())
 
     def job(self, key: JobKey) -> Job | None:
@@ -208,7 +208,7 @@ class Scheduler(Service):
             job = self._current(key)
             run = job_progress.due_run(self.engine.db, job, time.time()) if job else None
             if job and run and self._claim(run):
-                await self.runner.carry_out(job, run, Starter())
+                await self.runner.carry_out(job, run, RunOptions())
 
     async def _fire_for_event(self, key: JobKey) -> None:
         """The event is given to its run in the transaction that claims it, so a kill parts neither."""
@@ -227,7 +227,7 @@ class Scheduler(Service):
                 if not job.error:
                     job_events.give(db, event, run.id)
             self._told_broken[key] = job.error
-            await self.runner.carry_out(job, run, Starter())
+            await self.runner.carry_out(job, run, RunOptions())
 
     def _has_work(self, key: JobKey) -> bool:
         """Whether a time is due, after recording those that the job does not catch up on."""

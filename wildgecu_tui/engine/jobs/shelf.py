@@ -7,7 +7,7 @@ from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.jobs import Job, job_files, read_job, with_conflicts_named, without_duplicates
 
 
-class Shelf:
+class JobCache:
     def __init__(self) -> None:
         self._read: dict[str, dict[Path, tuple[object, Job]]] = {}
 

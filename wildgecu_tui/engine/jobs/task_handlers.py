@@ -6,7 +6,7 @@ from pathlib import Path
 from wildgecu_tui.engine.engine import Engine, Handlers
 from wildgecu_tui.engine.jobs.tasks import Tasks
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.jobs import Settings
+from wildgecu_tui.home.jobs import JobSettings
 from wildgecu_tui.home.models import primary_ref, resolve
 from wildgecu_tui.home.rules import check_rule
 from wildgecu_tui.home.schedule import parse_duration
@@ -39,7 +39,7 @@ async def _add(engine: Engine, command: AddTask, _emit: Emit) -> Run:
         raise UserError(f"work_dir must be the full path of a folder, and {command.work_dir} is not.")
     if command.max_usd is not None and not command.max_usd > 0:
         raise UserError("max_usd must be more than 0.")
-    settings = Settings(
+    settings = JobSettings(
         timeout=command.timeout or TASK_TIMEOUT,
         model=command.model,
         workdir=command.work_dir,

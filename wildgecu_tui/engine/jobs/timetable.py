@@ -12,7 +12,7 @@ from apscheduler.triggers.base import BaseTrigger
 
 from wildgecu_tui.home.jobs import JobKey
 from wildgecu_tui.home.schedule import Schedule
-from wildgecu_tui.store.job_progress import Progress
+from wildgecu_tui.store.job_progress import JobProgress
 
 TICK_SECONDS = 1.0
 _SET_BACK_SECONDS = 60  # a smaller step is simply waited out
@@ -26,7 +26,7 @@ class Timetable:
         self._scheduler.start()
         self._watching = asyncio.create_task(self._watch_wall_clock())
 
-    def put(self, key: JobKey, schedule: Schedule, progress: Progress) -> None:
+    def put(self, key: JobKey, schedule: Schedule, progress: JobProgress) -> None:
         """A time that has been missed rings at once."""
         if progress.due(schedule) is None:
             self.drop(key)
@@ -58,7 +58,7 @@ class Timetable:
 
 
 class _Trigger(BaseTrigger):  # type: ignore[misc]
-    def __init__(self, schedule: Schedule, progress: Progress) -> None:
+    def __init__(self, schedule: Schedule, progress: JobProgress) -> None:
         self._schedule, self._progress = schedule, progress
 
     def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime | None:

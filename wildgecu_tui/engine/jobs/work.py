@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 
 from wildgecu_tui.agent.bookmark import Bookmark
-from wildgecu_tui.agent.conversation import Conversation, TurnOptions
+from wildgecu_tui.agent.conversation import TurnOptions, TurnRunner
 from wildgecu_tui.agent.routing import NoTarget
 from wildgecu_tui.backends import registry
 from wildgecu_tui.engine.jobs import check, condition, event_text
@@ -48,7 +48,7 @@ class Outcome(NamedTuple):
     denied: Sequence[str] = ()
 
 
-class Starter(NamedTuple):
+class RunOptions(NamedTuple):
     """The client that runs a job by hand. A scheduled run has the defaults."""
 
     environ: Mapping[str, str] | None = None
@@ -58,7 +58,7 @@ class Starter(NamedTuple):
 
 
 class Work:
-    def __init__(self, engine: "Engine", job: Job, run: Run, starter: Starter) -> None:
+    def __init__(self, engine: "Engine", job: Job, run: Run, starter: RunOptions) -> None:
         self._engine, self._job, self._run, self._starter = engine, job, run, starter
         # It counts on the monotonic clock, which stands still while the machine sleeps.
         self._timeout = asyncio.timeout(None)
@@ -222,7 +222,7 @@ class Work:
             self._save()
         return ""
 
-    def _can_escalate(self, conversation: Conversation) -> bool:
+    def _can_escalate(self, conversation: TurnRunner) -> bool:
         try:
             return bool(conversation.target())
         except NoTarget as none:

@@ -33,7 +33,7 @@ _READ_SECONDS = 30
 _DELIVERY_HEADERS = ("X-GitHub-Delivery", "Idempotency-Key")
 
 
-class Listener:
+class WebhookListener:
     def __init__(self, engine: "Engine", on_stored: Callable[[], None]) -> None:
         self._engine, self._on_stored = engine, on_stored
         self._accepted: defaultdict[JobKey, deque[float]] = defaultdict(lambda: deque(maxlen=MAX_PER_MINUTE))

@@ -36,7 +36,7 @@ for _name in ("mcp", "client", "httpx2"):
     logging.getLogger(_name).addHandler(logging.NullHandler())
 
 
-class Connection:
+class ServerConnection:
     """One task owns the client, since the SDK must be entered and left in the same task."""
 
     def __init__(self, name: str, settings: McpServer, home: Home | None = None) -> None:

@@ -16,7 +16,7 @@ from wildgecu_tui.tools.mcp.toolbox import Notify, tools_of
 from wildgecu_tui.tools.tool import Context, Tool
 
 if TYPE_CHECKING:
-    from wildgecu_tui.tools.mcp.connection import Connection
+    from wildgecu_tui.tools.mcp.connection import ServerConnection
 
 _MAX_COPIES = 4  # of one server, for clients whose environments give it different settings
 
@@ -26,13 +26,13 @@ class McpServers:
 
     def __init__(self, home: Home | None = None) -> None:
         self._home = home
-        self._connections: list[Connection] = []  # the one that was used last comes last
-        self._retiring: dict[Connection, asyncio.Task[None]] = {}
+        self._connections: list[ServerConnection] = []  # the one that was used last comes last
+        self._retiring: dict[ServerConnection, asyncio.Task[None]] = {}
         self._recording = asyncio.Lock()
 
     async def connect(
         self, config: Config, env: Mapping[str, str], notify: Notify, names: Sequence[str] | None = None
-    ) -> list["Connection"]:
+    ) -> list["ServerConnection"]:
         """The named servers, or all, started. Each failure goes to `notify` once."""
         for connection in list(self._connections):
             if await self._is_outdated(connection, config, env):
@@ -58,9 +58,9 @@ class McpServers:
         if (running := self._find(name, settings)) and running.status().startswith("ready"):
             return running.record()
         await load_sdk()
-        from wildgecu_tui.tools.mcp.connection import Connection
+        from wildgecu_tui.tools.mcp.connection import ServerConnection
 
-        trial = Connection(name, settings, self._home)
+        trial = ServerConnection(name, settings, self._home)
         try:
             await trial.prepare(env)
             await trial.settled()
@@ -90,19 +90,21 @@ class McpServers:
         await asyncio.gather(*(connection.close() for connection in connections))
         await asyncio.gather(*self._retiring.values())
 
-    def _find(self, name: str, settings: McpServer) -> "Connection | None":
+    def _find(self, name: str, settings: McpServer) -> "ServerConnection | None":
         return next((c for c in self._connections if (c.name, c.settings) == (name, settings)), None)
 
-    def _connection(self, name: str, settings: McpServer) -> "Connection":
-        from wildgecu_tui.tools.mcp.connection import Connection
+    def _connection(self, name: str, settings: McpServer) -> "ServerConnection":
+        from wildgecu_tui.tools.mcp.connection import ServerConnection
 
-        connection = self._find(name, settings) or Connection(name, settings, self._home)
+        connection = self._find(name, settings) or ServerConnection(name, settings, self._home)
         self._connections = [*(each for each in self._connections if each is not connection), connection]
         for unused in [each for each in self._connections if each.name == name][:-_MAX_COPIES]:
             self._retire(unused)
         return connection
 
-    async def _is_outdated(self, connection: "Connection", config: Config, env: Mapping[str, str]) -> bool:
+    async def _is_outdated(
+        self, connection: "ServerConnection", config: Config, env: Mapping[str, str]
+    ) -> bool:
         """Other settings may come only from another client's environment, and then both copies stay."""
         if config.mcp_servers.get(connection.name) == connection.settings:
             return False
@@ -114,13 +116,13 @@ class McpServers:
                 return theirs.mcp_servers.get(connection.name) != connection.settings
         return False
 
-    def _retire(self, connection: "Connection") -> None:
+    def _retire(self, connection: "ServerConnection") -> None:
         if connection in self._connections:
             self._connections.remove(connection)
             self._retiring[connection] = asyncio.create_task(connection.retire())
             self._retiring[connection].add_done_callback(lambda _: self._retiring.pop(connection))
 
-    async def _record(self, connections: list["Connection"]) -> None:
+    async def _record(self, connections: list["ServerConnection"]) -> None:
         if self._home:
             records = {connection.name: connection.record() for connection in connections}
             async with self._recording:

@@ -19,7 +19,7 @@ from wildgecu_tui.tools.ranking import best_first
 from wildgecu_tui.tools.tool import Context, Result, Tool
 
 if TYPE_CHECKING:
-    from wildgecu_tui.tools.mcp.connection import Connection
+    from wildgecu_tui.tools.mcp.connection import ServerConnection
 
 Notify = Callable[[str], None]
 
@@ -115,7 +115,7 @@ class Toolbox:
         return max(20, _INDEX_CHARS // max(1, len(self.servers)))
 
 
-def tools_of(connection: "Connection", notify: Notify) -> Iterator[tuple[str, Tool[Context]]]:
+def tools_of(connection: "ServerConnection", notify: Notify) -> Iterator[tuple[str, Tool[Context]]]:
     """Each tool as ours, with the name that its server gives it."""
     for listed in connection.tools:
         effect: Effect = "query" if listed.annotations and listed.annotations.read_only_hint else "change"
@@ -134,7 +134,7 @@ def tools_of(connection: "Connection", notify: Notify) -> Iterator[tuple[str, To
 
 
 def _tool(
-    connection: "Connection",
+    connection: "ServerConnection",
     name: str,
     description: str | None,
     schema: object,

@@ -11,7 +11,7 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.modes import PermissionMode
-from wildgecu_tui.protocol.client import Client, EngineGone
+from wildgecu_tui.protocol.client import EngineGone, SocketClient
 from wildgecu_tui.protocol.events import (
     Approval,
     ApprovalClosed,
@@ -48,16 +48,16 @@ from wildgecu_tui.tui.chat.timeline import Timeline
 from wildgecu_tui.tui.drawing.lines import Block
 
 
-class Offer(NamedTuple):
+class FollowUp(NamedTuple):
     """What Enter on an empty prompt sends, after a plan or a turn that did not finish."""
 
     label: str
     text: str
 
 
-RETRY = Offer("Retry", "/retry")
-GO_ON = Offer("Go on", "Go on.")
-CARRY_OUT = Offer("Carry out the plan", "Carry out the plan.")
+RETRY = FollowUp("Retry", "/retry")
+GO_ON = FollowUp("Go on", "Go on.")
+CARRY_OUT = FollowUp("Carry out the plan", "Carry out the plan.")
 
 
 class Conversation:
@@ -80,14 +80,14 @@ class Conversation:
         self.queue: deque[str] = deque()  # typed, and not yet sent
         self.returned: list[str] = []  # not sent after all, and on its way back to the draft
         self.busy_since: float | None = None
-        self.offer: Offer | None = None
+        self.offer: FollowUp | None = None
         self.sought: Block | None = None  # where the view is to go next
         self.joining: Join | None = None
         self.on_change: Callable[[], None] = lambda: None
         self.first_effort: Effort | None = None  # becomes the session's on joining it
         self._db = db
         self._model = model
-        self._client: Client | None = None  # once the engine has taken us in
+        self._client: SocketClient | None = None  # once the engine has taken us in
         self._session = SessionClient(self._send)
         self._sent: OwnTurn | None = None  # until the engine says that it has it
         self.mode = SessionMode(self._session, mode)
@@ -189,7 +189,7 @@ class Conversation:
         self.joining = request
         return request
 
-    def admitted(self, created: SessionCreated, client: Client) -> None:
+    def admitted(self, created: SessionCreated, client: SocketClient) -> None:
         self.session_id, self._client, self._running = created.session_id, client, created.running
         self._session.receive(created)
         if self.joining and (chosen := self.mode.chosen) and chosen != self.joining.permission_mode:
@@ -312,5 +312,5 @@ class Conversation:
         return page
 
 
-def _offer(status: str) -> Offer | None:
+def _offer(status: str) -> FollowUp | None:
     return {"max_steps": GO_ON, "interrupted": None}.get(status, RETRY)

@@ -5,7 +5,7 @@ import asyncio
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.modes import PermissionMode
-from wildgecu_tui.protocol.client import Client
+from wildgecu_tui.protocol.client import SocketClient
 from wildgecu_tui.protocol.events import Event, SessionCreated
 from wildgecu_tui.protocol.requests import CloseSession, Join
 from wildgecu_tui.store import sessions
@@ -135,7 +135,7 @@ class Conversations:
             client.send(CloseSession(created.session_id))  # the user moved on before the engine answered
 
 
-async def _join(client: Client, conversation: Conversation, request: Join) -> None:
+async def _join(client: SocketClient, conversation: Conversation, request: Join) -> None:
     """Only a refusal is handled here: the answer comes as an event too, in order with the others."""
     try:
         await client.join(request)

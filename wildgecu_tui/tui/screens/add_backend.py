@@ -18,7 +18,7 @@ from wildgecu_tui.tui.screens.dialogs import AskText, Choice, Pick
 Values = dict[str, str]
 
 
-class Field(NamedTuple):
+class BackendField(NamedTuple):
     key: str
     question: str
     example: str = ""
@@ -31,14 +31,14 @@ class Flavour(NamedTuple):
     title: str
     detail: str
     provider: str
-    fields: tuple[Field, ...]
+    fields: tuple[BackendField, ...]
     agent: KnownAgent | None = None  # it is installed, so only its name is left to ask
 
 
 _KEPT = "It is saved in .env; env(NAME) uses a variable instead."
-_URL = Field("url", "The server's address.", "http://127.0.0.1:8080", clean=clean_url)
-_MODEL = Field("model", "The model, as the provider names it.")
-_KEY = Field(
+_URL = BackendField("url", "The server's address.", "http://127.0.0.1:8080", clean=clean_url)
+_MODEL = BackendField("model", "The model, as the provider names it.")
+_KEY = BackendField(
     "api_key", f"The API key. {_KEPT} Leave it empty to use the provider's usual variable.", "", True
 )
 
@@ -46,19 +46,27 @@ _SERVER = Flavour(
     "OpenAI-compatible server",
     "llama.cpp, Ollama, vLLM, LM Studio, a gateway",
     "",
-    (_URL, _MODEL, Field("api_key", f"The API key, if it needs one. {_KEPT}", optional=True)),
+    (_URL, _MODEL, BackendField("api_key", f"The API key, if it needs one. {_KEPT}", optional=True)),
 )
 _TOKEN_SERVER = Flavour(
     "Server with expiring tokens",
     "a command prints the bearer token",
     "",
-    (_URL, _MODEL, Field("token_cmd", "The command that prints it.", "gcloud auth print-access-token")),
+    (
+        _URL,
+        _MODEL,
+        BackendField("token_cmd", "The command that prints it.", "gcloud auth print-access-token"),
+    ),
 )
 _OTHER = Flavour(
     "Another provider",
     "any that litellm knows",
     "",
-    (Field("provider", "The provider, as litellm names it.", "together_ai", clean=clean_type), _MODEL, _KEY),
+    (
+        BackendField("provider", "The provider, as litellm names it.", "together_ai", clean=clean_type),
+        _MODEL,
+        _KEY,
+    ),
 )
 _FLAVOURS = [
     _SERVER,
@@ -67,8 +75,8 @@ _FLAVOURS = [
         "with your own login",
         CLAUDE_CLI,
         (
-            Field("bin", "The program. Leave it empty for the claude on your PATH.", "claude", True),
-            Field("model", "The model. Leave it empty for the CLI's own choice.", "opus", True),
+            BackendField("bin", "The program. Leave it empty for the claude on your PATH.", "claude", True),
+            BackendField("model", "The model. Leave it empty for the CLI's own choice.", "opus", True),
         ),
     ),
     Flavour(
@@ -76,8 +84,8 @@ _FLAVOURS = [
         "any program that speaks the Agent Client Protocol",
         ACP,
         (
-            Field("command", "The program, by its name or its path.", "codex-acp"),
-            Field(
+            BackendField("command", "The program, by its name or its path.", "codex-acp"),
+            BackendField(
                 "args",
                 "Its arguments, if it needs any.",
                 "--acp",
@@ -91,11 +99,15 @@ _FLAVOURS = [
         "with an AWS profile or keys",
         "bedrock",
         (
-            Field("model", "The model's id or ARN."),
-            Field("aws_region", "The region. Leave it empty to use AWS_REGION.", "eu-west-1", True),
-            Field("aws_key_id", f"The access key id. {_KEPT} Leave it empty for your AWS profile.", "", True),
-            Field("aws_secret", "The secret access key.", after="aws_key_id"),
-            Field("aws_token", "The session token, if the keys are temporary.", "", True, after="aws_key_id"),
+            BackendField("model", "The model's id or ARN."),
+            BackendField("aws_region", "The region. Leave it empty to use AWS_REGION.", "eu-west-1", True),
+            BackendField(
+                "aws_key_id", f"The access key id. {_KEPT} Leave it empty for your AWS profile.", "", True
+            ),
+            BackendField("aws_secret", "The secret access key.", after="aws_key_id"),
+            BackendField(
+                "aws_token", "The session token, if the keys are temporary.", "", True, after="aws_key_id"
+            ),
         ),
     ),
     Flavour(
@@ -103,7 +115,7 @@ _FLAVOURS = [
         "a GGUF model that runs on this machine",
         EMBEDDED,
         (
-            Field(
+            BackendField(
                 "model",
                 "The path of a .gguf file, or a hub repository with its quantisation.",
                 "org/repo:Q4_K_M",
@@ -118,7 +130,7 @@ _FLAVOURS = [
 
 async def complete(app: AppBase, given: Values) -> Values | None:
     """All the values of the new backend, or None if the user backs out of the first question."""
-    answers: dict[Field, str] = {}
+    answers: dict[BackendField, str] = {}
     if flavour := _implied(given):
         return await _fill(app, flavour, given, answers)
     found = (Flavour(it.title, f"found: {it.command}", ACP, (), it) for it in installed(os.environ))
@@ -139,9 +151,13 @@ def _implied(given: Values) -> Flavour | None:
     return _SERVER if "url" in given or "base_url" in given else None
 
 
-async def _fill(app: AppBase, flavour: Flavour, given: Values, answers: dict[Field, str]) -> Values | None:
+async def _fill(
+    app: AppBase, flavour: Flavour, given: Values, answers: dict[BackendField, str]
+) -> Values | None:
     """Esc goes back a step, and what was answered is still there."""
-    name = Field("name", "A short name to call it by.", "qwen", clean=partial(check_name, app.team.config))
+    name = BackendField(
+        "name", "A short name to call it by.", "qwen", clean=partial(check_name, app.team.config)
+    )
     known = {"url" if key == "base_url" else key for key in given}
     fields = [field for field in (*flavour.fields, name) if field.key not in known]
     values = ({"provider": flavour.provider} if flavour.provider else {}) | given
@@ -162,7 +178,7 @@ async def _fill(app: AppBase, flavour: Flavour, given: Values, answers: dict[Fie
     return None
 
 
-async def _ask(app: AppBase, heading: str, field: Field, earlier: str) -> str | None:
+async def _ask(app: AppBase, heading: str, field: BackendField, earlier: str) -> str | None:
     secret = field.key in SECRETS
 
     def clean(typed: str) -> str:

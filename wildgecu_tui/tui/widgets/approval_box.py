@@ -12,7 +12,7 @@ from textual.message import Message
 from textual.timer import Timer
 from textual.widgets import Static
 
-from wildgecu_tui.protocol.events import Approval, Choice
+from wildgecu_tui.protocol.events import Approval, WiderRule
 from wildgecu_tui.protocol.requests import Decision
 from wildgecu_tui.text import is_clipped, one_line, plural, printable, visible
 from wildgecu_tui.tui.drawing.diff import diff_blocks, diff_summary
@@ -81,7 +81,7 @@ class ApprovalBox(Vertical, can_focus=True):
         self._approval = Approval("", "", "")
         self._shown_at = 0.0
         self._chosen: Option | None = None
-        self._wider: Choice | None = None
+        self._wider: WiderRule | None = None
         self._too_large = False
         self._mode = ""
         self._letter = ""  # the key that chose, in case it turns out to begin a word

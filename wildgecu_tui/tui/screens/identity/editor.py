@@ -12,7 +12,7 @@ from textual.widgets import Button, Static, TextArea
 
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.store.memory import ChangedMeanwhile, Difference
-from wildgecu_tui.store.memory_drafts import Draft
+from wildgecu_tui.store.memory_drafts import FileDraft
 from wildgecu_tui.text import printable
 from wildgecu_tui.tui.drawing.lines import plain, short_path
 from wildgecu_tui.tui.editor import edit_text
@@ -31,7 +31,7 @@ class FileEditor(Dialog[bool]):
         Binding("escape", "cancel", "Close"),
     ]
 
-    def __init__(self, heading: str, draft: Draft) -> None:
+    def __init__(self, heading: str, draft: FileDraft) -> None:
         super().__init__(heading)
         self._draft = draft
         self._area = TextArea(printable(draft.text), highlight_cursor_line=False)

@@ -15,7 +15,7 @@ from wildgecu_tui.home.schedule_words import day_and_time
 from wildgecu_tui.protocol.commands import RemoveAgent
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.store import memory, memory_queue
-from wildgecu_tui.store.memory_drafts import Draft, unsaved
+from wildgecu_tui.store.memory_drafts import FileDraft, unsaved
 from wildgecu_tui.text import plural
 from wildgecu_tui.tui.drawing.lines import plain
 from wildgecu_tui.tui.look import stylesheet
@@ -117,7 +117,7 @@ class IdentityScreen(TabScreen):
         home = self.app.home.agent(MAIN) if document is self._user else self.app.home
         heading = document.heading if document is self._user else f"{document.heading} of {home.name}"
         with self.app.reporting():
-            editor = FileEditor(heading, Draft(self.app.db, home, document.path))
+            editor = FileEditor(heading, FileDraft(self.app.db, home, document.path))
             self.app.push_screen(editor, lambda _: self._changed())
 
     def action_versions(self) -> None:

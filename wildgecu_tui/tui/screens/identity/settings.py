@@ -24,7 +24,7 @@ from wildgecu_tui.home.skill_files import add_skill
 from wildgecu_tui.home.skills import load_skills
 from wildgecu_tui.home.yaml_edit import set_keys
 from wildgecu_tui.protocol.events import Changed
-from wildgecu_tui.store.memory_drafts import Draft
+from wildgecu_tui.store.memory_drafts import FileDraft
 from wildgecu_tui.text import dollars, one_line
 from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.drawing.lines import plain
@@ -223,4 +223,4 @@ async def _mend(app: AppBase, home: Home) -> None:
 
 
 async def _edit(app: AppBase, home: Home, path: Path, heading: str) -> None:
-    await app.push_screen_wait(FileEditor(heading, Draft(app.db, home, path)))
+    await app.push_screen_wait(FileEditor(heading, FileDraft(app.db, home, path)))

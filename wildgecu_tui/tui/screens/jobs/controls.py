@@ -19,7 +19,7 @@ _TIME = re.compile(r"([0-9]{1,2})(?:[:.h]?([0-9]{2}))? *(?:([ap])\.?m?\.?)?", re
 
 
 @dataclass(frozen=True)
-class Controls:
+class ScheduleControls:
     """What every control holds, also those that `repeat` hides. Text is as it was typed."""
 
     repeat: str = "Daily"
@@ -39,7 +39,7 @@ class BadControl(UserError):
         self.control = control
 
 
-def to_expression(controls: Controls) -> str:
+def to_expression(controls: ScheduleControls) -> str:
     match controls.repeat:
         case "Interval":
             return _interval(controls)
@@ -56,7 +56,7 @@ def to_expression(controls: Controls) -> str:
     return controls.typed
 
 
-def to_controls(expression: str, before: Controls) -> Controls:
+def to_controls(expression: str, before: ScheduleControls) -> ScheduleControls:
     """The controls that show a valid expression, or else Cron. Those that it says nothing about stay."""
     schedule = parse_schedule(expression)
     if "TZ=" in expression.upper():
@@ -70,7 +70,7 @@ def to_controls(expression: str, before: Controls) -> Controls:
     return replace(shown, typed="") if shown else replace(before, repeat="Cron", typed=expression)
 
 
-def _interval(controls: Controls) -> str:
+def _interval(controls: ScheduleControls) -> str:
     if not re.fullmatch(r"0*[1-9][0-9]{0,5}", count := controls.count.strip()):
         raise BadControl("count", "Write a whole number, such as 15.")
     seconds = int(count) * UNITS[controls.unit]
@@ -83,7 +83,7 @@ def _interval(controls: Controls) -> str:
     return f"@every {number}{unit[0]}"
 
 
-def _once(controls: Controls) -> str:
+def _once(controls: ScheduleControls) -> str:
     try:
         day = date(*map(int, re.split(r"[-/.]", controls.day, maxsplit=2)))
     except (ValueError, TypeError, OverflowError):
@@ -137,14 +137,16 @@ def _in_largest_unit(seconds: int) -> tuple[int, str]:
     return next((seconds // size, unit) for unit, size in reversed(UNITS.items()) if seconds % size == 0)
 
 
-def _show_interval(seconds: float, before: Controls, *, on_the_clock: bool) -> Controls | None:
+def _show_interval(
+    seconds: float, before: ScheduleControls, *, on_the_clock: bool
+) -> ScheduleControls | None:
     number, unit = _in_largest_unit(int(seconds))
     if seconds % 1 or number > 999_999:
         return None
     return replace(before, repeat="Interval", count=str(number), unit=unit, on_the_clock=on_the_clock)
 
 
-def _show_once(expression: str, schedule: Schedule, before: Controls) -> Controls | None:
+def _show_once(expression: str, schedule: Schedule, before: ScheduleControls) -> ScheduleControls | None:
     moment = schedule.local(schedule.at or 0)
     # An offset or seconds would be lost.
     if moment.year < 2000 or not re.search(rf"{moment:%Y-%m-%d.%H:%M}(:00)?\s*$", expression):
@@ -152,7 +154,7 @@ def _show_once(expression: str, schedule: Schedule, before: Controls) -> Control
     return replace(before, repeat="Once", day=f"{moment:%Y-%m-%d}", times=f"{moment:%H:%M}")
 
 
-def _show_cron(cron: str, before: Controls) -> Controls | None:
+def _show_cron(cron: str, before: ScheduleControls) -> ScheduleControls | None:
     minute, hour, day, month, weekday = cron.split()
     if month != "*" or "*" not in (day, weekday):
         return None

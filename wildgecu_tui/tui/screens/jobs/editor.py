@@ -14,11 +14,11 @@ from textual.content import Content
 from textual.widgets import Button, Input, TextArea
 
 from wildgecu_tui.home.home import Home, check_file_name
-from wildgecu_tui.home.jobs import Job, Settings, job_files
+from wildgecu_tui.home.jobs import Job, JobSettings, job_files
 from wildgecu_tui.home.recipes import RECIPES, Recipe
 from wildgecu_tui.home.schedule import user_zone
 from wildgecu_tui.protocol.events import Changed
-from wildgecu_tui.protocol.jobs import Draft
+from wildgecu_tui.protocol.jobs import JobDraft
 from wildgecu_tui.store import job_changes
 from wildgecu_tui.text import one_line, printable
 from wildgecu_tui.tui.editor import edit_text
@@ -70,11 +70,15 @@ class JobEditor(Dialog[Job]):
         self._taken = {path.stem.lower() for path in job_files(home) if not job or path != job.path}
         self._recipe = recipe
         start = (
-            (job.settings, job.prompt) if job else recipe.read() if recipe else (Settings(cron=cron), prompt)
+            (job.settings, job.prompt)
+            if job
+            else recipe.read()
+            if recipe
+            else (JobSettings(cron=cron), prompt)
         )
         self._make_form(*start)
 
-    def _make_form(self, settings: Settings, prompt: str) -> None:
+    def _make_form(self, settings: JobSettings, prompt: str) -> None:
         config, home, job = self.app.team.config, self._home, self._job
         if not job:
             settings = structs.replace(settings, timezone=user_zone(config))
@@ -185,7 +189,7 @@ class JobEditor(Dialog[Job]):
         question = Confirm("Discard changes?", text, yes="Discard", no="Keep editing", danger=True)
         self.app.push_screen(question, lambda yes: self.finish(None) if yes else None)
 
-    def _draft(self) -> Draft:
+    def _draft(self) -> JobDraft:
         """The job as the form has it now. What is wrong with it shows beside its field."""
         prompt = self._prompt.text.strip()
         if prompt == printable(self._original_prompt).strip():
@@ -198,9 +202,9 @@ class JobEditor(Dialog[Job]):
             if name.lower() in self._taken:
                 job_changes.check_free(self._home, self.app.team.config, name, self._job)
         settings = structs.replace(self._more.read(), name=name)
-        return Draft(self._when.read(settings, insisting=self._insisting), prompt)
+        return JobDraft(self._when.read(settings, insisting=self._insisting), prompt)
 
-    async def _sound_draft(self) -> Draft | None:
+    async def _sound_draft(self) -> JobDraft | None:
         """The draft, or else the cursor goes to the first mistake."""
         self._insisting = True
         draft, more = self._draft(), self._more.fields.values()
@@ -213,7 +217,7 @@ class JobEditor(Dialog[Job]):
         self.call_after_refresh(wrong.focus_control)
         return None
 
-    def _save(self, draft: Draft) -> None:
+    def _save(self, draft: JobDraft) -> None:
         app = self.app
         if app.screen is not self:  # a second Ctrl+S
             return

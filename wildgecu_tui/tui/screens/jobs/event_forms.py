@@ -16,7 +16,7 @@ from wildgecu_tui.home import env, triggers
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.file_pattern import FilePattern, parse_pattern
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.jobs import Job, Settings, chains, load_jobs
+from wildgecu_tui.home.jobs import Job, JobSettings, chains, load_jobs
 from wildgecu_tui.home.triggers import job_label
 from wildgecu_tui.text import one_line, plural
 from wildgecu_tui.tui.drawing.lines import plain
@@ -43,7 +43,7 @@ class EventForm(HorizontalGroup):
         )
         yield self._preview
 
-    def read(self, settings: Settings, *, insisting: bool) -> str:
+    def read(self, settings: JobSettings, *, insisting: bool) -> str:
         """The value of its key, given the rest of the job. A blank is a mistake only when `insisting`."""
         return ""
 
@@ -60,7 +60,7 @@ class FileForm(EventForm):
         self._previewed: object = ()
         super().__init__(Field("Files", self._line, about="** goes into subfolders."))
 
-    def read(self, settings: Settings, *, insisting: bool) -> str:
+    def read(self, settings: JobSettings, *, insisting: bool) -> str:
         pattern = None
         with self.fields[0].checking():
             if self._line.answer or insisting:
@@ -105,7 +105,7 @@ class WebhookForm(EventForm):
             Field("Try it", self._command, Button("Copy")),
         )
 
-    def read(self, settings: Settings, *, insisting: bool) -> str:
+    def read(self, settings: JobSettings, *, insisting: bool) -> str:
         self._line.placeholder = triggers.free_variable(self._known, settings.name)
         name = self._line.answer or self._line.placeholder
         webhook, key = name if "(" in name else f"env({name})", (self._home.name, settings.name)
@@ -144,7 +144,7 @@ class AfterForm(EventForm):
         self._picker = Picker(after, "choose a job", self._pick_job)
         super().__init__(Field("Job", self._picker))
 
-    def read(self, settings: Settings, *, insisting: bool) -> str:
+    def read(self, settings: JobSettings, *, insisting: bool) -> str:
         after, agent, earlier = self._picker.value, self._home.name, []
         with self.fields[0].checking():
             if insisting and not after:

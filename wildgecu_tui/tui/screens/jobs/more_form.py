@@ -11,7 +11,7 @@ from textual.containers import VerticalGroup
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
-from wildgecu_tui.home.jobs import Settings, parse_dollars
+from wildgecu_tui.home.jobs import JobSettings, parse_dollars
 from wildgecu_tui.home.models import references, resolve
 from wildgecu_tui.home.modes import MODES, PermissionMode
 from wildgecu_tui.home.rules import check_rule
@@ -35,14 +35,14 @@ class MoreForm(VerticalGroup):
     app: AppBase
 
     def __init__(
-        self, settings: Settings, config: Config, *, saved: bool = True, last: Sequence[Field] = ()
+        self, settings: JobSettings, config: Config, *, saved: bool = True, last: Sequence[Field] = ()
     ) -> None:
         """Values that are not `saved` are all checked. `last` are the fields that other forms keep here."""
         super().__init__()
-        self._before, self._config, self._last = settings if saved else Settings(), config, last
+        self._before, self._config, self._last = settings if saved else JobSettings(), config, last
         self._rules = {_on_one_line(rule): rule for rule in settings.allow}
         self._model = Picker(settings.model, _OWN_MODEL, self._pick_model)
-        self._timeout = TextLine(settings.timeout, Settings().timeout, classes="short")
+        self._timeout = TextLine(settings.timeout, JobSettings().timeout, classes="short")
         self._missed = Chips({"run": "Catch up once", "skip": "Skip"}, settings.missed)
         self._condition = TextLine(settings.condition, "a command, such as ./has-news.sh")
         self._if_changed = TextLine(settings.if_changed, "an address, or a command")
@@ -96,14 +96,14 @@ class MoreForm(VerticalGroup):
     def on_mount(self) -> None:
         self.run_worker(self._probe_sandbox())
 
-    def read(self) -> Settings:
+    def read(self) -> JobSettings:
         """The settings as the form has them. What is wrong shows beside its field."""
         lines = filter(str.strip, self._allow.text.splitlines())
         keep, before = self._keep.answer, self._before
         settings = structs.replace(
             before,
             model=self._model.value,
-            timeout=self._timeout.answer or Settings().timeout,
+            timeout=self._timeout.answer or JobSettings().timeout,
             missed=self._missed.value,
             condition=self._condition.answer,
             if_changed=self._if_changed.answer,

@@ -22,7 +22,7 @@ from wildgecu_tui.tui.screens.jobs.controls import (
     REPEATS,
     UNITS,
     BadControl,
-    Controls,
+    ScheduleControls,
     to_controls,
     to_expression,
 )
@@ -53,7 +53,7 @@ class ScheduleForm(HorizontalGroup):
         self._explained: object = None
         self._default_zone, self._saved, self._run_usd = config.timezone, saved, run_usd
         self._today = wall_clock(config).date()
-        self._controls = Controls("Cron", day=str(self._today + timedelta(days=1)), typed=cron)
+        self._controls = ScheduleControls("Cron", day=str(self._today + timedelta(days=1)), typed=cron)
         self._followed: str | None = None  # the expression that the controls last agreed with
         self._repeating = printable(cron)  # what Cron starts from, since the way to it leads through Once
         self._repeat = Chips({repeat: repeat for repeat in REPEATS})
@@ -104,7 +104,7 @@ class ScheduleForm(HorizontalGroup):
         self._several.display = self._controls.repeat != "Once"
         self._explain()
 
-    def _read(self) -> Controls:
+    def _read(self) -> ScheduleControls:
         return replace(
             self._controls,
             repeat=self._repeat.value,
@@ -116,7 +116,7 @@ class ScheduleForm(HorizontalGroup):
             times=self._times.value,
         )
 
-    def _show(self, controls: Controls) -> None:
+    def _show(self, controls: ScheduleControls) -> None:
         self._controls = controls
         self._repeat.choose([controls.repeat])
         self._unit.choose([controls.unit])
@@ -124,7 +124,7 @@ class ScheduleForm(HorizontalGroup):
         self._dates.choose(controls.dates)
         self._count.value, self._day.value, self._times.value = controls.count, controls.day, controls.times
 
-    def _follow_controls(self, controls: Controls) -> None:
+    def _follow_controls(self, controls: ScheduleControls) -> None:
         if self._controls.repeat != "Once":
             self._repeating = self._cron.value
         self._controls = controls

@@ -12,7 +12,7 @@ from textual.widgets import Button, Static
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol.events import Done, Error, Event, TurnStarted
-from wildgecu_tui.protocol.jobs import Draft, RunJob
+from wildgecu_tui.protocol.jobs import JobDraft, RunJob
 from wildgecu_tui.protocol.spawn import client_environment
 from wildgecu_tui.store.runs import Run
 from wildgecu_tui.text import span
@@ -30,7 +30,7 @@ class Trial(Dialog[list[str]]):
         Binding("a", "allow", "Allow for this job"),
     ]
 
-    def __init__(self, home: Home, draft: Draft) -> None:
+    def __init__(self, home: Home, draft: JobDraft) -> None:
         super().__init__(f"Test run of {draft.settings.name}")
         self._command = RunJob(draft.settings.name, agent=home.name, draft=draft, env=client_environment())
         self._transcript, self._status = Transcript(), Static(id="status")

@@ -6,7 +6,7 @@ from textual.containers import VerticalGroup
 
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.jobs import Job, Settings
+from wildgecu_tui.home.jobs import Job, JobSettings
 from wildgecu_tui.home.schedule import MANUAL
 from wildgecu_tui.tui.drawing.lines import plain
 from wildgecu_tui.tui.screens.jobs.event_forms import AfterForm, EventForm, FileForm, WebhookForm
@@ -23,7 +23,7 @@ class WhenForm(VerticalGroup):
     """A form keeps what was typed in it while another is shown, but only the chosen ones are saved."""
 
     def __init__(
-        self, home: Home, config: Config, settings: Settings, job: Job | None, run_usd: float | None
+        self, home: Home, config: Config, settings: JobSettings, job: Job | None, run_usd: float | None
     ) -> None:
         super().__init__()
         timed = settings.cron.strip().lower() not in ("", MANUAL)
@@ -51,7 +51,7 @@ class WhenForm(VerticalGroup):
     def compose(self) -> ComposeResult:
         yield from (self._field, self._schedule, *self._events.values())
 
-    def read(self, settings: Settings, *, insisting: bool) -> Settings:
+    def read(self, settings: JobSettings, *, insisting: bool) -> JobSettings:
         """The settings with these triggers. What is wrong shows beside its field."""
         shown, active = self._choice.value, self._active()
         self._schedule.follow()

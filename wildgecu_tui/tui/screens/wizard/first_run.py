@@ -11,7 +11,7 @@ from wildgecu_tui.importing.plan import ImportPlan
 from wildgecu_tui.tui.screens.wizard.interview import InterviewStep
 from wildgecu_tui.tui.screens.wizard.making import resume
 from wildgecu_tui.tui.screens.wizard.moving_in import ImportOfferStep
-from wildgecu_tui.tui.screens.wizard.provider import Errand, SourceStep
+from wildgecu_tui.tui.screens.wizard.provider import SetupPurpose, SourceStep
 from wildgecu_tui.tui.screens.wizard.steps import Step, StepDialog
 
 
@@ -36,7 +36,7 @@ class FirstRun(StepDialog):
 
     def _source_step(self) -> Step:
         return SourceStep(
-            Errand(default=True, then=self._saved),
+            SetupPurpose(default=True, then=self._saved),
             "Your agents need a model to think with",
             "Choose where it comes from. You can add others later.",
         )

@@ -9,7 +9,7 @@ from textual.worker import Worker
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.protocol.events import Chunk, Error, Event, Notice, Progress, TurnStarted
-from wildgecu_tui.protocol.setup import IMPROVISED, Asked
+from wildgecu_tui.protocol.setup import IMPROVISED, InterviewReply
 from wildgecu_tui.text import plural
 from wildgecu_tui.tui.screens.dialogs import Confirm
 from wildgecu_tui.tui.screens.wizard.fields import AnswerBox
@@ -119,7 +119,7 @@ class InterviewStep(Step):
     async def _take_turn(self) -> None:
         interview = self._making.interview
         try:
-            asked = await self.call(interview.next_turn(finish=self._finishing), Asked, self._follow)
+            asked = await self.call(interview.next_turn(finish=self._finishing), InterviewReply, self._follow)
         except UserError as error:
             self._failed = True
             self._transcript.apply(Error(str(error), "error"))
@@ -136,7 +136,7 @@ class InterviewStep(Step):
             self._heard += event.content
         self._transcript.apply(event)
 
-    def _hear(self, asked: Asked) -> None:
+    def _hear(self, asked: InterviewReply) -> None:
         self._failed = False
         self._making.interview.hear(asked)
         if asked.draft:

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 from wildgecu_tui.home.config import describe_agent
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.souls import Draft
+from wildgecu_tui.home.souls import SoulDraft
 from wildgecu_tui.protocol.setup import Interview
 from wildgecu_tui.tui.app_base import AppBase
 
@@ -17,13 +17,15 @@ class Making:
     interview: Interview = field(default_factory=Interview)
     unsent: str = ""
     form: dict[str, str] = field(default_factory=dict)
-    drafts: dict[str, Draft] = field(default_factory=dict)  # with the user's edits, by where they came from
+    drafts: dict[str, SoulDraft] = field(
+        default_factory=dict
+    )  # with the user's edits, by where they came from
 
     def start_over(self) -> None:
-        name, model, draft = self.interview.name, self.interview.model, Draft()
+        name, model, draft = self.interview.name, self.interview.model, SoulDraft()
         if self.agent:
             name = self.agent.name
-            draft = Draft(read_text(self.agent.soul_file), describe_agent(self.agent).description)
+            draft = SoulDraft(read_text(self.agent.soul_file), describe_agent(self.agent).description)
         self.interview, self.unsent = Interview(name, model, draft), ""
 
 

@@ -13,13 +13,13 @@ from wildgecu_tui.home.setup import Plan, Source
 from wildgecu_tui.protocol.events import Changed, Event, Progress
 from wildgecu_tui.protocol.setup import (
     CheckModel,
-    Download,
     DownloadModel,
+    DownloadSize,
     FindSources,
     ListModels,
     MeasureDownload,
     Models,
-    Offer,
+    SourceOffer,
     size_in_words,
 )
 from wildgecu_tui.tui.drawing.lines import plain, short_path
@@ -28,7 +28,7 @@ from wildgecu_tui.tui.screens.wizard.fields import Finder, Form, LineInput, Menu
 from wildgecu_tui.tui.screens.wizard.steps import Step
 
 
-class Errand(NamedTuple):
+class SetupPurpose(NamedTuple):
     """Why a provider is being set up."""
 
     default: bool  # its model is to be the default one
@@ -38,7 +38,7 @@ class Errand(NamedTuple):
 class SourceStep(Step):
     STAGE = "Provider"
 
-    def __init__(self, errand: Errand, heading: str, text: str) -> None:
+    def __init__(self, errand: SetupPurpose, heading: str, text: str) -> None:
         super().__init__(heading, text)
         self._errand = errand
         self._menu = Menu(self._choose)
@@ -53,7 +53,7 @@ class SourceStep(Step):
 
     async def _find(self) -> None:
         try:
-            offers = await self.call(FindSources(), list[Offer])
+            offers = await self.call(FindSources(), list[SourceOffer])
         except UserError as error:
             self.status.fail(error)
             return
@@ -62,7 +62,7 @@ class SourceStep(Step):
         self.status.display = False
         self._menu.fill(["Found here", *found, " ", "Or set up", *others] if found else others)
 
-    def _choose(self, offer: Offer) -> None:
+    def _choose(self, offer: SourceOffer) -> None:
         errand = self._errand
         self.go(AccessStep(errand, offer) if offer.asks else ModelsStep(errand, offer.source))
 
@@ -70,7 +70,7 @@ class SourceStep(Step):
 class AccessStep(Step):
     STAGE = "Provider"
 
-    def __init__(self, errand: Errand, offer: Offer) -> None:
+    def __init__(self, errand: SetupPurpose, offer: SourceOffer) -> None:
         about = "Once the key has worked it is saved in .env, and nowhere else."
         if "key" not in offer.asks:
             about = "Start it with `ollama serve`, or give the address of another machine that runs it."
@@ -104,7 +104,7 @@ class AccessStep(Step):
 class ModelsStep(Step):
     STAGE = "Model"
 
-    def __init__(self, errand: Errand, source: Source) -> None:
+    def __init__(self, errand: SetupPurpose, source: Source) -> None:
         super().__init__("Which model?", "It is tested with one small call. /model switches at any time.")
         self._errand, self._source = errand, source
         other = "owner/repo:quantisation, or a .gguf file" if source.type == EMBEDDED else "any model's name"
@@ -136,7 +136,7 @@ class CheckStep(Step):
 
     STAGE = "Test"
 
-    def __init__(self, errand: Errand, source: Source, model: str) -> None:
+    def __init__(self, errand: SetupPurpose, source: Source, model: str) -> None:
         super().__init__(model, "Nothing is saved until it has answered.")
         self._errand, self._source, self._model = errand, source, model
         self._about = Static(classes="intro")
@@ -180,7 +180,7 @@ class CheckStep(Step):
     async def _have(self, model: str) -> bool:
         """False while a download waits for the user's word."""
         self.status.wait("Looking it up…")
-        download = await self.call(MeasureDownload(model), Download)
+        download = await self.call(MeasureDownload(model), DownloadSize)
         if not download.size:
             return True
         self._about.update(plain(replace(download, folder=short_path(download.folder)).in_words))

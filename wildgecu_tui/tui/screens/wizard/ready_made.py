@@ -5,7 +5,7 @@ from textual.widgets import Button
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import souls
-from wildgecu_tui.home.souls import Draft
+from wildgecu_tui.home.souls import SoulDraft
 from wildgecu_tui.tui.screens.dialogs import Choice
 from wildgecu_tui.tui.screens.wizard.fields import Form, LineInput, Menu
 from wildgecu_tui.tui.screens.wizard.making import Making
@@ -40,7 +40,7 @@ class TemplateStep(Step):
         else:
             self._preview.update("\n".join(f"- {field.question}" for field in souls.FORM))
 
-    def _draft(self, template: str) -> Draft:
+    def _draft(self, template: str) -> SoulDraft:
         name = self._making.interview.name
         return self._making.drafts.setdefault(f"{name} {template}", souls.from_template(template, name))
 

@@ -15,7 +15,7 @@ from wildgecu_tui.home.files import read_text
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.jobs import job_files
 from wildgecu_tui.home.modes import MODES, PermissionMode
-from wildgecu_tui.home.souls import Draft
+from wildgecu_tui.home.souls import SoulDraft
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.protocol.setup import ProbeSandbox
 from wildgecu_tui.store.agents import create_agent, give_soul
@@ -38,7 +38,7 @@ class ReviewStep(Step):
         Binding("ctrl+g", "edit", "$EDITOR"),
     ]
 
-    def __init__(self, making: Making, draft: Draft, remark: str = "") -> None:
+    def __init__(self, making: Making, draft: SoulDraft, remark: str = "") -> None:
         about = remark or "It reads this before every answer. Edit it freely, then press ^s."
         super().__init__(f"The soul of {making.interview.name}", about)
         self._making, self._draft = making, draft
@@ -117,7 +117,7 @@ class DoneStep(Step):
         Binding("down", "app.focus_next", show=False),
     ]
 
-    def __init__(self, agent: Home, draft: Draft) -> None:
+    def __init__(self, agent: Home, draft: SoulDraft) -> None:
         super().__init__()
         self._agent, self._prompt = agent, draft.first_job
         self._mode = Chips[PermissionMode]({"ask": "Ask", "auto": "Auto"}, "ask")

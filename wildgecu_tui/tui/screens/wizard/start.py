@@ -10,7 +10,7 @@ from wildgecu_tui.tui.screens.dialogs import Choice
 from wildgecu_tui.tui.screens.wizard.fields import Finder, LineInput
 from wildgecu_tui.tui.screens.wizard.interview import InterviewStep
 from wildgecu_tui.tui.screens.wizard.making import Making
-from wildgecu_tui.tui.screens.wizard.provider import Errand, SourceStep
+from wildgecu_tui.tui.screens.wizard.provider import SetupPurpose, SourceStep
 from wildgecu_tui.tui.screens.wizard.ready_made import TemplateStep
 from wildgecu_tui.tui.screens.wizard.steps import Step
 
@@ -103,7 +103,7 @@ class ModelStep(Step):
             self.go(TemplateStep(self._making))
             return
         if ref == _SET_UP:
-            errand = Errand(not model_choices(self.app.team.config), self._set_up)
+            errand = SetupPurpose(not model_choices(self.app.team.config), self._set_up)
             self.go(SourceStep(errand, "Where should the model come from?", "All your agents can use it."))
             return
         try:
