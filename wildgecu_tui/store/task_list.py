@@ -1,6 +1,6 @@
 """Tasks as every list shows them. No engine is needed."""
 
-from wildgecu_tui.store import checkpoints, messages, run_states, runs
+from wildgecu_tui.store import checkpoints, messages, runs
 from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.runs import OPEN, Run
 from wildgecu_tui.text import plural
@@ -30,6 +30,8 @@ def open_counts(db: Database) -> dict[str, int]:
 
 def pause_in_words(db: Database, run: Run) -> str:
     """Why a running run is in no turn."""
+    from wildgecu_tui.store import run_states  # it loads YAML, which most listings do not need
+
     state = run_states.find(db, run.id)
     if state is None:
         return "working" if run.session_id else "starting"
