@@ -7,9 +7,11 @@ The first release's own code made the samples: it ran `program.py` against `resp
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import pytest
 
@@ -46,6 +48,11 @@ def as_before(now, then):
 @pytest.fixture
 def old_home(empty_home, monkeypatch):
     shutil.copytree(FIRST / "home", empty_home.root)
+    with closing(
+        sqlite3.connect(empty_home.db_file)
+    ) as db:  # git keeps no times, and a newer file is an edit
+        for job, modified in db.execute("SELECT job, modified FROM job_progress"):
+            os.utime(empty_home.agent("scout").crons / f"{job}.md", (modified, modified))
     with monkeypatch.context() as patch:
         patch.setenv("TZ", "UTC")
         time.tzset()

@@ -82,10 +82,11 @@ class Chart(Widget, can_focus=True):
         top = _round_up(max(self._value(column.total) for column in self._columns))
         rows = (height - 1) // 2 * 2  # even, and with room for a question mark above
         scale = {rows - 1: top, rows // 2 - 1: top / 2}
-        lines, gap = [], Content(" " * (self._pitch - self._thickness))
+        width = self._thickness  # asking for the widget's size is too slow to do for each cell
+        lines, gap = [], Content(" " * (self._pitch - width))
         for row in reversed(range(height)):
             label = f"{self._amount(scale[row]):>5} ╴" if row in scale else " " * _MARGIN
-            cells = (self._cell(column, row, rows / top) for column in self._columns)
+            cells = (self._cell(column, row, rows / top, width) for column in self._columns)
             lines.append(Content.styled(label, "$text-disabled") + gap.join(cells))
         return Content("\n").join([*lines, self._axis(), self._dates()])
 
@@ -125,21 +126,21 @@ class Chart(Widget, can_focus=True):
             self.border_subtitle = f"{when} · {total.cost_in_words} · {short_count(total.tokens)} tokens"
         self.refresh()
 
-    def _cell(self, column: Column, row: int, rows_per_unit: float) -> Content:
+    def _cell(self, column: Column, row: int, rows_per_unit: float, width: int) -> Content:
         whole, foot = (
             math.ceil(round(8 * self._value(total) * rows_per_unit, 6)) - 8 * row
             for total in (column.total, column.escalated)
         )
         if whole <= 0:
             unknown = self._in_usd and column.total.unpriced_calls and whole > -8
-            return Content.styled(("?" if unknown else "").center(self._thickness), "$warning")
+            return Content.styled(("?" if unknown else "").center(width), "$warning")
         if foot <= 0 or (whole < 8 and foot < whole / 2):
             glyph, style = _EIGHTHS[min(whole, 8)], "$primary"
         elif whole < 8 or foot >= 8:  # a cell has two colours, and one of them is the ground here
             glyph, style = _EIGHTHS[min(whole, 8)], "$secondary"
         else:
             glyph, style = _EIGHTHS[foot], "$secondary on $primary"
-        return Content.styled(glyph * self._thickness, style)
+        return Content.styled(glyph * width, style)
 
     def _axis(self) -> Content:
         start = (len(self._columns) - 1 - self._back) * self._pitch
