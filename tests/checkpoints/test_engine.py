@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.model_server import Reply, call
 from tests.support.waiting import wait_until
-from wildgecu_tui.store import runs
+from wildgecu_tui.store import agents, runs
 
 
 @pytest.fixture
@@ -116,3 +116,12 @@ def test_a_task_is_undone_with_what_its_check_wrote(engine, server, project, cli
     assert "+++ b/made.txt" in cli("inbox", "diff", 1).stdout
     assert "checked.txt, made.txt" in cli("inbox", "undo", 1, "--yes").stdout
     assert not list(project.iterdir())
+
+
+def test_a_task_in_its_callers_workspace_can_be_undone(chat, server, home, cli, db):
+    agents.create_agent(db, home, "coder", "I code.", "lab/big")
+    server.script(call("delegate_to_agent", agent_name="coder", prompt="Go", background=True), model="small")
+    server.script(write("made.txt", "x\n"), "Done.", model="big")
+    chat(yes=True).say("Hand it out")
+    wait_until(lambda: runs.get(db, 1).status == "success")
+    assert "made.txt" in cli("inbox", "undo", 1, "--yes").stdout and not list(home.workspace.iterdir())

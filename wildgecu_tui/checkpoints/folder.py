@@ -78,7 +78,10 @@ class Folder:
         return why_skipped(load(self.listing_file), inside) if inside != file else ""
 
     def _survey(self, agent: Home) -> Survey:
-        folder, guard = Path(os.fsdecode(self.path)), Guard.survey(agent, agent)
+        folder = Path(os.fsdecode(self.path))
+        # A task that one agent hands to another runs in the first one's workspace.
+        owner = next((it for it in agent.agents() if folder.is_relative_to(it.workspace.resolve())), agent)
+        guard = Guard.survey(owner, owner)
         if guard.zone(folder) == "closed":
             raise UserError("it belongs to WildGecu's home, which is never recorded.")
         return Survey(folder, self.listing_file, guard)
