@@ -11,6 +11,7 @@ from tests.support.waiting import wait_until
 
 _BARE = [sys.executable, str(REFERENCES / "bare_app.py")]
 _PROMPT = "essage main"  # the cursor can draw the first letter apart
+_LAUNCH_ROUNDS = 15
 _BLOCK = """## Step {n}
 
 This step reads the **orders** and adds up what each `customer` owes.
@@ -47,8 +48,9 @@ def launch(lab):
         lambda: _launch(lab, empty),
         lambda: _launch(lab, long, "number9999"),
         lambda: _launch(lab, crowded),
+        rounds=max(lab.rounds, _LAUNCH_ROUNDS),
     )
-    yield at_most("launch to a usable prompt, no engine running", plain, "a bare Textual app", bare, 1.6)
+    yield at_most("launch to a usable prompt, no engine running", plain, "a bare Textual app", bare, 1.3)
     yield at_most("the same, into a session of 10,000 messages", with_history, "an empty home", plain, 1.3)
     yield at_most("the same, with 100 agents and 1,000 jobs", with_team, "an empty home", plain, 1.3)
 
@@ -104,5 +106,5 @@ def key_echo(lab):
         streaming = False
     p95 = statistics.quantiles(delays, n=20)[-1]
     yield Row(
-        "a key press to its echo, while 8 agents stream", f"p95 {p95:.0f} ms", goal="< 50 ms", met=p95 < 50
+        "a key press to its echo, while 8 agents stream", f"p95 {p95:.0f} ms", goal="< 40 ms", met=p95 < 40
     )

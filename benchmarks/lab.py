@@ -143,10 +143,10 @@ class Lab:
             raise RuntimeError(f"{command} failed: {result.stderr.decode()}")
         return time.perf_counter() - started
 
-    def medians(self, *measures):
+    def medians(self, *measures, rounds=None):
         """The measures take turns, so that a busy moment is shared. The first round only warms up."""
-        rounds = [[measure() for measure in measures] for _ in range(self.rounds + 1)]
-        return [statistics.median(times) for times in zip(*rounds[1:], strict=True)]
+        taken = [[measure() for measure in measures] for _ in range((rounds or self.rounds) + 1)]
+        return [statistics.median(times) for times in zip(*taken[1:], strict=True)]
 
     @contextmanager
     def daemon(self, home):

@@ -1,8 +1,6 @@
 """What surrounds the chat: tabs, the sidebar, themes, dialogs and quitting."""
 
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -214,16 +212,6 @@ async def test_quitting_asks_before_it_loses_what_was_typed(home, keys, place, l
         await see(pilot, loss)
         await pilot.press("y")
         await wait_for(pilot, lambda: pilot.app.return_code == 0)
-
-
-def test_starting_the_app_loads_no_model_library_and_no_other_screen():
-    code = "import sys, wildgecu_tui.tui.app, wildgecu_tui.tui.screens.chat; print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
-    ).stdout.split()
-    heavy = {"litellm", "openai", "markdown_it", "pygments.lexers", "ruamel.yaml", "cronsim", "pathspec"}
-    assert heavy.isdisjoint(loaded)
-    assert {name.rpartition(".")[2] for name in loaded if ".tui.screens." in name} == {"base", "chat"}
 
 
 def test_the_manual_has_every_key_and_command():

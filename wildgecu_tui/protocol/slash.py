@@ -3,10 +3,7 @@
 import re
 from typing import NamedTuple
 
-from wildgecu_tui.home import manual
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.mcp_catalog import prompts_of
-from wildgecu_tui.home.skills import load_skills
 
 _COMMAND = re.compile(r"/([A-Za-z0-9][\w.-]*(?::[\w.-]+)?)(?:\s+(.*))?", re.DOTALL)
 _OWN_COMMAND = re.compile(r"!(?![!=?]|\[\S)\s*(\S.*)", re.DOTALL)
@@ -57,6 +54,11 @@ BUILT_IN = (
 
 def available(home: Home) -> list[SlashCommand]:
     """The built-in commands, then the agent's skills, then the prompts of its MCP servers."""
+    # The app's first frame needs this module, and none of these.
+    from wildgecu_tui.home import manual
+    from wildgecu_tui.home.mcp_catalog import prompts_of
+    from wildgecu_tui.home.skills import load_skills
+
     skills = [skill for skill in load_skills(home) if not built_in(skill.name)]
     return [
         *BUILT_IN,

@@ -1,5 +1,6 @@
 """The app: its tabs, its themes, and the keys that work everywhere."""
 
+import gc
 from functools import partial
 from subprocess import Popen
 from typing import ClassVar, cast
@@ -65,6 +66,9 @@ class WildGecuApp(AppBase):
             self._bindings.bind(tab.key, f"show_tab({tab.title!r})", show=False, priority=True)
 
     def on_ready(self) -> None:
+        if not gc.isenabled():
+            gc.freeze()  # What the start has loaded stays for good, so no collection need go through it.
+            gc.enable()
         self.run_worker(news.follow_engine(self))
         self.run_worker(news.follow_agenda(self))
         if not (

@@ -24,8 +24,10 @@ def run_app(
 
     `started` is an engine that the caller has already spawned.
     """
-    # By default the collector takes a tenth of the start, and then stalls a frame every few seconds.
-    gc.set_threshold(50_000, 20, 20)
+    # The collector would take a tenth of the start, so it rests until the app has painted its first frame.
+    gc.disable()
+    # From then on each collection is small enough to pass between two keys, and a full one is rare.
+    gc.set_threshold(2_000, 3, 100)
     # While replies stream, a key would wait 5 ms for its thread's turn, and up to 16 more for the next frame.
     sys.setswitchinterval(0.001)
     users_rate = "TEXTUAL_FPS" in os.environ

@@ -48,6 +48,11 @@ class TabScreen(TabBase):
         for sidebar in self.query(Sidebar):
             sidebar.repaint()
 
+    def _compositor_refresh(self) -> None:
+        """While updates are held back, as at the start, Textual would paint a frame and throw it away."""
+        if not self.app._batch_count:
+            super()._compositor_refresh()
+
     def _reload(self) -> None:
         with self.app.reporting():
             self.reload()

@@ -65,11 +65,11 @@ class ChatPane(Vertical):
         return self.conversation.mode.current or self.app.team.mode(self.home)
 
     def compose(self) -> ComposeResult:
+        self._show_welcome_or_transcript()  # It comes first, or the children would all be styled twice.
         yield from (self._welcome, self.transcript, self._tray, self._suggestions, self.prompt)
 
     def on_mount(self) -> None:
         self.prompt.recallable = list(self.conversation.past_prompts)
-        self._show_welcome_or_transcript()
         self.set_interval(0.25, self._title_prompt)
         self.set_interval(_BRANCH_SECONDS, self._find_branch)
         self.call_after_refresh(self.run_worker, self._rehearse)
