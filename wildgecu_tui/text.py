@@ -1,9 +1,11 @@
 """Small text helpers that every layer shares."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, tzinfo
-from typing import cast
+from typing import TypeVar, cast
+
+T = TypeVar("T")
 
 
 class _LazyPattern:
@@ -119,3 +121,18 @@ def iso(moment: float | None, zone: tzinfo | None = None) -> str | None:
     if moment is None:
         return None
     return datetime.fromtimestamp(moment, UTC).astimezone(zone).isoformat(timespec="seconds")
+
+
+def best_matches(query: str, items: Iterable[T], text: Callable[[T], str] = str) -> list[T]:
+    """The items that hold the query's letters in order, the closest first. It takes linear time."""
+    if not query:
+        return list(items)
+    query = query.lower()
+    in_order = re.compile("".join(f"[^{re.escape(letter)}]*+{re.escape(letter)}" for letter in query))
+
+    def rank(item: T) -> tuple[bool, bool, bool, int]:
+        whole = text(item).lower()
+        name = whole.rpartition("/")[2]
+        return not name.startswith(query), query not in name, query not in whole, len(whole)
+
+    return sorted((item for item in items if in_order.match(text(item).lower())), key=rank)

@@ -13,8 +13,7 @@ from tests.backends.calling import ask, model_of
 from tests.support.waiting import until, wait_until
 from wildgecu_tui.access.policy import Policy
 from wildgecu_tui.backends.chat.keys import find_key
-from wildgecu_tui.backends.external import limits
-from wildgecu_tui.engine.jobs import condition
+from wildgecu_tui.engine.runs import condition
 from wildgecu_tui.home.config import Config, McpServer
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.tools.bash import bash
@@ -75,7 +74,7 @@ def as_the_claude_cli(path):
 
 @pytest.mark.parametrize("run", [as_a_command, as_a_condition, as_a_token_cmd, as_the_claude_cli])
 async def test_a_stop_during_the_start_ends_the_children_too(program, run, monkeypatch):
-    monkeypatch.setattr(limits, "STOP_SECONDS", 0.01)
+    monkeypatch.setattr("wildgecu_tui.backends.external.program.STOP_SECONDS", 0.01)
     task = asyncio.create_task(run(program.path))
     program.at_start = task.cancel
     await until(program.has_ended)

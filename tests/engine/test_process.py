@@ -14,7 +14,7 @@ import pytest
 from tests.support.engine import running_engine
 from tests.support.model_server import Reply, call
 from tests.support.waiting import wait_until
-from wildgecu_tui.engine import logs
+from wildgecu_tui.engine import process
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol import launch
 from wildgecu_tui.protocol.commands import Ping
@@ -157,10 +157,10 @@ def test_an_engine_listens_again_if_its_socket_goes_and_stops_if_its_lock_does(h
 
 
 def test_the_log_rotates_and_stays_private(home, monkeypatch):
-    monkeypatch.setattr(logs, "MAX_BYTES", 500)
+    monkeypatch.setattr(process, "MAX_BYTES", 500)
     for name in (None, "wildgecu_tui", "asyncio"):
         monkeypatch.setattr(logging.getLogger(name), "handlers", [])
-    logs.start_logging(home)
+    process.start_logging(home)
     for number in range(50):
         logging.getLogger("wildgecu_tui.test").warning("line %d", number)
     assert [file.stat().st_mode & 0o777 for file in home.root.glob("wildgecu.log*")] == [0o600] * 4

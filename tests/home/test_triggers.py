@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from msgspec import structs
 
 from tests.jobs.support import CONFIG
-from wildgecu_tui.engine.jobs.event_text import of_change, of_webhook
+from wildgecu_tui.engine.runs.briefing import of_change, of_webhook
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import triggers
 from wildgecu_tui.home.file_pattern import parse_pattern
-from wildgecu_tui.home.jobs import parse_job
+from wildgecu_tui.home.job_file import parse_job
 from wildgecu_tui.home.jobs_edit import job_text
 
 KEYS = ("watch", "webhook", "after", "if_changed", "cron", "check", "workdir", "max_usd")

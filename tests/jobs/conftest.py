@@ -4,7 +4,7 @@ from datetime import datetime
 import apscheduler.schedulers.base
 import pytest
 
-from wildgecu_tui.engine.jobs import timetable, work
+from wildgecu_tui.engine.runs import timetable, work
 
 
 class WallClock:

@@ -14,7 +14,8 @@ from tests.jobs.support import CONFIG, add_job
 from tests.support.model_server import Reply, call
 from wildgecu_tui.cli import base
 from wildgecu_tui.cli.main import main
-from wildgecu_tui.home.jobs import JobSettings, find_job
+from wildgecu_tui.home.job_file import JobSettings
+from wildgecu_tui.home.jobs import find_job
 from wildgecu_tui.protocol import launch
 from wildgecu_tui.store import inbox, runs
 from wildgecu_tui.store.runs import Run

@@ -10,7 +10,8 @@ from tests.jobs.support import CONFIG, add_job
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.jobs import JobSettings, NoSuchJob, find_job, load_jobs, parse_job
+from wildgecu_tui.home.job_file import JobSettings, parse_job
+from wildgecu_tui.home.jobs import NoSuchJob, find_job, load_jobs
 from wildgecu_tui.home.jobs_edit import job_text
 from wildgecu_tui.store import job_changes, runs
 from wildgecu_tui.store.job_list import job_row, job_rows

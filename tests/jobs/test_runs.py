@@ -6,10 +6,10 @@ from tests.jobs.support import add_job, finished
 from tests.support.engine import running_engine
 from tests.support.model_server import Reply, call
 from tests.support.waiting import wait_until
-from wildgecu_tui.engine.jobs import condition
-from wildgecu_tui.engine.jobs.runner import RunFinished
+from wildgecu_tui.engine.engine import Service
 from wildgecu_tui.engine.registry import SERVICES
-from wildgecu_tui.engine.service import Service
+from wildgecu_tui.engine.runs import condition
+from wildgecu_tui.engine.runs.runner import RunFinished
 from wildgecu_tui.store import inbox, runs, sessions
 
 PRICES = {"lab/small": {"input_price": 1000, "output_price": 0}}  # ten cents a call

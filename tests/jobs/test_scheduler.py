@@ -10,8 +10,8 @@ from tests.jobs.support import add_job, finished, times
 from tests.support.engine import running_engine
 from tests.support.model_server import Reply
 from tests.support.waiting import wait_until
-from wildgecu_tui.engine.jobs import shelf, work
-from wildgecu_tui.engine.jobs.scheduler import Scheduler
+from wildgecu_tui.engine.runs import scheduler, work
+from wildgecu_tui.engine.runs.scheduler import Scheduler
 from wildgecu_tui.protocol.spawn import spawn_engine
 from wildgecu_tui.store import inbox, runs
 
@@ -213,14 +213,16 @@ def test_a_run_cut_short_by_sigkill_is_interrupted_and_not_run_again(home, db, s
 
 
 def test_editing_one_job_while_another_runs_disturbs_neither(home, db, server, clock, daemon, monkeypatch):
-    gate, read, read_job = server.gate(), [], shelf.read_job
+    gate, read, read_job = server.gate(), [], scheduler.read_job
     server.respond = lambda request: Reply(request.prompt[:3], hold=gate if "AAA" in request.prompt else None)
     add_job(home, "a", "0 13 * * *", "AAA")
     add_job(home, "b", "0 13 * * *", "OLD")
     with daemon():
         clock.jump(HOUR)
         finished(db, 1, "b")
-        monkeypatch.setattr(shelf, "read_job", lambda *given: read.append(given[2].name) or read_job(*given))
+        monkeypatch.setattr(
+            scheduler, "read_job", lambda *given: read.append(given[2].name) or read_job(*given)
+        )
         add_job(home, "b", "0 13,14 * * *", "NEW")
         assert set(wait_until(lambda: read)) == {"b.md"}
         clock.jump(HOUR)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.model_server import Reply, call
 from tests.support.waiting import until
-from wildgecu_tui.agent.conversation import TurnOptions
+from wildgecu_tui.agent.turn_options import TurnOptions
 from wildgecu_tui.protocol import launch
 from wildgecu_tui.protocol.client import EngineGone
 from wildgecu_tui.protocol.events import Approval, Chunk, Done, Error

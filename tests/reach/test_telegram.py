@@ -10,7 +10,7 @@ from tests.support.waiting import wait_until
 from wildgecu_tui.home.telegram import MAX_PENDING, load_pairing, pairing_file
 from wildgecu_tui.protocol.events import Approval, Question, WiderRule
 from wildgecu_tui.store import sessions
-from wildgecu_tui.store.telegram import current_session
+from wildgecu_tui.store.sessions import of_telegram_user
 
 ANN, BOB, EVE = 1001, 1002, 666
 
@@ -91,19 +91,19 @@ def test_new_begins_a_session_that_also_outlives_a_restart(bot_home, telegram, s
 def test_a_late_answer_from_the_old_session_does_not_undo_new(bot, telegram, server, db):
     for prompt in ("apples", "pears", "plums"):
         ask(telegram, ANN, prompt)
-    old, gate = current_session(db, ANN), server.gate()
+    old, gate = of_telegram_user(db, ANN), server.gate()
     server.script(Reply("A summary.", hold=gate))
     telegram.write(ANN, "/compact")
     telegram.write(ANN, "/new")
     telegram.wait_for(ANN, "New session")
     gate.set()
     telegram.wait_for(ANN, "are summarised")
-    assert current_session(db, ANN) != old
+    assert of_telegram_user(db, ANN) != old
 
 
 def test_a_removed_session_is_replaced(bot, telegram, cli, db):
     ask(telegram, ANN, "apples")
-    assert cli("session", "rm", current_session(db, ANN)).exit_code == 0
+    assert cli("session", "rm", of_telegram_user(db, ANN)).exit_code == 0
     ask(telegram, ANN, "pears")
 
 
@@ -268,7 +268,7 @@ def test_questions_are_answered_by_button_or_by_typing(bot, telegram, server, db
     server.script(Reply("never finished", hold=server.gate()))
     telegram.write(ANN, "Ask me")
     wait_until(lambda: server.requests)
-    session, questions = current_session(db, ANN), [Question("Colour?", ["Red", "Blue"]), Question("Name?")]
+    session, questions = of_telegram_user(db, ANN), [Question("Colour?", ["Red", "Blue"]), Question("Name?")]
     asking = bot.inside(
         lambda engine: bot.loop.create_task(
             engine.sessions.find(session).approvals.ask(Approval("main", "ask", "", questions=questions))
@@ -283,7 +283,7 @@ def test_questions_are_answered_by_button_or_by_typing(bot, telegram, server, db
 
 def test_a_turn_taken_at_the_terminal_in_the_same_session_stays_there(bot, telegram, wire, db):
     ask(telegram, ANN, "from the phone")
-    wire().join(current_session(db, ANN)).say("from the desk")
+    wire().join(of_telegram_user(db, ANN)).say("from the desk")
     ask(telegram, ANN, "phone again")
     assert len(telegram.chat(ANN)) == 2
 
@@ -381,7 +381,7 @@ def put_to_ann(bot, telegram, server, db):
         server.script(Reply("never finished", hold=server.gate()))
         telegram.write(ANN, "Ask me")
         wait_until(lambda: server.requests)
-        session = current_session(db, ANN)
+        session = of_telegram_user(db, ANN)
         asking = bot.inside(
             lambda engine: bot.loop.create_task(engine.sessions.find(session).approvals.ask(approval))
         )

@@ -5,7 +5,7 @@ import time
 from tests.support.files import names_in
 from tests.support.model_server import Reply, call
 from tests.tui.driving import store_chat
-from wildgecu_tui.engine.jobs import results
+from wildgecu_tui.engine.runs import results
 from wildgecu_tui.home.files import write_text
 from wildgecu_tui.store import memory, messages, runs, sessions, usage
 from wildgecu_tui.store.messages import Message

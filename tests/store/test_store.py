@@ -14,10 +14,9 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.store import db as database
 from wildgecu_tui.store import messages, runs, sessions, usage, usage_report
 from wildgecu_tui.store.db import connect, forget_agent, transaction
-from wildgecu_tui.store.export import as_markdown
 from wildgecu_tui.store.messages import Call, Message
 from wildgecu_tui.store.search import search
-from wildgecu_tui.store.session_file import export_session, import_session
+from wildgecu_tui.store.session_file import as_markdown, export_session, import_session
 from wildgecu_tui.store.sessions import Session
 from wildgecu_tui.store.usage import Charge, Usage
 

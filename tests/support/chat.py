@@ -4,7 +4,7 @@ import json
 import socket
 
 from tests.support.waiting import PATIENCE
-from wildgecu_tui.protocol.address import socket_address
+from wildgecu_tui.protocol.client import socket_address
 
 
 class Turn(list):

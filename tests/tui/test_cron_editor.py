@@ -5,7 +5,8 @@ from tests.support.model_server import Reply, call
 from tests.tui.driving import click_on, screenshot, see, see_no, wait_for, write
 from tests.tui.job_scene import ZONE, open_tab, saved, set_scene, stopped_clock
 from wildgecu_tui.access import sandbox
-from wildgecu_tui.home.jobs import JobSettings, job_files
+from wildgecu_tui.home.job_file import JobSettings
+from wildgecu_tui.home.jobs import job_files
 from wildgecu_tui.store import inbox, runs
 
 SMALL = (80, 24)

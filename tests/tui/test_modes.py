@@ -8,7 +8,7 @@ import pytest
 from tests.support.model_server import Reply, call
 from tests.tui.driving import open_app, say, see, see_no, wait_for
 from wildgecu_tui.access import sandbox
-from wildgecu_tui.tui.chat.branch import branch_of
+from wildgecu_tui.tui.widgets.status_line import branch_of
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,4 @@
-"""Curation: a model folds what was said into an agent's memory."""
+"""An agent's memory: curation, in which a model folds what was said into it, and the tools that edit it."""
 
 import asyncio
 import re
@@ -6,20 +6,24 @@ from collections.abc import Callable
 from contextlib import aclosing
 from string import Template
 
+from wildgecu_tui.access.action import Permit
 from wildgecu_tui.agent.caller import Caller
 from wildgecu_tui.agent.prompt import instructions
+from wildgecu_tui.agent.turn import Turn
 from wildgecu_tui.backends import prices
 from wildgecu_tui.backends.base import BackendError
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.diff import diff
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.home.models import Model, primary_ref, resolve
 from wildgecu_tui.home.schedule import user_time
-from wildgecu_tui.protocol.events import Chunk, Notice
+from wildgecu_tui.protocol.events import Changed, Chunk, Notice
 from wildgecu_tui.store import memory, memory_queue, sessions
 from wildgecu_tui.store.memory import ChangedMeanwhile, Version
 from wildgecu_tui.store.memory_queue import Exchange
 from wildgecu_tui.store.messages import Message
 from wildgecu_tui.text import clip, span
+from wildgecu_tui.tools.tool import Result, does
 
 MAX_FAILURES = 3
 MAX_RESTARTS = 5  # a file that a script keeps rewriting must not cost a call for ever
@@ -35,6 +39,7 @@ _OPEN, _CLOSE = "<new_memory>", "</new_memory>"
 _ECHO = re.compile(rf"{_OPEN}\S? \S{{1,5}} \S?{_CLOSE}")  # small models repeat "between … and …"
 _ON_THEIR_OWN = re.compile(rf"^[ \t]*{_OPEN}(.*){_CLOSE}[ \t]*$", re.DOTALL | re.MULTILINE)
 _FENCED = re.compile(r"```\w*\n((?:(?!```).)*)```", re.DOTALL)
+_MAX_FACT_CHARS = 1_000
 
 
 class BadReply(UserError):
@@ -179,3 +184,25 @@ async def _ask(caller: Caller, model: Model, material: str, note: Callable[[Noti
             if len(reply) > (len(material) + _MAX_GROWTH_CHARS if _OPEN in reply else _MAX_PREAMBLE_CHARS):
                 break
     return reply.strip()
+
+
+@does("note", "fact")
+async def remember(turn: Turn, _permit: Permit, fact: str, replaces: str = "") -> Result:
+    """Save one lasting fact to your memory now. `replaces` quotes an outdated one."""
+    if not fact.strip() or len(fact) > _MAX_FACT_CHARS:
+        raise UserError(f"Give one fact, in up to {_MAX_FACT_CHARS:,} characters.")
+    before, after = memory.append(turn.db, turn.home, fact, replaces)
+    if after == before:
+        return Result("That is in your memory already.")
+    return _changed(turn, "Remembered.", before, after)
+
+
+@does("note", "fact")
+async def forget(turn: Turn, _permit: Permit, fact: str) -> Result:
+    """Remove the quoted fact from your memory."""
+    return _changed(turn, "Forgotten.", *memory.remove(turn.db, turn.home, fact))
+
+
+def _changed(turn: Turn, said: str, before: str, after: str) -> Result:
+    turn.caller.runtime.publish(Changed("memory", turn.home.name))
+    return Result(said, diff=diff(turn.home.memory_file.name, before, after))

@@ -1,13 +1,15 @@
 """System prompts. Of their own accord they change only with the date, so providers can cache them."""
 
+import os
 import platform
 import re
 from functools import cache
 from pathlib import Path
 from string import Template
+from typing import NamedTuple
 
 from wildgecu_tui.access.policy import Policy
-from wildgecu_tui.agent.project import project_notes
+from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import manual
 from wildgecu_tui.home.config import Config, describe_agent
 from wildgecu_tui.home.files import read_text
@@ -26,8 +28,9 @@ _MEMORY = re.compile(
 )
 _SHORT_SKILL_CHARS = 120
 _SKILL_LIST_CHARS = 4000
-_SKILL_NAMES_CHARS = 2000
+_SKILL_PROJECT_FILES_CHARS = 2000
 _WORKDIR = re.compile(r"(?<=^# Here and now\n\n)Your working folder is .*\n", re.MULTILINE)
+_PROJECT_FILES = ("AGENTS.md", "CLAUDE.md")  # of those in one folder, only the first is read
 
 
 @cache
@@ -102,7 +105,7 @@ def _skill_lines(home: Home) -> str:
         if len(lines) <= _SKILL_LIST_CHARS:
             return built_in + lines
     nearest_first = sorted(skills, key=lambda skill: skill.folder.parent != home.skills)
-    names = one_line(", ".join(skill.name for skill in nearest_first), _SKILL_NAMES_CHARS)
+    names = one_line(", ".join(skill.name for skill in nearest_first), _SKILL_PROJECT_FILES_CHARS)
     return f"{built_in}There are {len(skills)} more. To search them, give read_skill a few words. {names}"
 
 
@@ -125,3 +128,36 @@ def _operating_system() -> str:
         return f"Linux, {platform.freedesktop_os_release()['PRETTY_NAME']}"
     except OSError:
         return platform.system()
+
+
+class ProjectNotes(NamedTuple):
+    """What a project tells agents about itself."""
+
+    text: str
+    problems: list[str]
+
+
+def project_notes(policy: Policy) -> ProjectNotes:
+    """From the repository's root down to the working folder. Anybody may have made its links."""
+    policy, texts, problems = policy.unattended(), [], []
+    folders = _up_to_root(policy.folder)
+    for folder in reversed(folders):
+        file = next((folder / name for name in _PROJECT_FILES if os.path.lexists(folder / name)), None)
+        if file is None:
+            continue
+        try:
+            path, _ = policy.reach_now("read_file", str(file), write=False)
+            if not path.is_relative_to(folders[-1]) and not policy.is_readable(path):
+                raise UserError(
+                    f"It leads out of the project. To allow that, add {path} to permissions.readable."
+                )
+            texts.append(read_text(path).strip())
+        except UserError as error:
+            problems.append(f"{file} was not read. {error}")
+    return ProjectNotes("\n\n".join(filter(None, texts)), problems)
+
+
+def _up_to_root(folder: Path) -> list[Path]:
+    """Outside a repository, the folder alone."""
+    above = [folder, *folder.parents]
+    return above[: next((index for index, each in enumerate(above) if (each / ".git").exists()), 0) + 1]

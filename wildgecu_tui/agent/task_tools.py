@@ -10,7 +10,7 @@ from wildgecu_tui.access.action import Permit
 from wildgecu_tui.agent.turn import Turn
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.jobs import JobSettings
+from wildgecu_tui.home.job_file import JobSettings
 from wildgecu_tui.protocol.events import Approval, Question
 from wildgecu_tui.protocol.tasks import TASK_TIMEOUT
 from wildgecu_tui.store import messages, runs, usage

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from wildgecu_tui.agent.delegation import create_agent, delegate_to_agent, spawn_agent
-from wildgecu_tui.agent.memory_tools import forget, remember
+from wildgecu_tui.agent.memory import forget, remember
 from wildgecu_tui.agent.routing import escalate
 from wildgecu_tui.agent.session_tools import find_tools, search_history, update_todos
 from wildgecu_tui.agent.task_tools import ask_user, task, team_status

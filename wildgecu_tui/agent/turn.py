@@ -26,9 +26,9 @@ from wildgecu_tui.backends.base import BackendError, LimitReached, ModelRequest,
 from wildgecu_tui.checkpoints.recorder import Record, Recorder
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.config import Config
-from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import Model, resolve
+from wildgecu_tui.home.modes import Effort
 from wildgecu_tui.home.rules import denies_every_call
 from wildgecu_tui.protocol.events import Notice, ToolOutput
 from wildgecu_tui.protocol.replay import call_id

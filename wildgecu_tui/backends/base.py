@@ -1,9 +1,11 @@
-"""What every backend is given, and what it gives back."""
+"""What every backend is given, what it gives back, and where its model is served."""
 
+import ipaddress
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol
+from urllib.parse import SplitResult, urlsplit
 
 from msgspec import Struct
 
@@ -11,6 +13,7 @@ from wildgecu_tui.access.sandbox import Confinement
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.models import Model
 from wildgecu_tui.protocol.events import Chunk, Notice, Question, Reasoning
 from wildgecu_tui.store.messages import Call, Message
 from wildgecu_tui.text import encodable
@@ -133,3 +136,28 @@ def prompt_text(message: Message) -> str:
         for item in message.attachments
     ]
     return encodable("\n\n".join(filter(None, [message.content, *files])))
+
+
+def address(model: Model) -> str:
+    """The URL that the config gives for it. Empty for a provider's own service."""
+    return model.url or model.access.base_url or getattr(model.access, "url", "")
+
+
+def address_parts(model: Model) -> SplitResult:
+    try:
+        return urlsplit(address(model))
+    except ValueError:
+        raise UserError(f"{model.id}: its base_url is not an address. Fix it in wildgecu.yaml.") from None
+
+
+def host_name(model: Model) -> str:
+    return address_parts(model).hostname or ""
+
+
+def is_loopback(model: Model) -> bool:
+    name = host_name(model)
+    try:
+        number = ipaddress.ip_address(name)
+    except ValueError:
+        return name == "localhost" or name.endswith(".localhost")
+    return number.is_loopback or number.is_unspecified

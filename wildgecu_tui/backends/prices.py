@@ -12,8 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from wildgecu_tui.backends import served
-from wildgecu_tui.backends.address import host_name, is_loopback
-from wildgecu_tui.backends.base import Spent
+from wildgecu_tui.backends.base import Spent, host_name, is_loopback
 from wildgecu_tui.home.config import ModelInfo
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import EMBEDDED, Model

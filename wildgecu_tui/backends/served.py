@@ -11,8 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from wildgecu_tui.backends.address import address, address_parts, host_name, is_loopback
-from wildgecu_tui.backends.base import Json
+from wildgecu_tui.backends.base import Json, address, address_parts, host_name, is_loopback
 from wildgecu_tui.backends.embedded import files, gguf
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.env import needed, variables

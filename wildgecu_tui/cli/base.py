@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from wildgecu_tui.cli.output import warn
-from wildgecu_tui.home.effort import EFFORTS
 from wildgecu_tui.home.files import FileError
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.modes import MODES
+from wildgecu_tui.home.modes import EFFORTS, MODES
 
 if TYPE_CHECKING:
     from wildgecu_tui.home.config import Config

@@ -12,7 +12,8 @@ from wildgecu_tui.home import env
 from wildgecu_tui.home.config import Config, Rules, describe_agent, load_agent_config, load_config
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.jobs import Job, load_jobs
+from wildgecu_tui.home.job_file import Job
+from wildgecu_tui.home.jobs import load_jobs
 from wildgecu_tui.home.models import NO_MODEL, primary_ref, resolve
 from wildgecu_tui.home.rules import check_rule
 from wildgecu_tui.home.schedule import find_zone

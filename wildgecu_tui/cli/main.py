@@ -16,8 +16,7 @@ from wildgecu_tui._version import __version__
 from wildgecu_tui.cli.base import GlobalOptions, Group, effort_option, given_of, mode_option, pass_given
 from wildgecu_tui.cli.output import complain
 from wildgecu_tui.errors import explain, is_expected
-from wildgecu_tui.home.effort import Effort
-from wildgecu_tui.home.modes import PermissionMode
+from wildgecu_tui.home.modes import Effort, PermissionMode
 
 # Each subcommand, in the order of --help, and the module in which it has that name.
 COMMANDS = {

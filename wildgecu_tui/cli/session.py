@@ -84,8 +84,7 @@ def search_sessions(
 @pass_given
 def export(given: GlobalOptions, session_id: str, as_json: bool) -> None:
     """Print a session as Markdown, or as JSON that `import` reads."""
-    from wildgecu_tui.store.export import as_markdown
-    from wildgecu_tui.store.session_file import export_session
+    from wildgecu_tui.store.session_file import as_markdown, export_session
 
     db = given.db
     found = sessions.get(db, session_id)

@@ -2,7 +2,7 @@
 
 from wildgecu_tui.engine import processes, slash
 from wildgecu_tui.engine.engine import Engine
-from wildgecu_tui.engine.live import Follower
+from wildgecu_tui.engine.followers import Follower
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.protocol import slash as slash_list
 from wildgecu_tui.protocol.events import CommandInfo, CommandList

@@ -4,8 +4,7 @@ import logging
 
 from wildgecu_tui.access.spawn import uninterrupted
 from wildgecu_tui.checkpoints.history import CheckpointHistory
-from wildgecu_tui.engine.engine import Engine, Handlers
-from wildgecu_tui.engine.service import Service
+from wildgecu_tui.engine.engine import Engine, Handlers, Service
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.protocol.checkpoints import (
     NOTHING_CHANGED,

@@ -6,20 +6,16 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from wildgecu_tui.agent import register
 from wildgecu_tui.agent.caller import Caller
 from wildgecu_tui.agent.memory import curate
+from wildgecu_tui.engine.engine import Engine, Service
 from wildgecu_tui.engine.live import SessionEnded, TurnBegan
-from wildgecu_tui.engine.service import Service
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.protocol.events import Activity, Changed, Notice
 from wildgecu_tui.store import memory, memory_queue
 from wildgecu_tui.store.usage import Charge
-
-if TYPE_CHECKING:
-    from wildgecu_tui.engine.engine import Engine
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +25,7 @@ Environs = dict[str, Mapping[str, str] | None]  # by session
 
 
 class Curator(Service):
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self._open: dict[str, TurnBegan] = {}  # by session: its latest turn that is to be curated
         self._idle_timers: dict[str, asyncio.TimerHandle] = {}

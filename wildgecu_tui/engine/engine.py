@@ -1,4 +1,4 @@
-"""What the parts of a running engine share, and when it ends."""
+"""What the parts of a running engine share, the services that work in it, and when it ends."""
 
 import asyncio
 import logging
@@ -10,19 +10,18 @@ from typing import Any, TypeVar
 from wildgecu_tui._version import __version__
 from wildgecu_tui.agent.runtime import Runtime
 from wildgecu_tui.backends import registry
-from wildgecu_tui.engine.live import Follower
-from wildgecu_tui.engine.service import Service
+from wildgecu_tui.engine.followers import Follower
 from wildgecu_tui.engine.sessions import LiveSessions
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol.commands import Command, EngineStatus, Mode
 from wildgecu_tui.protocol.events import Changed, Emit, Event
-from wildgecu_tui.store import moving, unfinished_replies
+from wildgecu_tui.store import messages, moving
 from wildgecu_tui.store.db import connect
 from wildgecu_tui.store.write_lock import WriteLock
 
 log = logging.getLogger(__name__)
 
-S = TypeVar("S", bound=Service)
+S = TypeVar("S", bound="Service")
 # A handler takes the engine, its command, and an `Emit` to that client. It returns the payload.
 Handlers = Mapping[type[Command], Callable[["Engine", Any, Emit], Awaitable[object]]]
 
@@ -31,13 +30,37 @@ _FIRST_CLIENT_SECONDS = 15  # the app starts a worker before it has loaded itsel
 _TICK_SECONDS = 0.05
 
 
+class Service:
+    """A part of the engine that works on its own, such as the scheduler.
+
+    Override what you need, and add the class to `registry.SERVICES`.
+    """
+
+    def __init__(self, engine: "Engine") -> None:
+        self.engine = engine
+
+    async def run(self) -> None:
+        """Started with the engine, and cancelled when it ends."""
+
+    def on(self, fact: object) -> None:
+        """Hears all that `Engine.publish` is given. It must not block."""
+
+    @property
+    def busy(self) -> bool:
+        """Work in progress keeps a worker up, and gets ten seconds when the engine is stopped."""
+        return False
+
+    async def stop_agent(self, name: str) -> None:
+        """The agent is about to be removed: end what is being done for it."""
+
+
 class Engine:
     def __init__(self, home: Home, mode: Mode, services: Iterable[Callable[["Engine"], Service]]) -> None:
         self.home = home
         self.mode = mode
         self.db = connect(home)
         self.write_lock = WriteLock(self.db, home.db_file)
-        unfinished_replies.recover(self.db)
+        messages.recover_unfinished(self.db)
         moving.resume(self.db, home)
         self.runtime = Runtime(home, self.db, self.publish)
         self.clients: set[Follower] = set()  # those that keep a worker up

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from wildgecu_tui.access.spawn import uninterrupted
 from wildgecu_tui.agent import register
-from wildgecu_tui.agent.conversation import TurnOptions, TurnRunner
+from wildgecu_tui.agent.turn_options import TurnOptions
+from wildgecu_tui.agent.turn_runner import TurnRunner
 from wildgecu_tui.engine.engine import Engine, Handlers
-from wildgecu_tui.engine.jobs.tasks import Tasks
+from wildgecu_tui.engine.models import WarmUp
+from wildgecu_tui.engine.runs.tasks import Tasks
 from wildgecu_tui.engine.storage import in_thread
-from wildgecu_tui.engine.warm_up import WarmUp
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.protocol.commands import (
     Attach,

@@ -1,4 +1,4 @@
-"""A session in use: its turns, one at a time, and the clients that follow it."""
+"""A session in use: its turns, one at a time, and the mail that arrives between them."""
 
 import asyncio
 import logging
@@ -7,13 +7,13 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Protocol
 
 from wildgecu_tui.agent import register
-from wildgecu_tui.agent.conversation import TurnOptions, TurnRunner
 from wildgecu_tui.agent.runtime import Runtime
-from wildgecu_tui.agent.state import session_state
+from wildgecu_tui.agent.turn_options import TurnOptions
+from wildgecu_tui.agent.turn_runner import TurnRunner
 from wildgecu_tui.engine.approvals import Approvals
+from wildgecu_tui.engine.followers import FollowedSession, Follower
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.modes import PermissionMode
@@ -24,14 +24,10 @@ from wildgecu_tui.protocol.events import (
     Error,
     Event,
     Notice,
-    Report,
-    SessionCreated,
     Steered,
-    ToolOutput,
     TurnStarted,
 )
 from wildgecu_tui.protocol.replay import announce
-from wildgecu_tui.protocol.requests import Join
 from wildgecu_tui.store import mail, messages, run_states, runs
 from wildgecu_tui.store.messages import Message
 from wildgecu_tui.store.sessions import Session
@@ -39,12 +35,6 @@ from wildgecu_tui.store.sessions import Session
 log = logging.getLogger(__name__)
 
 _CANNOT_STEER = "This agent cannot be steered while it works, so your message is queued for afterwards."
-
-
-class Follower(Protocol):
-    greeted: bool  # it said hello, so it expects events between turns too
-
-    def send(self, event: Event) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -75,7 +65,7 @@ class _Origin:
     steering: Message | None = None  # its prompt, while the running turn may still take that in
 
 
-class LiveSession:
+class LiveSession(FollowedSession):
     def __init__(
         self,
         home: Home,
@@ -84,23 +74,17 @@ class LiveSession:
         outlives_clients: Callable[[], bool],
         granted: list[str] | None = None,
     ) -> None:
-        self.home, self.session, self.runtime = home, session, runtime
-        self.followers: dict[Follower, Join] = {}
+        super().__init__(home, session, runtime)
         self.approvals = Approvals(self._emit, self._answerable, self._report)
         self._outlives_clients = outlives_clients
         self.granted = [] if granted is None else granted  # the rules that the user allowed for the session
         self._warned: set[str] = set()
-        self._seq = 0
         self._one_at_a_time = asyncio.Lock()
-        self._turn: list[Event] = []  # the running turn's events, for those who join late
-        self._history_end = 0
         self._since = 0.0
         self._options = TurnOptions()  # of the running turn
         self._running: TurnRunner | None = None
-        self._woken = False  # a report began the running turn, so only the clients that opt in hear it
         self._mail_environ: Mapping[str, str] | None = None
         self._has_mail = False
-        self._background: set[asyncio.Task[None]] = set()
 
     @property
     def busy(self) -> bool:
@@ -119,21 +103,9 @@ class LiveSession:
         )
         activity.job = "" if options.job == runs.TASK else options.job
         activity.works_for = options.delegators[-1] if options.delegators else ""
-        if self._turn:
+        if self._turn_events:
             activity.state = "approval" if self.approvals.waiting else "working"
         return activity
-
-    def join(self, follower: Follower, request: Join) -> None:
-        self.followers[follower] = request
-        end = self._history_end if self._turn else messages.last_id(self.runtime.db, self.session.id)
-        welcome = f"You are talking to {self.home.name}. /help lists the commands."
-        so_far = [event for event in self._turn if self._hears(request, event)]
-        created = SessionCreated(welcome, self.home.name, end, running=bool(so_far))
-        created.session_id, created.request_id = self.session.id, request.request_id
-        follower.send(created)
-        for event in so_far:
-            follower.send(event)
-        self.announce_state()
 
     def leave(self, follower: Follower) -> None:
         request = self.followers.pop(follower, None)
@@ -226,7 +198,7 @@ class LiveSession:
             finally:
                 self._running = None
             emit(ending)
-            self._turn, self._woken = [], False
+            self._turn_events, self._woken = [], False
             self._report()
             return ending
 
@@ -266,10 +238,10 @@ class LiveSession:
             try:
                 ending = await work(self._emit)
             except (OSError, sqlite3.Error) as error:
-                ending = Error(explain(error), "error" if self._turn else "refused")
-            if self._turn:
+                ending = Error(explain(error), "error" if self._turn_events else "refused")
+            if self._turn_events:
                 self._emit(ending)
-            self._turn = []
+            self._turn_events = []
             return ending
 
         self._enqueue(take, _Origin(sender, tag, options))
@@ -277,35 +249,6 @@ class LiveSession:
     def interrupt(self, tag: str = "") -> list[asyncio.Task[Done | Error]]:
         """Stop every turn or, given a tag, only that message's."""
         return register.cancel(turn for turn in self._turns if tag in ("", turn.detail.tag))
-
-    def answer(self, follower: Follower, event: Event) -> None:
-        """Send an event to one client alone."""
-        self._seq += 1
-        event.session_id, event.seq = self.session.id, self._seq
-        follower.send(event)
-
-    def tell(self, event: Event) -> None:
-        """Send an event that is no part of a turn to the clients that expect such."""
-        event.session_id = self.session.id
-        for follower, request in self.followers.items():
-            if follower.greeted and (request.woken_turns or not isinstance(event, Report)):
-                follower.send(event)
-
-    def announce_state(self) -> None:
-        """Each client hears of the mode that its own turns would have."""
-
-        async def announce(follower: Follower, request: Join) -> None:
-            mode = request.permission_mode
-            state = await session_state(self.runtime, self.home, self.session, request.env, mode or None)
-            state.session_id = self.session.id
-            if follower in self.followers and mode == request.permission_mode:  # else a newer one follows
-                follower.send(state)
-
-        for follower, request in self.followers.items():
-            if follower.greeted and not request.one_off:
-                task = asyncio.create_task(announce(follower, request))
-                self._background.add(task)
-                task.add_done_callback(self._background.discard)
 
     def _woken_options(self) -> TurnOptions | None:
         """Those of a client that wants such turns. With none, it has the mode that handed the task out."""
@@ -350,9 +293,6 @@ class LiveSession:
             for event in announce(message):
                 self.tell(event)
 
-    def _hears(self, request: Join, event: Event | None = None) -> bool:
-        return request.woken_turns or not (self._woken or isinstance(event, Report))
-
     def _enqueue(
         self, work: Callable[[], Awaitable[Done | Error]], origin: _Origin
     ) -> asyncio.Task[Done | Error]:
@@ -386,17 +326,6 @@ class LiveSession:
             self._store_mail()
         elif self._has_mail:
             self.deliver(self._mail_environ)
-
-    def _emit(self, event: Event) -> None:
-        if isinstance(event, ToolOutput):  # it is soon out of date, so it is neither numbered nor kept
-            self.tell(event)
-            return
-        self._seq += 1
-        event.session_id, event.seq = self.session.id, self._seq
-        self._turn.append(event)
-        for follower, request in self.followers.items():
-            if self._hears(request, event):
-                follower.send(event)
 
     def _answerable(self) -> bool:
         return self._outlives_clients() or any(request.approvals for request in self.followers.values())

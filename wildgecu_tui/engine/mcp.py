@@ -1,4 +1,4 @@
-"""The engine's side of the `mcp` commands, and of servers' prompts as slash commands."""
+"""The engine's side of the `mcp` commands, of servers' prompts, and of the tools that a turn lends out."""
 
 import os
 import shlex
@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from msgspec import structs
 
+from wildgecu_tui.backends.external import lending
 from wildgecu_tui.engine.engine import Engine, Handlers
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import mcp_catalog
@@ -14,7 +15,16 @@ from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.mcp_catalog import ServerPrompt, ServerRecord
 from wildgecu_tui.home.mcp_entries import find_server
 from wildgecu_tui.protocol.events import Emit
-from wildgecu_tui.protocol.mcp import CheckServer, DropServer, FinishSignIn, StartSignIn
+from wildgecu_tui.protocol.mcp import (
+    CallLentTool,
+    CheckServer,
+    DropServer,
+    FinishSignIn,
+    LentResult,
+    LentTool,
+    ListLentTools,
+    StartSignIn,
+)
 from wildgecu_tui.store.messages import Attachment
 from wildgecu_tui.tools.mcp.servers import load_sdk
 
@@ -83,4 +93,14 @@ def _arguments(prompt: ServerPrompt, command: str, text: str) -> dict[str, str]:
     return values
 
 
-HANDLERS: Handlers = {CheckServer: _check, **dict.fromkeys((StartSignIn, FinishSignIn, DropServer), _sign_in)}
+async def _use_lent_tool(
+    _engine: Engine, command: ListLentTools | CallLentTool, _emit: Emit
+) -> list[LentTool] | LentResult | str:
+    return await lending.find(command.token).answer(command)
+
+
+HANDLERS: Handlers = {
+    CheckServer: _check,
+    **dict.fromkeys((StartSignIn, FinishSignIn, DropServer), _sign_in),
+    **dict.fromkeys((ListLentTools, CallLentTool), _use_lent_tool),
+}

@@ -1,4 +1,4 @@
-"""The models that `/model` offers, each with its price and window."""
+"""The models that `/model` offers, and loading their libraries while the user is still typing."""
 
 import asyncio
 import os
@@ -9,18 +9,19 @@ from contextlib import suppress
 from wildgecu_tui.backends import prices, registry
 from wildgecu_tui.backends.embedded import files
 from wildgecu_tui.engine import sources
-from wildgecu_tui.engine.engine import Engine, Handlers
+from wildgecu_tui.engine.engine import Engine, Handlers, Service
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.env import variables
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.models import EMBEDDED, Model, references, resolve
+from wildgecu_tui.home.models import EMBEDDED, Model, primary_ref, references, resolve
 from wildgecu_tui.protocol.events import Emit
 from wildgecu_tui.protocol.models import ListOfferedModels, OfferedModel, OfferedModels
 from wildgecu_tui.text import one_line
 
 _LISTING_SECONDS = 8
 _ROWS_A_PROVIDER = 12  # in the text for all providers
+_APP_START_SECONDS = 0.3  # the app's first paint should have the processor to itself
 
 
 async def offered(engine: Engine, environ: Mapping[str, str] | None, only: str = "") -> OfferedModels:
@@ -90,3 +91,22 @@ async def _list(engine: Engine, command: ListOfferedModels, _emit: Emit) -> Offe
 
 
 HANDLERS: Handlers = {ListOfferedModels: _list}
+
+
+class WarmUp(Service):
+    """Loads the model libraries while the user is still typing."""
+
+    _task: asyncio.Task[None] | None = None
+
+    def begin(self, environ: Mapping[str, str] | None) -> None:
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._load(environ))
+
+    async def _load(self, environ: Mapping[str, str] | None) -> None:
+        await asyncio.sleep(_APP_START_SECONDS)
+        settings = self.engine.runtime.settings
+        with suppress(UserError):
+            config = settings.config(environ)
+            await registry.warm_up(
+                resolve(config, primary_ref(config, settings.agent_config(self.engine.home)))
+            )

@@ -5,12 +5,11 @@ import logging
 from collections.abc import Awaitable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING
 
 from wildgecu_tui.agent.budget import BudgetReached
 from wildgecu_tui.engine import notify_urls
-from wildgecu_tui.engine.jobs.runner import RunFinished, RunWaiting
-from wildgecu_tui.engine.service import Service
+from wildgecu_tui.engine.engine import Engine, Service
+from wildgecu_tui.engine.runs.runner import RunFinished, RunWaiting
 from wildgecu_tui.engine.telegram.account import find_account
 from wildgecu_tui.engine.telegram.service import Telegram
 from wildgecu_tui.errors import UserError
@@ -22,9 +21,6 @@ from wildgecu_tui.store.once import DAY, Occasion
 from wildgecu_tui.store.runs import GLYPHS, Run
 from wildgecu_tui.store.task_list import how_to_answer
 from wildgecu_tui.text import clip, printable, visible
-
-if TYPE_CHECKING:
-    from wildgecu_tui.engine.engine import Engine
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +47,7 @@ class _Note:
 
 
 class Notifier(Service):
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self._sending: set[asyncio.Task[None]] = set()
         self._ended = False

@@ -1,13 +1,23 @@
-"""The engine as a process: its lock, its signals and its pid file."""
+"""The engine as a process: its lock, its signals, its pid file and its log."""
 
 import fcntl
+import json
+import logging
 import os
 import signal
 import sys
 from collections.abc import Callable
+from datetime import datetime
+from io import TextIOWrapper
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
 
+from wildgecu_tui.engine.engine import Engine
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol.commands import Mode
+
+MAX_BYTES = 5 * 1024 * 1024
+OLD_FILES = 3
 
 
 def run_engine(home: Home, mode: Mode, *, foreground: bool = False, debug: bool = False) -> bool:
@@ -41,8 +51,6 @@ async def _serve(
     import asyncio
     import logging
 
-    from wildgecu_tui.engine.engine import Engine
-    from wildgecu_tui.engine.logs import start_logging
     from wildgecu_tui.engine.registry import SERVICES
     from wildgecu_tui.engine.server import serve
 
@@ -59,3 +67,28 @@ async def _serve(
         asyncio.get_running_loop().add_signal_handler(number, engine.stop)
     await serve(engine, listening, holds_lock)
     log.info("Stopped.")
+
+
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created).astimezone().isoformat(timespec="milliseconds")
+        line = {"time": time, "level": record.levelname, "msg": record.getMessage()}
+        if record.exc_info:
+            line["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(line)
+
+
+class _PrivateFiles(RotatingFileHandler):
+    def _open(self) -> TextIOWrapper:
+        Path(self.baseFilename).touch(mode=0o600)  # under --debug, it holds whole conversations
+        return super()._open()
+
+
+def start_logging(home: Home) -> None:
+    handler = _PrivateFiles(home.log_file, maxBytes=MAX_BYTES, backupCount=OLD_FILES, encoding="utf-8")
+    handler.setFormatter(_JsonLines())
+    # Libraries log URLs and headers, which can hold keys, so only our own lines and asyncio's are kept.
+    logging.getLogger().addHandler(logging.NullHandler())
+    for name, level in (("wildgecu_tui", logging.INFO), ("asyncio", logging.ERROR)):
+        logging.getLogger(name).addHandler(handler)
+        logging.getLogger(name).setLevel(level)

@@ -12,10 +12,10 @@ import msgspec
 from wildgecu_tui.access.environment import child_environment
 from wildgecu_tui.access.processes import ShellCommand
 from wildgecu_tui.agent.background import ProcessChanged
-from wildgecu_tui.engine.engine import Engine
-from wildgecu_tui.engine.jobs.runner import RunFinished, RunWaiting
-from wildgecu_tui.engine.live import Follower, LiveSession, SessionEnded
-from wildgecu_tui.engine.service import Service
+from wildgecu_tui.engine.engine import Engine, Service
+from wildgecu_tui.engine.followers import Follower
+from wildgecu_tui.engine.live import LiveSession, SessionEnded
+from wildgecu_tui.engine.runs.runner import RunFinished, RunWaiting
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.protocol.events import Done, Emit, Notice, ToolOutput
 from wildgecu_tui.protocol.replay import OWN_COMMAND, own_command

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from wildgecu_tui.engine.connection import ClientConnection
 from wildgecu_tui.engine.engine import Engine
 from wildgecu_tui.engine.registry import HANDLERS
-from wildgecu_tui.protocol.address import socket_address
+from wildgecu_tui.protocol.client import socket_address
 from wildgecu_tui.protocol.requests import MAX_LINE_BYTES
 from wildgecu_tui.store.write_lock import writing
 

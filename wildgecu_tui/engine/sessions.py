@@ -5,7 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from wildgecu_tui.agent.runtime import Runtime
-from wildgecu_tui.engine.live import Follower, LiveSession
+from wildgecu_tui.engine.followers import Follower
+from wildgecu_tui.engine.live import LiveSession
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import resolve

@@ -7,28 +7,27 @@ from dataclasses import dataclass, replace
 
 from wildgecu_tui.agent.attachments import mentioned_files, sent_file
 from wildgecu_tui.agent.state import session_state
-from wildgecu_tui.engine import agent_command, checkpoints, models, processes
+from wildgecu_tui.engine import agent_command, checkpoints, models, processes, slash_text
 from wildgecu_tui.engine.engine import Engine
-from wildgecu_tui.engine.jobs.slash import inbox_text, jobs_text, tasks_text
-from wildgecu_tui.engine.live import Follower, LiveSession
+from wildgecu_tui.engine.followers import Follower
+from wildgecu_tui.engine.live import LiveSession
 from wildgecu_tui.engine.mcp import prompt_attachments
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import manual
 from wildgecu_tui.home.config import Config
-from wildgecu_tui.home.effort import EFFORTS
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import resolve, short_name
-from wildgecu_tui.home.modes import MODES
+from wildgecu_tui.home.modes import EFFORTS, MODES
 from wildgecu_tui.home.skills import Skill, find_skill, why_not_loaded
 from wildgecu_tui.protocol import slash
 from wildgecu_tui.protocol.checkpoints import GetDiff, Redo, Undo, is_whole
 from wildgecu_tui.protocol.events import Done, Event, Notice, Steered, TurnStarted
 from wildgecu_tui.protocol.requests import SendMessage
-from wildgecu_tui.store import messages, runs, sessions, usage
+from wildgecu_tui.store import messages, runs, sessions
 from wildgecu_tui.store.messages import Attachment, Message, Role
 from wildgecu_tui.store.sessions import Session
-from wildgecu_tui.text import did_you_mean, dollars, span
+from wildgecu_tui.text import did_you_mean
 
 
 @dataclass
@@ -210,7 +209,7 @@ async def _queue(asked: SlashCall, args: str) -> None:
 
 
 async def _tasks(asked: SlashCall, _args: str) -> str:
-    return tasks_text(asked.engine.db)
+    return slash_text.tasks_text(asked.engine.db)
 
 
 async def _compact(asked: SlashCall, _args: str) -> None:
@@ -229,50 +228,30 @@ async def _redo(asked: SlashCall, _args: str) -> str:
     return await checkpoints.revert_text(asked.engine, Redo(asked.live.session.id))
 
 
-async def _todos(asked: SlashCall, _args: str) -> str:
-    marks = {"pending": "○", "in_progress": "◐", "completed": "✓"}
-    todos = asked.live.session.todos
-    return "\n".join(f"- {marks[todo.status]} {todo.content}" for todo in todos) or "There are no todos."
-
-
 async def _memory(asked: SlashCall, _args: str) -> str:
     home = asked.live.home
     return read_text(home.memory_file).strip() or f"{home.name} remembers nothing yet."
 
 
 async def _jobs(asked: SlashCall, _args: str) -> str:
-    return jobs_text(asked.engine.db, asked.live.home, asked.config)
+    return slash_text.jobs_text(asked.engine.db, asked.live.home, asked.config)
 
 
 async def _inbox(asked: SlashCall, _args: str) -> str:
-    return inbox_text(asked.engine.db)
+    return slash_text.inbox_text(asked.engine.db)
+
+
+async def _todos(asked: SlashCall, _args: str) -> str:
+    return slash_text.todos_text(asked.live.session.todos)
 
 
 async def _usage(asked: SlashCall, _args: str) -> str:
-    db, home, lines = asked.engine.db, asked.live.home, []
-    for label, start in (("Today", usage.start_of("day")), ("This month", usage.start_of("month"))):
-        spent, unpriced = usage.spent_since(db, start)
-        more = " and calls of unknown price" if unpriced else ""
-        lines.append(f"- {label}: {spent.tokens:,} tokens, {dollars(spent.cost_usd)}{more}")
-    own = asked.engine.runtime.settings.agent_config(home, asked.environ)
-    for limit in usage.limits(db, asked.config.budget) + usage.limits(db, own.budget, home.name):
-        lines.append(f"- `{limit.key}` of {limit.whose}: {limit.progress}")
-    return "\n".join(lines)
+    own = asked.engine.runtime.settings.agent_config(asked.live.home, asked.environ)
+    return slash_text.usage_text(asked.engine.db, asked.live.home, asked.config, own)
 
 
 async def _status(asked: SlashCall, _args: str) -> str:
-    engine, live = asked.engine, asked.live
-    state = await session_state(engine.runtime, live.home, live.session, asked.environ)
-    status = engine.status()
-    facts = {
-        "Agent": f"{live.home.name}, session `{live.session.id}`",
-        "Folder": f"`{live.session.work_dir or live.home.workspace}`",
-        "Primary": f"`{short_name(state.model) or 'none'}`, context {state.context_percent}% full",
-        "Escalation": f"`{state.escalation or 'none'}`",
-        "Engine": f"{status.mode} {status.version}, pid {status.pid}, up {span(status.uptime or 0)}",
-        **{f"MCP {name}": words for name, words in engine.runtime.mcp.status(asked.config)},
-    }
-    return "\n".join(f"- **{name}**: {value}" for name, value in facts.items())
+    return await slash_text.status_text(asked.engine, asked.live, asked.environ)
 
 
 async def _help(asked: SlashCall, _args: str) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import TypeVar
 
-from wildgecu_tui.engine.service import Service
+from wildgecu_tui.engine.engine import Service
 from wildgecu_tui.errors import UserError, explain, is_passing
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol.events import Notice

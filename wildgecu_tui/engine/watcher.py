@@ -4,15 +4,11 @@ import asyncio
 import logging
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from wildgecu_tui.engine.service import Service
+from wildgecu_tui.engine.engine import Engine, Service
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import MAIN, Home
 from wildgecu_tui.protocol.events import Changeable, Changed
-
-if TYPE_CHECKING:
-    from wildgecu_tui.engine.engine import Engine
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +22,7 @@ _KINDS: dict[str, Changeable] = {
 
 
 class Watcher(Service):
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self._wanted = asyncio.Event()
 

@@ -9,11 +9,10 @@ from typing import Annotated, Any, Literal, TypeVar
 from msgspec import Meta, Struct, field
 
 from wildgecu_tui.home import env
-from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.files import FileError, read_text
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.mcp_server import McpServer, expanded
-from wildgecu_tui.home.modes import PermissionMode
+from wildgecu_tui.home.modes import Effort, PermissionMode
 from wildgecu_tui.home.yaml_read import Warn, decode, ignore
 
 Positive = Annotated[int, Meta(ge=1)]

@@ -1,9 +1,13 @@
 """The change to a file, as the user sees it."""
 
 import re
+from contextlib import suppress
 from difflib import unified_diff
 from itertools import takewhile
+from pathlib import Path
 
+from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.files import read_text
 from wildgecu_tui.text import clip, encodable
 
 _CONTEXT = 3
@@ -38,3 +42,16 @@ def _finished(line: str, start: int) -> str:
     if line.startswith("@@"):
         return _HUNK_START.sub(lambda number: str(int(number[0]) + start), line)
     return line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+
+
+def proposed_diff(path: Path, old: str | None, new: str, *, everywhere: bool = False) -> str:
+    """`old` is the part that `new` replaces, or None if `new` is the whole file.
+
+    Where the file cannot be read as text, or does not hold `old`, it is the diff of the two texts alone.
+    """
+    before = old or ""
+    with suppress(UserError, OSError):
+        text = read_text(path)
+        before = text if before in text else before
+    after = before.replace(old, new, -1 if everywhere else 1) if old else new
+    return encodable(diff(path.name, before, after))

@@ -11,7 +11,8 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.file_pattern import parse_pattern
 from wildgecu_tui.home.home import Home, check_file_name
-from wildgecu_tui.home.jobs import JobSettings, chains, split
+from wildgecu_tui.home.job_file import JobSettings, split
+from wildgecu_tui.home.jobs import chains
 from wildgecu_tui.home.models import resolve
 from wildgecu_tui.home.rules import check_rule
 from wildgecu_tui.home.schedule import MANUAL, find_zone, parse_duration, parse_schedule

@@ -1,6 +1,6 @@
-"""How much the policy leaves free. Apart from the config, so that clients need not import YAML for it."""
+"""The permission modes and the levels of effort. They are apart from the config, which imports YAML."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 PermissionMode = Literal["plan", "ask", "auto"]
 
@@ -10,6 +10,8 @@ MODES: dict[PermissionMode, str] = {
     "ask": "asks before edits and commands",
     "auto": "edits the working folder and runs confined commands without asking",
 }
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+EFFORTS: tuple[Effort, ...] = get_args(Effort)
 
 
 def strictest(*modes: PermissionMode) -> PermissionMode:

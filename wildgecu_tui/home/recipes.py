@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from wildgecu_tui.home.jobs import JobSettings, split
+from wildgecu_tui.home.job_file import JobSettings, split
 from wildgecu_tui.home.yaml_read import decode
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from wildgecu_tui.home import jobs
+from wildgecu_tui.home import job_file, jobs
 from wildgecu_tui.home.files import FileError, read_text, write_text
 from wildgecu_tui.home.home import Home
 
@@ -77,7 +77,7 @@ class Move:
         if path.suffix == ".yaml":
             after = edited(before, change, path)
         else:
-            document = jobs.split(before, path)
+            document = job_file.split(before, path)
             header = edited(document.header, change, path, document.header_line)
             after = "".join(document._replace(header=header, body=self.value("", document.body)))
             changed += [document.body] * (self.value("", document.body) != document.body)

@@ -18,7 +18,8 @@ from wildgecu_tui.home import env, souls
 from wildgecu_tui.home.config import Config, load_config
 from wildgecu_tui.home.files import FileError, read_text, write_text
 from wildgecu_tui.home.home import MAIN, Home
-from wildgecu_tui.home.jobs import JobSettings, read_jobs
+from wildgecu_tui.home.job_file import JobSettings
+from wildgecu_tui.home.jobs import read_jobs
 from wildgecu_tui.home.jobs_edit import check_settings
 from wildgecu_tui.home.mcp_entries import NewServer, read_servers, save_server
 from wildgecu_tui.home.mcp_server import McpServer

@@ -1,20 +1,23 @@
-"""One connection to the engine."""
+"""One connection to the engine, and the path by which its socket is reached."""
 
 import asyncio
 import itertools
-from collections.abc import AsyncIterator
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
 from typing import Any, Self, TypeVar, overload
 
 import msgspec
 
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol.commands import Cancel, Command, EngineStatus
 from wildgecu_tui.protocol.events import AnyEvent, Emit, Error, Event, SessionCreated
 from wildgecu_tui.protocol.requests import MAX_LINE_BYTES, Join, Request
 from wildgecu_tui.text import encodable
 
 T = TypeVar("T")
+_MAX_PATH_BYTES = 100  # sun_path holds 104 on macOS and 108 on Linux
 
 
 class EngineGone(UserError):
@@ -152,3 +155,22 @@ class SocketClient:
             future.set_exception(result)
         else:
             future.set_result(result)
+
+
+def socket_address(home: Home) -> AbstractContextManager[str]:
+    """The engine's socket always lies in the home."""
+    return short_address(home.socket_file)
+
+
+@contextmanager
+def short_address(socket: Path) -> Iterator[str]:
+    """A path that is too long for a socket is reached through a passing link."""
+    if len(bytes(socket)) <= _MAX_PATH_BYTES:
+        yield str(socket)
+        return
+    import tempfile
+
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # $TMPDIR can be long too
+        link = Path(folder, "home")
+        link.symlink_to(socket.parent)
+        yield str(link / socket.name)

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from wildgecu_tui.home.jobs import JobSettings
+from wildgecu_tui.home.job_file import JobSettings
 from wildgecu_tui.protocol.commands import Command
 
 

@@ -7,8 +7,7 @@ import time
 from wildgecu_tui._version import __version__
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.protocol.address import socket_address
-from wildgecu_tui.protocol.client import EngineGone, SocketClient
+from wildgecu_tui.protocol.client import EngineGone, SocketClient, socket_address
 from wildgecu_tui.protocol.commands import Command, EngineStatus, GetStatus, Hello
 from wildgecu_tui.protocol.requests import MAX_LINE_BYTES
 from wildgecu_tui.protocol.spawn import ALREADY_RUNNING, spawn_engine

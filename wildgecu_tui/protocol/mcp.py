@@ -1,7 +1,14 @@
-"""What `wildgecu mcp add`, `ls`, `login` and `rm` ask of the engine, which alone talks to servers."""
+"""What `wildgecu mcp` asks of the engine: about servers, and about the tools that a turn has lent out."""
+
+from typing import Any
+
+from msgspec import Struct
 
 from wildgecu_tui.home.mcp_server import McpServer
 from wildgecu_tui.protocol.commands import Command
+
+TOKEN_VARIABLE = "WILDGECU_TURN"
+SOCKET_VARIABLE = "WILDGECU_TURN_SOCKET"
 
 
 class CheckServer(Command, tag="mcp-check"):
@@ -31,3 +38,30 @@ class DropServer(Command, tag="mcp-drop"):
 
     name: str
     env: dict[str, str] | None = None
+
+
+class LentTool(Struct):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+class ListLentTools(Command, tag="lent-list"):
+    """Gives a list of `LentTool`."""
+
+    token: str
+
+
+class CallLentTool(Command, tag="lent-call"):
+    """Gives the result's text. A failed call is an error."""
+
+    token: str
+    call_id: str
+    name: str
+    arguments: str  # JSON text
+    images: bool = False  # give a `LentResult` in place of the text
+
+
+class LentResult(Struct):
+    text: str
+    images: list[str] = []  # as `data:` URLs

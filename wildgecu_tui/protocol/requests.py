@@ -5,8 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.effort import Effort
-from wildgecu_tui.home.modes import PermissionMode
+from wildgecu_tui.home.modes import Effort, PermissionMode
 from wildgecu_tui.store.messages import Role
 
 MAX_LINE_BYTES = 16 * 1024 * 1024

@@ -13,16 +13,8 @@ from wildgecu_tui.home import env, triggers
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.files import FileError, read_text, taking_turns, write_text
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.jobs import (
-    Job,
-    JobSettings,
-    agent_flag,
-    find_job,
-    job_files,
-    load_jobs,
-    parse_job,
-    read_job,
-)
+from wildgecu_tui.home.job_file import Job, JobSettings, parse_job, read_job
+from wildgecu_tui.home.jobs import agent_flag, find_job, job_files, load_jobs
 from wildgecu_tui.home.schedule import MANUAL, anchored, parse_schedule, user_zone
 from wildgecu_tui.store import inbox, job_events, job_progress
 from wildgecu_tui.store.db import Database, transaction

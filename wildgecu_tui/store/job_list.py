@@ -9,7 +9,8 @@ from msgspec import Struct
 
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.jobs import Job, load_jobs
+from wildgecu_tui.home.job_file import Job
+from wildgecu_tui.home.jobs import load_jobs
 from wildgecu_tui.store import job_events, job_progress, job_triggers
 from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.runs import OPEN, RunStatus

@@ -6,7 +6,7 @@ from datetime import UTC
 
 from msgspec import Struct, structs
 
-from wildgecu_tui.home.jobs import Job
+from wildgecu_tui.home.job_file import Job
 from wildgecu_tui.home.schedule import MANUAL, Schedule, parse_schedule
 from wildgecu_tui.home.schedule_words import day_and_time
 from wildgecu_tui.store import job_triggers

@@ -7,7 +7,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from wildgecu_tui.home.jobs import Job, JobKey
+from wildgecu_tui.home.job_file import Job
+from wildgecu_tui.home.jobs import JobKey
 from wildgecu_tui.store.db import Database, transaction
 from wildgecu_tui.text import encodable
 

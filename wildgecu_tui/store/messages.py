@@ -2,6 +2,7 @@
 
 import time
 from contextlib import closing
+from itertools import groupby
 from typing import Any, Literal
 
 import msgspec
@@ -144,3 +145,21 @@ def _select(db: Database, session_id: str, clause: str, *values: object) -> list
         message.id, message.content = message_id, content
         found.append(message)
     return found
+
+
+def keep_unfinished(db: Database, session_id: str, role: Role, text: str) -> None:
+    """Keep more of a reply that is still streaming, so that a kill loses at most its last second.
+
+    Storing the reply itself deletes its pieces, in the same transaction.
+    """
+    db.execute("INSERT INTO reply_pieces (session_id, role, text) VALUES (?, ?, ?)", (session_id, role, text))
+
+
+def recover_unfinished(db: Database) -> None:
+    """Make a message of each reply that a killed engine left, as a stop would have."""
+    rows = db.execute("SELECT session_id, role, text FROM reply_pieces ORDER BY session_id, id").fetchall()
+    for (session_id, role), pieces in groupby(rows, lambda row: row[:2]):
+        reply = Message("assistant", "".join(piece["text"] for piece in pieces).strip(), role)
+        with transaction(db):
+            append(db, session_id, reply)
+            append(db, session_id, Message("notice", "The engine was killed during this reply."))

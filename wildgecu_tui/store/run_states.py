@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from wildgecu_tui.home.jobs import JobSettings
+from wildgecu_tui.home.job_file import JobSettings
 from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.messages import Role
 from wildgecu_tui.store.usage import Cap

@@ -1,4 +1,7 @@
-"""The JSON format in which sessions are imported and exported. Its keys and values are fixed."""
+"""A session as a file: JSON to import and export, and Markdown for people to read.
+
+The keys and values of the JSON are fixed.
+"""
 
 from datetime import datetime
 from functools import partial
@@ -16,6 +19,7 @@ from wildgecu_tui.store import messages, sessions
 from wildgecu_tui.store.db import Database, in_batches
 from wildgecu_tui.store.messages import Call, Kind, Message
 from wildgecu_tui.store.sessions import Session
+from wildgecu_tui.text import fenced
 
 MAX_BYTES = 100 * 1024 * 1024
 _IMPORTING = ""  # the agent of a session until all its messages are stored
@@ -151,3 +155,35 @@ def _seconds(moment: datetime | None, default: float) -> float:
 
 def _stamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds).astimezone().isoformat()
+
+
+def as_markdown(db: Database, session: Session) -> str:
+    started = datetime.fromtimestamp(session.created_at)
+    parts = [f"# {session.title or 'Session'}", f"{session.agent} · {started:%Y-%m-%d %H:%M} · {session.id}"]
+    speaker = ""
+    for message in messages.after(db, session.id):
+        if message.kind in ("user", "assistant") and (name := _speaker(message, session)) != speaker:
+            speaker = name
+            parts.append(f"## {name}")
+        parts += _blocks(message)
+    return "\n\n".join(part for part in parts if part) + "\n"
+
+
+def _speaker(message: Message, session: Session) -> str:
+    if message.kind == "user":
+        return "You"
+    name = message.agent or session.agent
+    return f"{name} ({message.model or message.role})" if message.role == "escalation" else name
+
+
+def _blocks(message: Message) -> list[str]:
+    match message.kind:
+        case "user":
+            return [message.content, *(f"Attached: {file.name}" for file in message.attachments)]
+        case "assistant":
+            return [message.content, *(fenced(f"{call.name} {call.arguments}") for call in message.calls)]
+        case "tool" | "notice" if message.kind == "tool" or message.calls:
+            return [fenced(message.content)]
+        case "notice" | "error":
+            return ["> " + message.content.replace("\n", "\n> ")]
+    return []

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct, field
 
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.effort import Effort
+from wildgecu_tui.home.modes import Effort
 from wildgecu_tui.store.db import Database, deleting, in_batches
 from wildgecu_tui.store.messages import Role
 
@@ -140,3 +140,14 @@ def _values(session: Session, columns: tuple[str, ...]) -> list[object]:
 def _session(row: sqlite3.Row) -> Session:
     values = dict(row) | {name: msgspec.json.decode(row[name]) for name in _JSON_COLUMNS}
     return msgspec.convert(values | {"waiting": bool(row["waiting"])}, Session)
+
+
+def of_telegram_user(db: Database, user: int) -> str | None:
+    row = db.execute(
+        "SELECT session_id FROM telegram_sessions WHERE user_id = ? ORDER BY id DESC LIMIT 1", (user,)
+    ).fetchone()
+    return row[0] if row else None
+
+
+def give_to_telegram_user(db: Database, user: int, session_id: str) -> None:
+    db.execute("INSERT INTO telegram_sessions (user_id, session_id) VALUES (?, ?)", (user, session_id))

@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct, structs
 
-from wildgecu_tui.home import jobs
+from wildgecu_tui.home import job_file, jobs
 from wildgecu_tui.home.archive import Archive, Manifest, Packer, pack
 from wildgecu_tui.home.config import AgentConfig
 from wildgecu_tui.home.files import FileError, read_text, write_text
@@ -175,11 +175,11 @@ def _chosen(settings: Struct) -> dict[str, Any]:
     return {key: value for key, value in msgspec.to_builtins(settings).items() if value != defaults.get(key)}
 
 
-def _read_job(path: Path) -> tuple[jobs.JobSettings, str]:
+def _read_job(path: Path) -> tuple[job_file.JobSettings, str]:
     """Whether or not it could run here: that depends on this home's models, keys and other jobs."""
-    document = jobs.split(read_text(path), path)
+    document = job_file.split(read_text(path), path)
     return decode(
-        document.header, jobs.JobSettings, path, first_line=document.header_line
+        document.header, job_file.JobSettings, path, first_line=document.header_line
     ), document.body.strip()
 
 
@@ -188,7 +188,7 @@ def _suspend_jobs(agent: Home) -> list[str]:
     notes = []
     for path in jobs.job_files(agent, conflicts=True):
         try:
-            document = jobs.split(read_text(path, newline=""), path)
+            document = job_file.split(read_text(path, newline=""), path)
             header = edited(document.header, set_keys(suspended=True), path, document.header_line)
             write_text(path, "".join(document._replace(header=header)))
             if not _read_job(path)[0].suspended:

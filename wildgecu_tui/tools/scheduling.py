@@ -1,4 +1,4 @@
-"""Tools with which an agent manages its own jobs."""
+"""Tools with which an agent tells the time and manages its own jobs."""
 
 import re
 from collections.abc import Iterator
@@ -9,10 +9,11 @@ from msgspec import structs
 
 from wildgecu_tui.access.action import Action, Permit
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.jobs import Job, JobSettings, agent_flag, find_job, load_jobs
+from wildgecu_tui.home.job_file import Job, JobSettings
+from wildgecu_tui.home.jobs import agent_flag, find_job, load_jobs
 from wildgecu_tui.home.modes import MODES, PermissionMode
 from wildgecu_tui.home.rules import digest
-from wildgecu_tui.home.schedule import MANUAL, parse_schedule
+from wildgecu_tui.home.schedule import MANUAL, parse_schedule, user_time
 from wildgecu_tui.home.schedule_words import day_and_time
 from wildgecu_tui.home.triggers import free_webhook, watched_url, webhook_url
 from wildgecu_tui.store import job_changes
@@ -187,3 +188,10 @@ def _describe(row: JobRow) -> str:
 
 
 TOOLS = [schedule_job, list_jobs, remove_job]
+
+
+@does("look")
+async def get_current_time(context: Context, _permit: Permit) -> str:
+    """The user's date, time and zone."""
+    now = user_time(context.config)
+    return f"{now:%A} {now.isoformat(timespec='seconds')} ({now.tzinfo})\nIt is {now:%H:%M}."

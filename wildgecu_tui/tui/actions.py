@@ -52,14 +52,14 @@ async def show_help(app: AppBase) -> None:
 
 
 async def new_agent(app: AppBase) -> None:
-    from wildgecu_tui.tui.screens.wizard.new_agent import Wizard
+    from wildgecu_tui.tui.screens.wizard.start import Wizard
 
     if name := await app.push_screen_wait(Wizard()):
         app.open_chat(name)
 
 
 async def interview(app: AppBase) -> None:
-    from wildgecu_tui.tui.screens.wizard.new_agent import Wizard
+    from wildgecu_tui.tui.screens.wizard.start import Wizard
 
     await app.push_screen_wait(Wizard(app.home))
     app.announce(Changed("agents"))

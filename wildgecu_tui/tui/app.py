@@ -8,9 +8,8 @@ from typing import ClassVar, cast
 from textual.binding import Binding, BindingType
 from textual.worker import Worker
 
-from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.modes import PermissionMode
+from wildgecu_tui.home.modes import Effort, PermissionMode
 from wildgecu_tui.store import sessions
 from wildgecu_tui.tui import actions, news, registry
 from wildgecu_tui.tui.app_base import AppBase

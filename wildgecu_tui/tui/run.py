@@ -5,9 +5,8 @@ import os
 import sys
 from subprocess import Popen
 
-from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.modes import PermissionMode
+from wildgecu_tui.home.modes import Effort, PermissionMode
 
 
 def run_app(

@@ -12,7 +12,7 @@ from tests.support.model_server import call
 from tests.support.sandbox import put
 from tests.support.waiting import wait_until
 from wildgecu_tui.access import sandbox
-from wildgecu_tui.backends.external import limits
+from wildgecu_tui.backends.external import program
 from wildgecu_tui.store import runs
 
 
@@ -163,7 +163,7 @@ def test_plan_holds_a_known_agent_and_refuses_any_other(confined, session, agent
 
 @pytest.mark.parametrize("step", [{"wait": "for a cancel"}, {"wait": "for ever"}, command("touch made")])
 def test_a_stop_keeps_its_text_and_cost_and_the_session_goes_on(session, agent, project, monkeypatch, step):
-    monkeypatch.setattr(limits, "STOP_SECONDS", 0.3)
+    monkeypatch.setattr(program, "STOP_SECONDS", 0.3)
     chat = session()
     agent.script([cost(0.5), say("Half"), step])
     chat.tell("Think")
@@ -200,7 +200,7 @@ def test_a_usd_budget_needs_prices_for_one_that_reports_no_cost(session, agent):
 
 
 def test_each_failure_names_its_cause_and_the_session_goes_on(session, agent, monkeypatch):
-    monkeypatch.setattr(limits, "STOP_SECONDS", 0.1)
+    monkeypatch.setattr(program, "STOP_SECONDS", 0.1)
     chat = session()
 
     def failure(*prompts, **answers):

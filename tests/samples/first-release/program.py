@@ -10,6 +10,7 @@ import subprocess
 import sys
 
 import msgspec
+from wildgecu_tui.protocol.address import socket_address
 
 from wildgecu_tui.home.config import edit_config, load_config
 from wildgecu_tui.home.home import Home
@@ -20,7 +21,6 @@ from wildgecu_tui.home.schedule import parse_schedule
 from wildgecu_tui.home.schedule_words import in_words
 from wildgecu_tui.home.skills import add_skill, load_skills
 from wildgecu_tui.protocol import launch
-from wildgecu_tui.protocol.address import socket_address
 from wildgecu_tui.protocol.commands import Delegate, GetStatus, Status
 from wildgecu_tui.protocol.events import Approval, Done, Error
 from wildgecu_tui.protocol.requests import AnswerApproval, CreateSession, SendMessage

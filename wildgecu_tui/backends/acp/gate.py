@@ -9,8 +9,8 @@ from acp import schema
 from wildgecu_tui.access.policy import Denied
 from wildgecu_tui.backends.acp.calls import AgentCall
 from wildgecu_tui.backends.base import Host, Json
-from wildgecu_tui.backends.external.edits import proposed_diff
 from wildgecu_tui.errors import UserError, explain
+from wildgecu_tui.home.diff import proposed_diff
 from wildgecu_tui.text import encodable
 
 

@@ -10,8 +10,7 @@ from string import Template
 from wildgecu_tui.access import sandbox
 from wildgecu_tui.backends.base import BackendError, ModelRequest
 from wildgecu_tui.backends.external.lending import LENDER, Loan, server_command
-from wildgecu_tui.backends.external.limits import LENT_CALL_SECONDS
-from wildgecu_tui.backends.external.program import find_program, missing
+from wildgecu_tui.backends.external.program import LENT_CALL_SECONDS, find_program, missing
 from wildgecu_tui.home.acp_agents import KnownAgent, known_agent
 from wildgecu_tui.home.env import needed
 from wildgecu_tui.home.models import Model

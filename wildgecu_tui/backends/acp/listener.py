@@ -10,7 +10,7 @@ from wildgecu_tui.backends.acp.calls import AgentCall, CallReport
 from wildgecu_tui.backends.acp.spending import TurnUsage
 from wildgecu_tui.backends.base import Json, ModelRequest, Piece
 from wildgecu_tui.backends.external.handover import ESCALATE
-from wildgecu_tui.backends.external.limits import NO_RESULT
+from wildgecu_tui.backends.external.program import NO_RESULT
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.models import ACP, Model
 from wildgecu_tui.protocol.events import Chunk, Notice, Reasoning

@@ -16,7 +16,7 @@ from wildgecu_tui.backends.acp.gate import PermissionGate, outcome
 from wildgecu_tui.backends.acp.listener import UpdateListener, origin
 from wildgecu_tui.backends.acp.spending import TurnUsage
 from wildgecu_tui.backends.base import BackendError, Json, LimitReached, ModelRequest, Piece, Spent
-from wildgecu_tui.backends.external import handover, limits
+from wildgecu_tui.backends.external import handover, program
 from wildgecu_tui.backends.external.lending import Loan, lend
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.acp_agents import known_agent
@@ -140,7 +140,7 @@ class AgentTurn:
             if isinstance(piece, Spent):
                 self._request.check_budget()
             if self._listener.steps >= self._request.config.max_steps and not self._listener.is_in_call:
-                raise limits.out_of_steps(self._model, self._request)
+                raise program.out_of_steps(self._model, self._request)
             if not self._began_planning and self._is_planning:
                 raise BackendError(f"{self._model.id} was stopped, since it was started outside plan mode.")
         except UserError as error:
@@ -148,7 +148,7 @@ class AgentTurn:
 
     def _halt(self, why: BaseException | None) -> None:
         if self._deadline is None:
-            self._stop, self._deadline = why, asyncio.get_running_loop().time() + limits.STOP_SECONDS
+            self._stop, self._deadline = why, asyncio.get_running_loop().time() + program.STOP_SECONDS
             for task in self._side_work:
                 task.cancel()
             self._cancelling = asyncio.create_task(self._agent.cancel())
@@ -207,7 +207,7 @@ class AgentTurn:
             self._halt(None)
             return Message("tool", "The hand-over is under way.")
         began = time.monotonic()
-        result = Message("tool", limits.NO_RESULT, call_id=call.id, failed=True)
+        result = Message("tool", program.NO_RESULT, call_id=call.id, failed=True)
         try:
             result = await self._on_the_side(self._loan.run(call)) or result
         except UserError as error:

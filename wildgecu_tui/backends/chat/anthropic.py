@@ -6,8 +6,7 @@ import re
 from collections.abc import AsyncGenerator, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, cast
 
-from wildgecu_tui.backends.address import address
-from wildgecu_tui.backends.base import Json, ModelRequest, Spent, ToolSpec, prompt_text
+from wildgecu_tui.backends.base import Json, ModelRequest, Spent, ToolSpec, address, prompt_text
 from wildgecu_tui.backends.chat import transport, wire
 from wildgecu_tui.backends.chat.reply import PartialReply, count
 from wildgecu_tui.backends.chat.routes import base_url

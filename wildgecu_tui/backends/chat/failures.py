@@ -6,8 +6,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from wildgecu_tui.backends.address import address, address_parts
-from wildgecu_tui.backends.base import BackendError, Failure
+from wildgecu_tui.backends.base import BackendError, Failure, address, address_parts
 from wildgecu_tui.home.models import Model, short_name
 from wildgecu_tui.text import lazy_pattern, one_line
 

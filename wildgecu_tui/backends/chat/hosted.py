@@ -10,8 +10,7 @@ from contextlib import aclosing, contextmanager
 from contextvars import ContextVar
 
 from wildgecu_tui import network
-from wildgecu_tui.backends.address import address
-from wildgecu_tui.backends.base import BackendError, Json, ModelRequest
+from wildgecu_tui.backends.base import BackendError, Json, ModelRequest, address
 from wildgecu_tui.backends.chat import compatible, wire
 from wildgecu_tui.backends.chat.failures import Fault, causes
 from wildgecu_tui.backends.chat.keys import find_headers

@@ -4,8 +4,7 @@ import time
 from collections.abc import Mapping
 
 from wildgecu_tui.access.spawn import run_shell
-from wildgecu_tui.backends.address import address
-from wildgecu_tui.backends.base import BackendError
+from wildgecu_tui.backends.base import BackendError, address
 from wildgecu_tui.home.env import needed, variables
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import DEFAULT_URLS, Model

@@ -6,8 +6,7 @@ import re
 from collections.abc import AsyncGenerator, Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from wildgecu_tui.backends.address import address
-from wildgecu_tui.backends.base import Json, ModelRequest, Spent, prompt_text
+from wildgecu_tui.backends.base import Json, ModelRequest, Spent, address, prompt_text
 from wildgecu_tui.backends.chat import compatible, transport, wire
 from wildgecu_tui.backends.chat.failures import Fault, fault_in
 from wildgecu_tui.backends.chat.reply import OpenCall, PartialReply, count

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-from wildgecu_tui.backends.address import address, host_name
+from wildgecu_tui.backends.base import address, host_name
 from wildgecu_tui.home.env import needed
 from wildgecu_tui.home.models import Model
 

@@ -5,8 +5,7 @@ import logging
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 
-from wildgecu_tui.backends.address import is_loopback
-from wildgecu_tui.backends.base import BackendError, Json
+from wildgecu_tui.backends.base import BackendError, Json, is_loopback
 from wildgecu_tui.backends.chat.failures import Fault
 from wildgecu_tui.backends.chat.reply import PartialReply
 from wildgecu_tui.home.models import EMBEDDED, Model

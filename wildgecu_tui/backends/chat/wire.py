@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from wildgecu_tui.backends.address import host_name
-from wildgecu_tui.backends.base import Json, ModelRequest, prompt_text
+from wildgecu_tui.backends.base import Json, ModelRequest, host_name, prompt_text
 from wildgecu_tui.home.models import Model
 from wildgecu_tui.store.messages import Attachment, Call, Message
 from wildgecu_tui.text import encodable

@@ -9,7 +9,7 @@ from wildgecu_tui.backends.claude import command
 from wildgecu_tui.backends.claude.gate import Gate
 from wildgecu_tui.backends.claude.listener import Listener
 from wildgecu_tui.backends.claude.process import Cli, content_blocks, running
-from wildgecu_tui.backends.external import handover, limits
+from wildgecu_tui.backends.external import handover, program
 from wildgecu_tui.backends.external.lending import lend
 from wildgecu_tui.backends.external.program import find_program, missing
 from wildgecu_tui.errors import UserError
@@ -77,7 +77,7 @@ async def _follow(cli: Cli, listener: Listener) -> AsyncGenerator[Piece, None]:
     stop, deadline = None, None
     while listener.result is None:
         if deadline is None and (stop or listener.escalated or listener.unauthorised or listener.over_budget):
-            deadline = asyncio.get_running_loop().time() + limits.STOP_SECONDS
+            deadline = asyncio.get_running_loop().time() + program.STOP_SECONDS
             cli.interrupt()
         try:
             async with asyncio.timeout_at(deadline):
@@ -113,9 +113,9 @@ async def _failure(model: Model, request: ModelRequest, cli: Cli, listener: List
             f"Check that `{model.access.bin}` is a recent Claude Code, and its settings in wildgecu.yaml."
         )
     if result.get("subtype") == "error_max_turns":
-        return limits.out_of_steps(model, request)
+        return program.out_of_steps(model, request)
     if result.get("subtype") == "error_max_budget_usd":
-        return limits.out_of_money(model, request)
+        return program.out_of_money(model, request)
     return _api_failure(model, result)
 
 

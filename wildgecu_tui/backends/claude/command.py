@@ -9,7 +9,7 @@ from wildgecu_tui.backends.base import Host, ModelRequest
 from wildgecu_tui.backends.claude.deny import deny_rules
 from wildgecu_tui.backends.claude.tools import ASK_USER, COUNTERPARTS
 from wildgecu_tui.backends.external.lending import LENDER, server_command
-from wildgecu_tui.backends.external.limits import LENT_CALL_SECONDS
+from wildgecu_tui.backends.external.program import LENT_CALL_SECONDS
 from wildgecu_tui.home.env import needed
 from wildgecu_tui.home.models import Model
 from wildgecu_tui.text import encodable

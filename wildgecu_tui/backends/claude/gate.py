@@ -7,9 +7,9 @@ from pathlib import Path
 from wildgecu_tui.backends.base import Host, Json
 from wildgecu_tui.backends.claude.command import named_tools
 from wildgecu_tui.backends.claude.tools import ASK_USER, LENT_PREFIX, as_ours
-from wildgecu_tui.backends.external.edits import proposed_diff
 from wildgecu_tui.backends.external.handover import ESCALATE
 from wildgecu_tui.errors import UserError, explain
+from wildgecu_tui.home.diff import proposed_diff
 from wildgecu_tui.home.models import Model
 from wildgecu_tui.protocol.events import Question
 from wildgecu_tui.text import encodable

@@ -11,7 +11,7 @@ from wildgecu_tui.backends.claude.spending import Spending
 from wildgecu_tui.backends.claude.tools import LENT_PREFIX
 from wildgecu_tui.backends.external.handover import ESCALATE
 from wildgecu_tui.backends.external.lending import LENDER, Loan
-from wildgecu_tui.backends.external.limits import NO_RESULT
+from wildgecu_tui.backends.external.program import NO_RESULT
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.models import CLAUDE_CLI
 from wildgecu_tui.protocol.events import Chunk, Notice, Reasoning

@@ -17,8 +17,8 @@ import msgspec
 from wildgecu_tui.access.spawn import if_engine_dies
 from wildgecu_tui.backends.base import Json, ModelRequest
 from wildgecu_tui.errors import UserError, explain
-from wildgecu_tui.protocol.address import short_address
-from wildgecu_tui.protocol.lent_tools import (
+from wildgecu_tui.protocol.client import short_address
+from wildgecu_tui.protocol.mcp import (
     SOCKET_VARIABLE,
     TOKEN_VARIABLE,
     CallLentTool,

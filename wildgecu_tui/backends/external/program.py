@@ -1,4 +1,4 @@
-"""Finding an external agent's program, and reading why it failed."""
+"""An external agent's program: finding it, the limits that it is held to, and reading why it failed."""
 
 import os
 import shutil
@@ -6,12 +6,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO
 
+from wildgecu_tui.backends.base import LimitReached, ModelRequest
 from wildgecu_tui.home.acp_agents import known_agent
 from wildgecu_tui.home.env import needed
 from wildgecu_tui.home.models import ACP, Model
-from wildgecu_tui.text import one_line
+from wildgecu_tui.text import dollars, one_line
 
 _LAST_BYTES = 2_000
+STOP_SECONDS = 2  # for it to say what it did and what that cost, once it is told to stop
+LENT_CALL_SECONDS = 7 * 24 * 3600  # a lent tool may wait for the user
+NO_RESULT = "The turn ended before this call did."
 
 
 def find_program(model: Model, env: Mapping[str, str]) -> str | None:
@@ -42,3 +46,18 @@ def last_words(errors: IO[bytes]) -> str:
     lines = errors.read().decode(errors="replace").splitlines()
     said = [line for line in lines if line.strip() and not line.startswith(("  ", "\t"))]
     return one_line(" ".join(said[-3:]), 300)
+
+
+def out_of_steps(model: Model, request: ModelRequest) -> LimitReached:
+    steps = request.config.max_steps
+    return LimitReached(
+        f"{model.id} paused after {steps} steps (max_steps). Say 'continue' to go on.", "max_steps"
+    )
+
+
+def out_of_money(model: Model, request: ModelRequest) -> LimitReached:
+    return LimitReached(
+        f"{model.id} stopped: the {dollars(request.max_cost_usd)} left of the budget is spent. "
+        "Raise `budget` in wildgecu.yaml or in the agent's config.yaml.",
+        "budget",
+    )

@@ -16,8 +16,7 @@ from wildgecu_tui.cli.base import (
     pass_given,
 )
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.effort import Effort
-from wildgecu_tui.home.modes import PermissionMode
+from wildgecu_tui.home.modes import Effort, PermissionMode
 from wildgecu_tui.protocol.spawn import spawn_early
 
 _OPTIONS = (

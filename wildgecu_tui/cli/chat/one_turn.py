@@ -12,9 +12,8 @@ from wildgecu_tui.cli.base import GlobalOptions, has_terminal
 from wildgecu_tui.cli.output import complain, say, show, show_json, warn
 from wildgecu_tui.cli.stream import Printer
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.home import MAIN
-from wildgecu_tui.home.modes import PermissionMode
+from wildgecu_tui.home.modes import Effort, PermissionMode
 from wildgecu_tui.protocol import launch
 from wildgecu_tui.protocol.client import EngineGone
 from wildgecu_tui.protocol.events import Approval, Done, Error, TurnStarted

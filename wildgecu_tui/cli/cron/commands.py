@@ -7,8 +7,7 @@ from datetime import datetime
 import click
 
 from wildgecu_tui.cli.base import GlobalOptions, Group, all_option, ignored_yes, json_option, pass_given
-from wildgecu_tui.cli.cron.edit import add, edit
-from wildgecu_tui.cli.cron.shared import complete_job, job_argument, warn_if_no_scheduler
+from wildgecu_tui.cli.cron.edit import add, complete_job, edit, job_argument, warn_if_no_scheduler
 from wildgecu_tui.cli.output import complain, local_time, say, show, show_json, show_table, warn
 from wildgecu_tui.cli.runs import NOT_FOUND
 from wildgecu_tui.errors import UserError

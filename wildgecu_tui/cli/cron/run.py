@@ -9,7 +9,7 @@ from wildgecu_tui.cli.output import complain, say, show_json, warn
 from wildgecu_tui.cli.runs import NO_ENGINE, exit_after, question_text, say_how_to_answer
 from wildgecu_tui.cli.stream import Printer
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.jobs import Job
+from wildgecu_tui.home.job_file import Job
 from wildgecu_tui.protocol import launch
 from wildgecu_tui.protocol.jobs import RunJob
 from wildgecu_tui.protocol.spawn import client_environment

@@ -13,10 +13,9 @@ from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.config import describe_agent
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol import launch
-from wildgecu_tui.protocol.address import short_address
-from wildgecu_tui.protocol.client import EngineGone, SocketClient
+from wildgecu_tui.protocol.client import EngineGone, SocketClient, short_address
 from wildgecu_tui.protocol.commands import Delegate
-from wildgecu_tui.protocol.lent_tools import (
+from wildgecu_tui.protocol.mcp import (
     SOCKET_VARIABLE,
     TOKEN_VARIABLE,
     CallLentTool,

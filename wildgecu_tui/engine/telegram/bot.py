@@ -11,7 +11,7 @@ from typing import Any
 from telegram import CallbackQuery, Chat, Update, User
 
 from wildgecu_tui.engine.engine import Engine
-from wildgecu_tui.engine.jobs.tasks import Tasks
+from wildgecu_tui.engine.runs.tasks import Tasks
 from wildgecu_tui.engine.telegram.api import Api
 from wildgecu_tui.engine.telegram.incoming import Gatherer, Incoming, text_of
 from wildgecu_tui.engine.telegram.run_card import RunCard

@@ -5,7 +5,7 @@ import importlib
 import logging
 from typing import TYPE_CHECKING
 
-from wildgecu_tui.engine.service import Service
+from wildgecu_tui.engine.engine import Engine, Service
 from wildgecu_tui.engine.telegram.account import Account, find_account
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.env import variables
@@ -14,7 +14,6 @@ from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol.events import Changed
 
 if TYPE_CHECKING:
-    from wildgecu_tui.engine.engine import Engine
     from wildgecu_tui.engine.telegram.api import Api
     from wildgecu_tui.engine.telegram.bot import Bot
 
@@ -24,7 +23,7 @@ _RESTART_SECONDS = 30
 
 
 class Telegram(Service):
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self._changed = asyncio.Event()
         self._apis: dict[Account, Api] = {}

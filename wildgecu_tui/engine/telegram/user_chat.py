@@ -28,7 +28,7 @@ from wildgecu_tui.protocol.events import (
 )
 from wildgecu_tui.protocol.requests import AnyRequest, CreateSession, ResumeSession, SendMessage
 from wildgecu_tui.protocol.session import SessionClient
-from wildgecu_tui.store import runs, telegram
+from wildgecu_tui.store import runs, sessions
 from wildgecu_tui.text import one_line, printable
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ class UserChat:
     def join_if_expecting(self) -> None:
         """Follow the user's session now if a task's report is still to come there."""
         db = self._engine.db
-        session_id = telegram.current_session(db, self._user)
+        session_id = sessions.of_telegram_user(db, self._user)
         if session_id and any(run.is_open for run in runs.started_in(db, session_id)):
             self._join()
 
@@ -104,7 +104,7 @@ class UserChat:
         if self._session.receive(event):
             if self._session.session_id != before:  # after /new
                 self._report_abandoned()
-                telegram.begin_session(self._engine.db, self._user, self._session.session_id)
+                sessions.give_to_telegram_user(self._engine.db, self._user, self._session.session_id)
             self._follow(event)
 
     def _follow(self, event: Event) -> None:
@@ -160,14 +160,14 @@ class UserChat:
         task.add_done_callback(self._requests.discard)
 
     def _join(self) -> None:
-        sessions = self._engine.sessions
-        if (live := sessions.find(self._session.session_id)) and self in live.followers:
+        in_use = self._engine.sessions
+        if (live := in_use.find(self._session.session_id)) and self in live.followers:
             return
-        if stored := telegram.current_session(self._engine.db, self._user):
-            sessions.resume(self, ResumeSession(session_id=stored, approvals=True, woken_turns=True))
+        if stored := sessions.of_telegram_user(self._engine.db, self._user):
+            in_use.resume(self, ResumeSession(session_id=stored, approvals=True, woken_turns=True))
         else:
-            sessions.create(self, CreateSession(approvals=True, woken_turns=True))
-            telegram.begin_session(self._engine.db, self._user, self._session.session_id)
+            in_use.create(self, CreateSession(approvals=True, woken_turns=True))
+            sessions.give_to_telegram_user(self._engine.db, self._user, self._session.session_id)
 
     def _report_abandoned(self) -> None:
         if self._typing:

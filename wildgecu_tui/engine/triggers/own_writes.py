@@ -16,7 +16,7 @@ from typing import Literal
 
 from wildgecu_tui.home.file_pattern import FileStamp
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.jobs import Job
+from wildgecu_tui.home.job_file import Job
 from wildgecu_tui.store import job_events, messages, runs, sessions
 from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.messages import Message

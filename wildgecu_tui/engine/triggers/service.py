@@ -7,12 +7,12 @@ from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from wildgecu_tui.engine.jobs import event_text
-from wildgecu_tui.engine.jobs.runner import RunFinished
-from wildgecu_tui.engine.jobs.scheduler import JobsLoaded, Scheduler
-from wildgecu_tui.engine.service import Service
+from wildgecu_tui.engine.engine import Engine, Service
+from wildgecu_tui.engine.runs import briefing
+from wildgecu_tui.engine.runs.runner import RunFinished
+from wildgecu_tui.engine.runs.scheduler import JobsLoaded, Scheduler
 from wildgecu_tui.engine.triggers.watch import FileWatch
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
@@ -22,16 +22,13 @@ from wildgecu_tui.store import job_events, job_triggers, runs
 from wildgecu_tui.store.db import transaction
 from wildgecu_tui.store.job_triggers import Trigger
 
-if TYPE_CHECKING:
-    from wildgecu_tui.engine.engine import Engine
-
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 3.0
 
 
 class Triggers(Service):
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self._wake = asyncio.Event()
         self._watches: dict[tuple[int, JobKey], asyncio.Task[None]] = {}  # a rename keeps the trigger's id
@@ -94,7 +91,7 @@ class Triggers(Service):
             return
         for run in runs.successes(db, *earlier, after_id=trigger.position or 0, since=trigger.since):
             with transaction(db):
-                job_events.add(db, trigger.key, event_text.of_report(db, run))
+                job_events.add(db, trigger.key, briefing.of_report(db, run))
                 job_triggers.move_on(db, trigger, run.id)
         if trigger.position is None and not runs.job_is_open(db, *earlier):
             # Years of earlier runs are then passed over once, and not at every look.

@@ -7,10 +7,10 @@ needs no special case for downtime, a network drive, or a folder that is removed
 import asyncio
 import time
 from functools import partial
-from typing import TYPE_CHECKING
 
-from wildgecu_tui.engine.jobs import event_text
-from wildgecu_tui.engine.jobs.scheduler import Scheduler
+from wildgecu_tui.engine.engine import Engine
+from wildgecu_tui.engine.runs import briefing
+from wildgecu_tui.engine.runs.scheduler import Scheduler
 from wildgecu_tui.engine.storage import in_thread
 from wildgecu_tui.engine.triggers.own_writes import Writer, writers
 from wildgecu_tui.errors import UserError
@@ -19,9 +19,6 @@ from wildgecu_tui.home.home import Home
 from wildgecu_tui.store import job_events, job_triggers, runs
 from wildgecu_tui.store.db import transaction
 from wildgecu_tui.store.job_triggers import Trigger
-
-if TYPE_CHECKING:
-    from wildgecu_tui.engine.engine import Engine
 
 LOOK_SECONDS = 0.5
 QUIET_SECONDS = 2.0  # for so long, a burst's files must all have stayed as they are
@@ -35,7 +32,7 @@ _MAY_BE_A_LOOP = (
 
 
 class FileWatch:
-    def __init__(self, engine: "Engine", trigger: Trigger) -> None:
+    def __init__(self, engine: Engine, trigger: Trigger) -> None:
         self.problem = ""
         self._engine, self._trigger = engine, trigger
         self._seen = job_triggers.seen_files(engine.db, trigger)
@@ -116,7 +113,7 @@ class FileWatch:
         with transaction(db):
             job_triggers.see_files(db, self._trigger, taken)
             if new:
-                job_events.add(db, self._trigger.key, event_text.of_files(new))
+                job_events.add(db, self._trigger.key, briefing.of_files(new))
         self._seen |= taken
         self._changed = {path: change for path, change in self._changed.items() if path not in taken}
         self._burst_began = time.monotonic()

@@ -10,19 +10,16 @@ from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from hashlib import sha256
-from typing import TYPE_CHECKING
 
 from aiohttp import web
 
-from wildgecu_tui.engine.jobs import event_text
+from wildgecu_tui.engine.engine import Engine
+from wildgecu_tui.engine.runs import briefing
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home import triggers
 from wildgecu_tui.home.jobs import JobKey
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.store import job_events, job_triggers
-
-if TYPE_CHECKING:
-    from wildgecu_tui.engine.engine import Engine
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +31,7 @@ _DELIVERY_HEADERS = ("X-GitHub-Delivery", "Idempotency-Key")
 
 
 class WebhookListener:
-    def __init__(self, engine: "Engine", on_stored: Callable[[], None]) -> None:
+    def __init__(self, engine: Engine, on_stored: Callable[[], None]) -> None:
         self._engine, self._on_stored = engine, on_stored
         self._accepted: defaultdict[JobKey, deque[float]] = defaultdict(lambda: deque(maxlen=MAX_PER_MINUTE))
 
@@ -97,7 +94,7 @@ class WebhookListener:
             return _refusal(429, f"A job takes {MAX_PER_MINUTE} requests a minute.")
         if job_events.queued(db).get(trigger.key, 0) >= MAX_WAITING:
             return _refusal(429, f"{MAX_WAITING} requests are waiting for this job already.")
-        event = event_text.of_webhook(body, request.headers.get("X-GitHub-Event", ""))
+        event = briefing.of_webhook(body, request.headers.get("X-GitHub-Event", ""))
         job_events.add(db, trigger.key, event, delivery)
         accepted.append(now)
         self._on_stored()

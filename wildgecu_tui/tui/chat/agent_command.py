@@ -9,8 +9,8 @@ from wildgecu_tui.home.entries import SECRETS, check_entry, parse_values, stow_s
 from wildgecu_tui.home.models import CLAUDE_CLI, resolve
 from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.screens import add_backend
-from wildgecu_tui.tui.screens.backend_choices import agent_choices, backend_choices, escalation_choices
 from wildgecu_tui.tui.screens.dialogs import Choice, Pick
+from wildgecu_tui.tui.screens.model_picker import agent_choices, backend_choices, escalation_choices
 from wildgecu_tui.tui.widgets.prompt import Prompt
 
 _HOLDS_A_KEY = re.compile(

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Protocol
 
 from wildgecu_tui.errors import UserError, explain
-from wildgecu_tui.home.effort import EFFORTS
 from wildgecu_tui.home.files import write_bytes
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.modes import MODES, PermissionMode
+from wildgecu_tui.home.modes import EFFORTS, MODES, PermissionMode
 from wildgecu_tui.protocol import slash
 from wildgecu_tui.protocol.events import Error, Notice
 from wildgecu_tui.store import messages, sessions
@@ -144,7 +143,7 @@ def _copy(pane: CommandTarget, _: str) -> None:
 
 
 def _export(pane: CommandTarget, args: str) -> None:
-    from wildgecu_tui.store.export import as_markdown
+    from wildgecu_tui.store.session_file import as_markdown
 
     db, session_id = pane.app.db, pane.conversation.session_id
     if not messages.last_id(db, session_id):

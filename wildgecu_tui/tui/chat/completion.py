@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from wildgecu_tui.home.models import references
 from wildgecu_tui.protocol import slash
-from wildgecu_tui.tui.fuzzy import best_matches
+from wildgecu_tui.text import best_matches
 from wildgecu_tui.tui.team import Team
 
 _COMMAND = re.compile(r"/([\w.:-]*)")

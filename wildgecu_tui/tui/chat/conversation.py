@@ -4,13 +4,11 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import takewhile
 from typing import NamedTuple
 
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.modes import PermissionMode
+from wildgecu_tui.home.modes import Effort, PermissionMode
 from wildgecu_tui.protocol.client import EngineGone, SocketClient
 from wildgecu_tui.protocol.events import (
     Approval,
@@ -25,7 +23,6 @@ from wildgecu_tui.protocol.events import (
     TodoSnapshot,
     TurnStarted,
 )
-from wildgecu_tui.protocol.replay import replay
 from wildgecu_tui.protocol.requests import (
     AnswerApproval,
     CloseSession,
@@ -38,13 +35,12 @@ from wildgecu_tui.protocol.requests import (
 )
 from wildgecu_tui.protocol.session import OwnTurn, SessionClient
 from wildgecu_tui.protocol.spawn import client_environment
-from wildgecu_tui.store import messages, sessions
+from wildgecu_tui.store import sessions
 from wildgecu_tui.store.db import Database
-from wildgecu_tui.store.messages import Message
 from wildgecu_tui.store.sessions import Session
 from wildgecu_tui.tui.chat.mode import SessionMode
 from wildgecu_tui.tui.chat.steering import Steering
-from wildgecu_tui.tui.chat.timeline import Timeline
+from wildgecu_tui.tui.chat.timeline import StoredTimeline, whole_page
 from wildgecu_tui.tui.drawing.lines import Block
 
 
@@ -95,8 +91,7 @@ class Conversation:
         self.reported: list[int] = []  # the tasks whose reports have come, and have not been on the screen
         self._running = False
         self._cut_short = False
-        self._oldest = 0  # the ids of the stored messages at both ends of the timeline
-        self._painted: int | None = None  # None once live turns follow them
+        self._painted: int | None = None  # the id of the last stored message shown, until a live turn follows
         self._load()
 
     @property
@@ -160,22 +155,16 @@ class Conversation:
 
     def load_older(self) -> bool:
         """Put the page before the first in front, if there is one."""
-        older = self._page(self._oldest) if self._oldest else []
-        self._oldest = older[0].id if older else 0
-        earlier = Timeline(replay(older), self.folder)
-        self.timeline.blocks[:0] = earlier.blocks
-        self.timeline.tasks += earlier.tasks
-        if earlier.tasks:
+        tasks, loaded = len(self.timeline.tasks), self.timeline.load_older()
+        if len(self.timeline.tasks) > tasks:
             self.on_change()
-        return bool(older)
+        return loaded
 
     def seek(self, message_id: int) -> None:
         """Load back to that message, and have the view go to it."""
-        while self._oldest > message_id:
+        while self.timeline.oldest_id > message_id:
             self.load_older()
-        loaded = messages.after(self._db, self.session_id, self._oldest - 1)
-        above = Timeline(replay(list(takewhile(lambda message: message.id < message_id, loaded))))
-        self.sought = next(iter(self.timeline.blocks[len(above.blocks) :]), None)
+        self.sought = self.timeline.block_of(message_id)
 
     def join_request(self) -> Join:
         request: Join
@@ -191,6 +180,7 @@ class Conversation:
 
     def admitted(self, created: SessionCreated, client: SocketClient) -> None:
         self.session_id, self._client, self._running = created.session_id, client, created.running
+        self.timeline.session_id = created.session_id
         self._session.receive(created)
         if self.joining and (chosen := self.mode.chosen) and chosen != self.joining.permission_mode:
             self.choose_mode(chosen)  # it was chosen while the join was on its way
@@ -293,23 +283,13 @@ class Conversation:
         self.queue.clear()
 
     def _load(self, before: int | None = None) -> None:
-        page = self._page(before)
-        self.timeline = Timeline(replay(page), self.folder)
+        page = whole_page(self._db, self.session_id, before)
+        self.timeline = StoredTimeline(self._db, self.session_id, page, self.folder)
         self.past_prompts = [
             message.content for message in page if message.kind == "user" and not message.agent
         ]
-        self._oldest = page[0].id if page else 0
         self._painted = page[-1].id if page else 0
         self.offer = _offer(page[-1].topic) if page and page[-1].kind == "error" else None
-
-    def _page(self, before: int | None) -> list[Message]:
-        """A page that does not begin between a call and its result."""
-        page = messages.page(self._db, self.session_id, before=before)
-        while next((message.kind for message in page if message.kind != "notice"), None) == "tool":
-            if not (older := messages.page(self._db, self.session_id, before=page[0].id, limit=5)):
-                break
-            page = older + page
-        return page
 
 
 def _offer(status: str) -> FollowUp | None:

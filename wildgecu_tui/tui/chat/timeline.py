@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import takewhile
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.protocol.events import (
@@ -18,8 +19,10 @@ from wildgecu_tui.protocol.events import (
     ToolResult,
     TurnStarted,
 )
-from wildgecu_tui.store import runs
+from wildgecu_tui.protocol.replay import replay
+from wildgecu_tui.store import messages, runs
 from wildgecu_tui.store.db import Database
+from wildgecu_tui.store.messages import Message
 from wildgecu_tui.store.runs import Run
 from wildgecu_tui.tui.drawing.entries import ChangesBlock, NoticeBlock, PromptBlock, ReasoningBlock
 from wildgecu_tui.tui.drawing.lines import Block
@@ -132,3 +135,36 @@ class Timeline:
             parent.invalidate()
         else:
             self._add(step)
+
+
+class StoredTimeline(Timeline):
+    """Begins with a page of a session's stored messages, and grows backwards a page at a time."""
+
+    def __init__(self, db: Database, session_id: str, page: list[Message], folder: str) -> None:
+        super().__init__(replay(page), folder)
+        self._db, self.session_id = db, session_id
+        self.oldest_id = page[0].id if page else 0  # 0 once there is nothing older to load
+
+    def load_older(self) -> bool:
+        older = whole_page(self._db, self.session_id, self.oldest_id) if self.oldest_id else []
+        self.oldest_id = older[0].id if older else 0
+        earlier = Timeline(replay(older), self.folder)
+        self.blocks[:0] = earlier.blocks
+        self.tasks += earlier.tasks
+        return bool(older)
+
+    def block_of(self, message_id: int) -> Block | None:
+        """The first block of a message that is loaded."""
+        loaded = messages.after(self._db, self.session_id, self.oldest_id - 1)
+        above = Timeline(replay(list(takewhile(lambda message: message.id < message_id, loaded))))
+        return next(iter(self.blocks[len(above.blocks) :]), None)
+
+
+def whole_page(db: Database, session_id: str, before: int | None) -> list[Message]:
+    """A page of messages that does not begin between a call and its result."""
+    page = messages.page(db, session_id, before=before)
+    while next((message.kind for message in page if message.kind != "notice"), None) == "tool":
+        if not (older := messages.page(db, session_id, before=page[0].id, limit=5)):
+            break
+        page = older + page
+    return page

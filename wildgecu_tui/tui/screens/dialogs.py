@@ -10,8 +10,7 @@ from textual.content import Content
 from textual.widgets import Button, Input, OptionList, Static
 
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.text import one_line, printable
-from wildgecu_tui.tui.fuzzy import best_matches
+from wildgecu_tui.text import best_matches, one_line, printable
 from wildgecu_tui.tui.screens.base import Dialog
 
 T = TypeVar("T")

@@ -1,16 +1,19 @@
-"""The list that `/model` opens. It shows the config's models at once, and the providers' as they answer."""
+"""The list that `/model` opens, and what a picker offers for each role.
+
+The list shows the config's models at once, and the providers' as they answer.
+"""
 
 from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import Static
 
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.config import Config
-from wildgecu_tui.home.models import short_name
+from wildgecu_tui.home.config import Config, describe_agent
+from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.models import entries, references, short_name
 from wildgecu_tui.protocol.models import ListOfferedModels, OfferedModel, OfferedModels
 from wildgecu_tui.protocol.spawn import client_environment
 from wildgecu_tui.text import one_line
-from wildgecu_tui.tui.screens.backend_choices import backend_choices
 from wildgecu_tui.tui.screens.dialogs import Choice, Pick
 
 _NAME_WIDTH, _PRICE_WIDTH = 42, 16
@@ -52,3 +55,21 @@ class ModelPicker(Pick[str]):
         self.offer([*self._known.values()])
         notes = ["Price per million tokens in / out, and context window.", *found.problems]
         self._foot.update(Content("\n".join(one_line(note, 240) for note in notes)))
+
+
+def backend_choices(config: Config) -> list[Choice[str]]:
+    details = {entry.name: entry.model or entry.provider for entry in entries(config)} | config.models
+    return [Choice(name, short_name(name), short_name(details.get(name, ""))) for name in references(config)]
+
+
+def agent_choices(home: Home) -> list[Choice[str]]:
+    """The other agents."""
+    return [
+        Choice(other.name, other.name, f"agent  {describe_agent(other).description}".strip())
+        for other in home.agents()
+        if other != home
+    ]
+
+
+def escalation_choices(config: Config, home: Home) -> list[Choice[str]]:
+    return [*backend_choices(config), *agent_choices(home), Choice("none", "none", "never escalate")]

@@ -16,14 +16,14 @@ from wildgecu_tui.protocol import slash
 from wildgecu_tui.store import runs
 from wildgecu_tui.text import one_line, span
 from wildgecu_tui.tui.app_base import AppBase
-from wildgecu_tui.tui.chat.branch import branch_of
 from wildgecu_tui.tui.chat.conversation import CARRY_OUT, Conversation
 from wildgecu_tui.tui.drawing.lines import clickable, short_path, spinner
 from wildgecu_tui.tui.drawing.prose import ProseBlock
 from wildgecu_tui.tui.widgets.block_view import FRAME_SECONDS
 from wildgecu_tui.tui.widgets.prompt import Prompt
+from wildgecu_tui.tui.widgets.status_line import branch_of
 from wildgecu_tui.tui.widgets.suggestions import Suggestions
-from wildgecu_tui.tui.widgets.transcript import Transcript
+from wildgecu_tui.tui.widgets.transcript import TranscriptView
 from wildgecu_tui.tui.widgets.tray import Tray
 from wildgecu_tui.tui.widgets.welcome import Welcome
 
@@ -45,7 +45,7 @@ class ChatPane(Vertical):
     def __init__(self, home: Home) -> None:
         super().__init__()
         self.home = home
-        self.transcript = Transcript()
+        self.transcript = TranscriptView()
         self.transcript.can_focus = False
         self._welcome, self._tray, self._suggestions = Welcome(), Tray(), Suggestions()
         self.prompt = Prompt(home.name, self._suggestions, self._folder)

@@ -9,7 +9,7 @@ from wildgecu_tui.tui.drawing.entries import Folding
 from wildgecu_tui.tui.widgets.block_view import BlockView
 
 
-class Transcript(BlockView):
+class TranscriptView(BlockView):
     class Scrolled(Message):
         """The user moved it."""
 

@@ -28,7 +28,6 @@ from wildgecu_tui.store.memory_drafts import FileDraft
 from wildgecu_tui.text import dollars, one_line
 from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.drawing.lines import plain
-from wildgecu_tui.tui.screens.backend_choices import backend_choices, escalation_choices
 from wildgecu_tui.tui.screens.dialogs import AskText, Choice, Pick
 from wildgecu_tui.tui.screens.identity.editor import FileEditor
 from wildgecu_tui.tui.screens.identity.permissions import (
@@ -42,6 +41,7 @@ from wildgecu_tui.tui.screens.identity.permissions import (
     in_words,
 )
 from wildgecu_tui.tui.screens.identity.servers import change_servers
+from wildgecu_tui.tui.screens.model_picker import backend_choices, escalation_choices
 
 _LIMITS = {
     "daily_usd": "Dollars a day",

@@ -14,7 +14,8 @@ from textual.content import Content
 from textual.widgets import Button, Input, TextArea
 
 from wildgecu_tui.home.home import Home, check_file_name
-from wildgecu_tui.home.jobs import Job, JobSettings, job_files
+from wildgecu_tui.home.job_file import Job, JobSettings
+from wildgecu_tui.home.jobs import job_files
 from wildgecu_tui.home.recipes import RECIPES, Recipe
 from wildgecu_tui.home.schedule import user_zone
 from wildgecu_tui.protocol.events import Changed

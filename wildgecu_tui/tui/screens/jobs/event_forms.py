@@ -16,7 +16,8 @@ from wildgecu_tui.home import env, triggers
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.file_pattern import FilePattern, parse_pattern
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.jobs import Job, JobSettings, chains, load_jobs
+from wildgecu_tui.home.job_file import Job, JobSettings
+from wildgecu_tui.home.jobs import chains, load_jobs
 from wildgecu_tui.home.triggers import job_label
 from wildgecu_tui.text import one_line, plural
 from wildgecu_tui.tui.drawing.lines import plain

@@ -11,7 +11,7 @@ from textual.containers import VerticalGroup
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
-from wildgecu_tui.home.jobs import JobSettings, parse_dollars
+from wildgecu_tui.home.job_file import JobSettings, parse_dollars
 from wildgecu_tui.home.models import references, resolve
 from wildgecu_tui.home.modes import MODES, PermissionMode
 from wildgecu_tui.home.rules import check_rule

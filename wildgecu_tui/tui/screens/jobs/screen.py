@@ -13,7 +13,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.jobs import Job, read_job
+from wildgecu_tui.home.job_file import Job, read_job
 from wildgecu_tui.home.recipes import Recipe
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.store import job_changes

@@ -19,7 +19,7 @@ from wildgecu_tui.text import span
 from wildgecu_tui.tui.drawing.lines import spinner
 from wildgecu_tui.tui.screens.base import Dialog
 from wildgecu_tui.tui.screens.jobs.run_view import outcome, trouble
-from wildgecu_tui.tui.widgets.transcript import Transcript
+from wildgecu_tui.tui.widgets.transcript import TranscriptView
 
 
 class Trial(Dialog[list[str]]):
@@ -33,7 +33,7 @@ class Trial(Dialog[list[str]]):
     def __init__(self, home: Home, draft: JobDraft) -> None:
         super().__init__(f"Test run of {draft.settings.name}")
         self._command = RunJob(draft.settings.name, agent=home.name, draft=draft, env=client_environment())
-        self._transcript, self._status = Transcript(), Static(id="status")
+        self._transcript, self._status = TranscriptView(), Static(id="status")
         self._transcript.apply(TurnStarted(prompt=draft.prompt))
         self._allow = Button("Allow for this job", "primary", action="screen.allow")
         self._allow.display = False

@@ -6,7 +6,7 @@ from textual.containers import VerticalGroup
 
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.jobs import Job, JobSettings
+from wildgecu_tui.home.job_file import Job, JobSettings
 from wildgecu_tui.home.schedule import MANUAL
 from wildgecu_tui.tui.drawing.lines import plain
 from wildgecu_tui.tui.screens.jobs.event_forms import AfterForm, EventForm, FileForm, WebhookForm

@@ -28,7 +28,7 @@ from wildgecu_tui.tui.screens.tasks.new_task import NewTask
 from wildgecu_tui.tui.screens.tasks.question import RunQuestion
 from wildgecu_tui.tui.screens.tasks.table import TaskHeading, TaskRow, TaskTable, read_rows
 from wildgecu_tui.tui.widgets.empty_state import EmptyState
-from wildgecu_tui.tui.widgets.transcript import Transcript
+from wildgecu_tui.tui.widgets.transcript import TranscriptView
 
 _PAGE = 100
 _WHAT_COMES_HERE = (
@@ -56,7 +56,7 @@ class TasksScreen(TabScreen):
     def __init__(self) -> None:
         super().__init__()
         self._table = TaskTable()
-        self._transcript, self._reason = Transcript(classes="pane"), Static(id="reason")
+        self._transcript, self._reason = TranscriptView(classes="pane"), Static(id="reason")
         self._question = RunQuestion()
         self._empty = EmptyState("No tasks yet", _WHAT_COMES_HERE, ("n", "New task"), ("f2", "Chat"))
         self._due = asyncio.Event()

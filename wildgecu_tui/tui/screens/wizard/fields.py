@@ -14,8 +14,7 @@ from textual.widgets import Input, OptionList, Static, TextArea
 from textual.widgets.option_list import Option
 
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.text import one_line, printable
-from wildgecu_tui.tui.fuzzy import best_matches
+from wildgecu_tui.text import best_matches, one_line, printable
 from wildgecu_tui.tui.screens.dialogs import Choice
 
 T = TypeVar("T")

@@ -17,7 +17,7 @@ from wildgecu_tui.tui.screens.wizard.making import Making
 from wildgecu_tui.tui.screens.wizard.ready_made import TemplateStep
 from wildgecu_tui.tui.screens.wizard.review import ReviewStep
 from wildgecu_tui.tui.screens.wizard.steps import Step
-from wildgecu_tui.tui.widgets.transcript import Transcript
+from wildgecu_tui.tui.widgets.transcript import TranscriptView
 
 
 class InterviewStep(Step):
@@ -30,7 +30,7 @@ class InterviewStep(Step):
     def __init__(self, making: Making, news: str = "") -> None:
         super().__init__()
         self._making, self._news = making, news
-        self._transcript = Transcript()
+        self._transcript = TranscriptView()
         self._box = AnswerBox(
             making.unsent,
             placeholder="Your answer · enter sends · ^j adds a line",

@@ -1,18 +1,19 @@
-"""A new agent's name and model."""
+"""The wizard that makes an agent or interviews one again, and its first steps: a name and a model."""
 
 from textual.app import ComposeResult
 from textual.widgets import Button, Static
 
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import resolve
 from wildgecu_tui.home.setup import Plan, model_choices
 from wildgecu_tui.tui.screens.dialogs import Choice
 from wildgecu_tui.tui.screens.wizard.fields import Finder, LineInput
 from wildgecu_tui.tui.screens.wizard.interview import InterviewStep
-from wildgecu_tui.tui.screens.wizard.making import Making
+from wildgecu_tui.tui.screens.wizard.making import Making, resume
 from wildgecu_tui.tui.screens.wizard.provider import SetupPurpose, SourceStep
 from wildgecu_tui.tui.screens.wizard.ready_made import TemplateStep
-from wildgecu_tui.tui.screens.wizard.steps import Step
+from wildgecu_tui.tui.screens.wizard.steps import Step, StepDialog
 
 # No reference has a line break, so these cannot be taken for one.
 _SET_UP, _LATER = "\nset up", "\nlater"
@@ -120,3 +121,15 @@ class ModelStep(Step):
         self._making.interview.model = "" if is_default else plan.ref
         self.dialog.return_to(self)
         self.go(InterviewStep(self._making, plan.saved))
+
+
+class Wizard(StepDialog):
+    """Dismissed with the agent's name once that is saved."""
+
+    def __init__(self, agent: Home | None = None) -> None:
+        stages = ("Interview", "Review") if agent else ("Name", "Model", "Interview", "Review")
+        super().__init__(f"Interview {agent.name}" if agent else "New agent", stages)
+        self._making = resume(self.app, agent)
+
+    def first_step(self) -> Step:
+        return InterviewStep(self._making) if self._making.agent else NameStep(self._making)

@@ -6,26 +6,26 @@ import time
 from collections.abc import Coroutine, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
 from wildgecu_tui.agent import history, register
-from wildgecu_tui.engine.jobs import reports, results
-from wildgecu_tui.engine.jobs.work import Outcome, RunOptions, Work
+from wildgecu_tui.engine.engine import Engine
+from wildgecu_tui.engine.runs import results
+from wildgecu_tui.engine.runs.outcome import Outcome
+from wildgecu_tui.engine.runs.work import RunOptions, Work
 from wildgecu_tui.engine.storage import DatabaseWatch
 from wildgecu_tui.errors import UserError, explain, is_passing
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.jobs import Job, JobKey, JobSettings, find_job
+from wildgecu_tui.home.job_file import Job, JobSettings
+from wildgecu_tui.home.jobs import JobKey, find_job
 from wildgecu_tui.protocol.events import Changed, Notice
 from wildgecu_tui.store import job_events, job_progress, messages, run_states, runs
 from wildgecu_tui.store.db import transaction
 from wildgecu_tui.store.messages import Message
 from wildgecu_tui.store.runs import OPEN, REPORTED, Run, Source
-
-if TYPE_CHECKING:
-    from wildgecu_tui.engine.engine import Engine
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -64,7 +64,7 @@ def _never_began(run: Run) -> bool:
 
 
 class Runner:
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._left_over = runs.unfinished(engine.db)  # by an engine that died
         self._register = engine.runtime.work
@@ -274,7 +274,7 @@ class Runner:
             runs.save(db, run)
             if run.source not in ("draft", "task"):
                 job_progress.count_outcome(db, run)
-            reported_to = reports.post(db, run, settings)
+            reported_to = results.post_report(db, run, settings)
         log.info("Run %d of %s/%s: %s.", run.id, run.agent, run.job, run.status)
         if any(task.is_open for task in runs.started_in(db, run.session_id)):
             self.spawn(run.agent, self._end_tasks_of(run))

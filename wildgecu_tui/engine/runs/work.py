@@ -2,20 +2,22 @@
 
 import asyncio
 import os
-import re
 import time
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import msgspec
 
 from wildgecu_tui.agent.bookmark import Bookmark
-from wildgecu_tui.agent.conversation import TurnOptions, TurnRunner
 from wildgecu_tui.agent.routing import NoTarget
+from wildgecu_tui.agent.turn_options import TurnOptions
+from wildgecu_tui.agent.turn_runner import TurnRunner
 from wildgecu_tui.backends import registry
-from wildgecu_tui.engine.jobs import check, condition, event_text
+from wildgecu_tui.engine.engine import Engine
+from wildgecu_tui.engine.runs import briefing, check, condition
+from wildgecu_tui.engine.runs.outcome import Outcome, Stop, outcome_of
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.jobs import Job
+from wildgecu_tui.home.job_file import Job
 from wildgecu_tui.home.models import primary_ref, resolve
 from wildgecu_tui.home.schedule import parse_duration
 from wildgecu_tui.protocol.events import Done, Emit, Error, Event, Notice
@@ -23,29 +25,13 @@ from wildgecu_tui.store import job_events, job_triggers, mail, run_states, runs,
 from wildgecu_tui.store.db import transaction
 from wildgecu_tui.store.messages import APP_NAME, Message
 from wildgecu_tui.store.run_states import RunState
-from wildgecu_tui.store.runs import Run, RunStatus
+from wildgecu_tui.store.runs import Run
 from wildgecu_tui.store.sessions import Session
 from wildgecu_tui.store.usage import Cap
-from wildgecu_tui.text import clip, encodable, one_line
+from wildgecu_tui.text import one_line
 
-if TYPE_CHECKING:
-    from wildgecu_tui.engine.engine import Engine
-
-SILENT = "[SILENT]"
-_DRESSING = re.compile(r"```[a-z]*\n|[\s*_`~\"'“”‘’#>.!。\\/\u200b\ufeff]|^\s*- ")
-_MARKER = re.compile(r"(?i)[\[(<{【［]+SIL(E(N(T[\])}】］]*)?)?)?|SILENT\]")
 NETWORK_PATIENCE_SECONDS = 15 * 60
 NETWORK_PAUSES = (1.0, 2.0, 4.0, 8.0, 15.0)  # the last one repeats
-_MAX_PREVIOUS_CHARS = 8_000
-
-
-class Outcome(NamedTuple):
-    """With the status `waiting` or `running`, the run is not over, and its state says where it goes on."""
-
-    status: RunStatus
-    reason: str = ""
-    output: str = ""
-    denied: Sequence[str] = ()
 
 
 class RunOptions(NamedTuple):
@@ -58,7 +44,7 @@ class RunOptions(NamedTuple):
 
 
 class Work:
-    def __init__(self, engine: "Engine", job: Job, run: Run, starter: RunOptions) -> None:
+    def __init__(self, engine: Engine, job: Job, run: Run, starter: RunOptions) -> None:
         self._engine, self._job, self._run, self._starter = engine, job, run, starter
         # It counts on the monotonic clock, which stands still while the machine sleeps.
         self._timeout = asyncio.timeout(None)
@@ -102,10 +88,10 @@ class Work:
                 earlier = job_triggers.output_to_compare(db, compared, self._starter.repeats)
             if earlier == latest:
                 return Outcome("skipped", "Nothing has changed since the last time.")
-            change = await asyncio.to_thread(event_text.of_change, earlier, latest)
+            change = await asyncio.to_thread(briefing.of_change, earlier, latest)
         event = job_events.of_run(db, run.id if run.is_for_event else self._starter.repeats)
         if not event and run.source in ("manual", "draft"):
-            event = await event_text.stand_in(db, job)
+            event = await briefing.stand_in(db, job)
         await self._load_backend()
         with transaction(db):
             session = new_session(self._engine, job)
@@ -116,7 +102,9 @@ class Work:
                 job_events.give(db, event, run.id)
             runs.update(db, run, session_id=session.id)
         told = [f"The job's condition printed:\n\n{found}" * bool(found), change, event.text if event else ""]
-        return Message("user", self._prompt(told), outside=bool(change or (event and event.outside)))
+        return Message(
+            "user", briefing.prompt(db, job, run, told), outside=bool(change or (event and event.outside))
+        )
 
     async def _work(self, prompt: Message | None) -> Outcome:
         """Until it is over, or has to wait for the user or for the tasks that it handed out."""
@@ -255,23 +243,6 @@ class Work:
         self._start_timeout()
         return True
 
-    def _prompt(self, findings: list[str]) -> str:
-        job, run = self._job, self._run
-        assert job.schedule, "a broken job is never run"
-        local = job.schedule.local
-
-        def told(moment: float) -> str:
-            return f"{local(moment):%A %Y-%m-%d %H:%M}"
-
-        facts = f"It is now {told(time.time())} ({job.schedule.zone.key})."
-        if run.scheduled_for and time.time() - run.scheduled_for > 120:
-            facts += f" This run is late: it was due on {told(run.scheduled_for)}."
-        parts = [job.prompt, "---", facts, *filter(None, findings)]
-        if previous := runs.last_report(self._engine.db, *job.key):
-            report = clip(previous.output, _MAX_PREVIOUS_CHARS)
-            parts.append(f"Your previous report, from {told(previous.started_at)}:\n\n{report}")
-        return encodable("\n\n".join(parts))
-
     def _hear(self, event: Event) -> None:
         if isinstance(event, Notice) and event.topic in ("warning", "fallback", "handover"):
             self._state.notices.append(event.content)  # nobody watches a run, so they go into its record
@@ -279,41 +250,11 @@ class Work:
             self._starter.emit(event)
 
     def _outcome(self, ending: Done | Error) -> Outcome:
-        status, reason = self._verdict(ending)
-        output = "" if _is_silent(ending.content) else ending.content.strip()
-        state = self._state
-        grantable = [rule for rule in state.denied if rule not in state.forbidden]
-        return Outcome(
-            status, " ".join(filter(None, [reason, *dict.fromkeys(state.notices)])), output, grantable
-        )
-
-    def _verdict(self, ending: Done | Error) -> tuple[RunStatus, str]:
-        kind = "task" if self._run.is_task else "job"
-        if isinstance(ending, Error):
-            return "blocked" if ending.status == "budget" else "error", ending.message
-        if ending.status == "interrupted" and self._timeout.expired():
-            return "timeout", f"It was stopped after {self._job.settings.timeout}, the {kind}'s timeout."
-        if ending.status == "interrupted":
-            why = "The engine was stopped during this run." if self._engine.stopping else "It was stopped."
-            return "interrupted", why
-        if self._state.denied:
-            return "blocked", f"It was not allowed: {', '.join(self._state.denied)}"
-        if ending.status == "budget":
-            return "blocked", "A budget or max_usd stopped work that it had delegated. See `wildgecu usage`."
-        if ending.status == "max_steps":
-            return "error", "It was stopped at max_steps, the most model calls in one turn."
-        if ending.status == "stuck":
-            return "error", "It was stopped, since the same call kept failing the same way."
-        return "silent" if _is_silent(ending.content) else "success", ""
+        timeout = self._job.settings.timeout if self._timeout.expired() else ""
+        return outcome_of(ending, self._run, self._state, Stop(timeout, self._engine.stopping))
 
 
-def _is_silent(reply: str) -> bool:
-    """Whether the reply is the marker and nothing else, however a model has dressed it or cut it short."""
-    bare = _DRESSING.sub("", reply) if len(reply) < 100 else ""
-    return bare == "SILENT" or bool(_MARKER.fullmatch(bare))
-
-
-def new_session(engine: "Engine", job: Job, title: str = "") -> Session:
+def new_session(engine: Engine, job: Job, title: str = "") -> Session:
     """The session that holds a run's transcript."""
     session = Session(job.home.name, "run", title=title or job.name, model=job.settings.model)
     if named := job.settings.workdir:

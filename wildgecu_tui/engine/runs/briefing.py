@@ -1,9 +1,10 @@
-"""What a run is told of the event that set it off."""
+"""What a run is told: the prompt of its job, and the event that set it off."""
 
 import asyncio
 import difflib
 import os
 import re
+import time
 from contextlib import suppress
 from hashlib import sha256
 
@@ -11,7 +12,8 @@ from wildgecu_tui.access.outside_text import holds_outside_text
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.file_pattern import parse_pattern
-from wildgecu_tui.home.jobs import Job, chains
+from wildgecu_tui.home.job_file import Job
+from wildgecu_tui.home.jobs import chains
 from wildgecu_tui.store import messages, runs
 from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.job_events import JobEvent
@@ -21,6 +23,25 @@ from wildgecu_tui.text import clip, encodable, printable, visible
 MAX_CHARS = 60_000
 _FILES_BY_HAND = 10
 _MAX_DIFF_LINES = 5_000  # difflib's time can grow with their square
+_MAX_PREVIOUS_CHARS = 8_000
+
+
+def prompt(db: Database, job: Job, run: Run, findings: list[str]) -> str:
+    """The job's own prompt, then the time, what its triggers found, and its previous report."""
+    assert job.schedule, "a broken job is never run"
+    local = job.schedule.local
+
+    def told(moment: float) -> str:
+        return f"{local(moment):%A %Y-%m-%d %H:%M}"
+
+    facts = f"It is now {told(time.time())} ({job.schedule.zone.key})."
+    if run.scheduled_for and time.time() - run.scheduled_for > 120:
+        facts += f" This run is late: it was due on {told(run.scheduled_for)}."
+    parts = [job.prompt, "---", facts, *filter(None, findings)]
+    if previous := runs.last_report(db, *job.key):
+        report = clip(previous.output, _MAX_PREVIOUS_CHARS)
+        parts.append(f"Your previous report, from {told(previous.started_at)}:\n\n{report}")
+    return encodable("\n\n".join(parts))
 
 
 def of_files(paths: list[str], lead: str = "These watched files have appeared or changed.") -> JobEvent:

@@ -4,73 +4,40 @@ import asyncio
 import logging
 import os
 import sqlite3
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import TypeVar
 
 from wildgecu_tui.access.action import Action
-from wildgecu_tui.access.policy import Approver, Denied, Policy
+from wildgecu_tui.access.policy import Denied, Policy
 from wildgecu_tui.agent import compaction, history, routing, toolset
-from wildgecu_tui.agent.bookmark import Bookmark, Postponed
+from wildgecu_tui.agent.bookmark import Postponed
 from wildgecu_tui.agent.budget import BudgetError
 from wildgecu_tui.agent.caller import Caller, CallLog
 from wildgecu_tui.agent.delegation import as_guest, work
 from wildgecu_tui.agent.loop import MAX_SAME_FAILURES
-from wildgecu_tui.agent.project import project_notes
-from wildgecu_tui.agent.prompt import agent_prompt
+from wildgecu_tui.agent.prompt import agent_prompt, project_notes
 from wildgecu_tui.agent.routing import NoTarget, Route, Target
 from wildgecu_tui.agent.runtime import Runtime
 from wildgecu_tui.agent.transcript import Transcript
 from wildgecu_tui.agent.turn import Handover, Turn
+from wildgecu_tui.agent.turn_options import TurnOptions, policy_for
 from wildgecu_tui.checkpoints.recorder import Recorder
 from wildgecu_tui.errors import UserError, explain
-from wildgecu_tui.home.config import Config, chosen_mode
-from wildgecu_tui.home.effort import Effort
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.mcp_catalog import unknown_choices
 from wildgecu_tui.home.models import primary_ref, resolve
-from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.home.schedule import find_zone
 from wildgecu_tui.protocol.events import Done, Emit, Error, Notice, TurnStarted, TurnStatus
-from wildgecu_tui.store import mail, messages, sessions, unfinished_replies
-from wildgecu_tui.store.messages import APP_NAME, Message, Role
+from wildgecu_tui.store import mail, messages, sessions
+from wildgecu_tui.store.messages import APP_NAME, Message
 from wildgecu_tui.store.sessions import Session
-from wildgecu_tui.store.usage import Cap, Charge
+from wildgecu_tui.store.usage import Charge
 
 log = logging.getLogger(__name__)
 E = TypeVar("E", Done, Error)
 _GO_ON = "You were interrupted by a restart. Go on with the task, or give its result if it is done."
-
-
-@dataclass
-class TurnOptions:
-    """All that sets a chat turn, a one-off command and a job's run apart."""
-
-    environ: Mapping[str, str] | None = None  # default: the engine's own
-    model: str = ""  # for this turn, over the session's
-    role: Role | None = None
-    allow: list[str] = field(default_factory=list)
-    granted: list[str] = field(default_factory=list)  # grows as the user allows calls for the session
-    yes: bool = False
-    approver: Approver | None = None
-    debug: bool = False
-    job: str = ""  # the job's name, in a run
-    memory: bool = True
-    escalate: bool = True
-    wait_for_network: Callable[[], Awaitable[bool]] | None = None  # see `CallLog`
-    mode: PermissionMode | None = None  # over the agent's own; a change reaches the running turn
-    effort: Effort | None = None  # for this turn, over the session's
-    incoming: Callable[[], list[Message]] = list  # see `Transcript`
-    # The rest is for runs.
-    run_id: int = 0
-    situations: tuple[str, ...] = ()  # the prompts that say what kind of run it is; default: a job's
-    delegators: tuple[str, ...] = ()  # it has the permissions of the first, less what each other denies
-    caps: tuple[Cap, ...] = ()
-    bookmark: Bookmark | None = None  # lets it pause at a call that asks, and go on there
-    why_escalate: str = ""
-    readable: tuple[str, ...] = ()  # the files that set it off
 
 
 class TurnRunner:
@@ -97,9 +64,9 @@ class TurnRunner:
                 lambda message: mail.store(runtime.db, session.id, message),
                 incoming=options.incoming,
                 bookmark=options.bookmark,
-                keep=lambda role, text: unfinished_replies.add(runtime.db, session.id, role, text),
+                keep=lambda role, text: messages.keep_unfinished(runtime.db, session.id, role, text),
             ),
-            _policy(runtime, config, [home.agent(name) for name in payers], session, options),
+            policy_for(runtime, config, [home.agent(name) for name in payers], session, options),
             toolset.offers(),
             session,
             kind="run" if options.job else "chat",
@@ -306,28 +273,3 @@ class TurnRunner:
         last = next((m for m in reversed(turn.transcript.messages) if m.model or m.kind == "user"), None)
         ending.model = last.model if last and last.model and last.role == ending.role else turn.model.ref
         return ending
-
-
-def _policy(
-    runtime: Runtime, config: Config, chain: list[Home], session: Session, options: TurnOptions
-) -> Policy:
-    """The permissions of the first agent in the chain, less what each delegate's own config takes away."""
-    own = runtime.settings.agent_config(chain[0], options.environ)
-    policy = Policy(
-        chain[0],
-        Path(session.work_dir) if session.work_dir else chain[-1].workspace,
-        allow=[*config.permissions.allow, *own.permissions.allow, *options.allow],
-        deny=[*config.permissions.deny, *own.permissions.deny],
-        yes=options.yes,
-        approver=options.approver,
-        granted=options.granted,
-        mode=lambda: chosen_mode(config, own, options.mode),
-        writable=[*config.permissions.writable, *own.permissions.writable],
-        readable=[*config.permissions.readable, *own.permissions.readable, *options.readable],
-        hosts=[*config.permissions.hosts, *own.permissions.hosts],
-        processes=runtime.background.of(session.id, session.agent, options.run_id),
-    )
-    for delegate in chain[1:]:
-        theirs = runtime.settings.agent_config(delegate, options.environ).permissions
-        policy = policy.for_delegate(delegate, theirs.deny, theirs.mode)
-    return policy

@@ -4,9 +4,9 @@ import time
 from pathlib import Path
 
 from wildgecu_tui.engine.engine import Engine, Handlers
-from wildgecu_tui.engine.jobs.tasks import Tasks
+from wildgecu_tui.engine.runs.tasks import Tasks
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.jobs import JobSettings
+from wildgecu_tui.home.job_file import JobSettings
 from wildgecu_tui.home.models import primary_ref, resolve
 from wildgecu_tui.home.rules import check_rule
 from wildgecu_tui.home.schedule import parse_duration

@@ -1,10 +1,13 @@
-"""Released functions of `backends.chat` that have since been replaced."""
+"""Released functions of the backends that have since been replaced."""
 
 from dataclasses import replace
 
 from wildgecu_tui.backends.base import Json, ModelRequest
 from wildgecu_tui.backends.chat import compatible, wire
-from wildgecu_tui.home.models import Model
+from wildgecu_tui.backends.claude.process import content_blocks
+from wildgecu_tui.backends.external import handover
+from wildgecu_tui.home.models import CLAUDE_CLI, Model
+from wildgecu_tui.store.messages import Message
 
 
 def request_body(model: Model, request: ModelRequest) -> Json:
@@ -21,3 +24,15 @@ def drop_images(body: Json) -> bool:
             message["content"] = "\n\n".join(part.get("text", "[An image was left out.]") for part in parts)
             dropped = True
     return dropped
+
+
+def resume_point(messages: list[Message]) -> tuple[str, list[Message]]:
+    kept, unseen = handover.resume_point(messages, CLAUDE_CLI)
+    return kept.get("session", ""), unseen
+
+
+def user_content(unseen: list[Message], budget: int) -> list[Json]:
+    return content_blocks(handover.briefing(unseen, budget))
+
+
+is_cli = property(lambda model: model.provider == CLAUDE_CLI)

@@ -10,14 +10,14 @@ from contextlib import suppress
 import msgspec
 
 from wildgecu_tui.agent.bookmark import Bookmark
-from wildgecu_tui.engine.engine import Engine
-from wildgecu_tui.engine.jobs.runner import RunFinished, Runner, RunWaiting
-from wildgecu_tui.engine.jobs.scheduler import Scheduler
-from wildgecu_tui.engine.jobs.work import Outcome, new_session
-from wildgecu_tui.engine.service import Service
+from wildgecu_tui.engine.engine import Engine, Service
+from wildgecu_tui.engine.runs.outcome import Outcome
+from wildgecu_tui.engine.runs.runner import RunFinished, Runner, RunWaiting
+from wildgecu_tui.engine.runs.scheduler import Scheduler
+from wildgecu_tui.engine.runs.work import new_session
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
-from wildgecu_tui.home.jobs import Job
+from wildgecu_tui.home.job_file import Job
 from wildgecu_tui.protocol.events import Approval, Changed
 from wildgecu_tui.protocol.requests import AnswerApproval
 from wildgecu_tui.protocol.tasks import AnswerRun

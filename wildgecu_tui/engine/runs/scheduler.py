@@ -5,17 +5,18 @@ import logging
 import time
 from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from wildgecu_tui.engine.jobs.runner import Runner
-from wildgecu_tui.engine.jobs.shelf import JobCache
-from wildgecu_tui.engine.jobs.work import RunOptions
-from wildgecu_tui.engine.service import Service
+from wildgecu_tui.engine.engine import Engine, Service
+from wildgecu_tui.engine.runs.runner import Runner
+from wildgecu_tui.engine.runs.work import RunOptions
 from wildgecu_tui.engine.storage import DatabaseWatch
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.jobs import Chains, Job, JobKey
+from wildgecu_tui.home.job_file import Job, read_job
+from wildgecu_tui.home.jobs import Chains, JobKey, job_files, with_conflicts_named, without_duplicates
 from wildgecu_tui.home.triggers import folded
 from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.store import job_events, job_progress, runs
@@ -23,8 +24,7 @@ from wildgecu_tui.store.db import transaction
 from wildgecu_tui.store.runs import Run
 
 if TYPE_CHECKING:
-    from wildgecu_tui.engine.engine import Engine
-    from wildgecu_tui.engine.jobs.timetable import Timetable
+    from wildgecu_tui.engine.runs.timetable import Timetable
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class JobsLoaded:
 
 
 class Scheduler(Service):
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self.runner = Runner(engine)
         self._timetable: Timetable | None = None  # only while the engine is scheduling
@@ -115,7 +115,7 @@ class Scheduler(Service):
             return
         if self._timetable is None:
             self._began = time.time()
-            module = await asyncio.to_thread(import_module, "wildgecu_tui.engine.jobs.timetable")
+            module = await asyncio.to_thread(import_module, "wildgecu_tui.engine.runs.timetable")
             self._timetable = module.Timetable(self._on_time, self._on_set_back)
             self._stale.add(_EVERY_AGENT)
         stale, self._stale = self._stale, set()
@@ -258,3 +258,30 @@ class Scheduler(Service):
             self._shelf.forget(job)
             self._take_in(job.home, self._read(job.home, self._config()))
         return self.job(key) if self.engine.scheduling else None
+
+
+class JobCache:
+    """The job files as they were last read, so that only a changed one is read again."""
+
+    def __init__(self) -> None:
+        self._read: dict[str, dict[Path, tuple[object, Job]]] = {}
+
+    def jobs(self, home: Home, config: Config) -> list[Job]:
+        """The same as `load_jobs`. It may run in a thread."""
+        before, now = self._read.get(home.name, {}), {}
+        for path in job_files(home):
+            stamp, known = (_stamp(path), config.timezone), before.get(path)
+            now[path] = known if known and known[0] == stamp else (stamp, read_job(home, config, path))
+        self._read[home.name] = now
+        return with_conflicts_named(home, without_duplicates([job for _, job in now.values()]))
+
+    def forget(self, job: Job) -> None:
+        self._read.get(job.home.name, {}).pop(job.path, None)
+
+
+def _stamp(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -7,12 +7,13 @@ from typing import Any
 from msgspec import structs
 
 from wildgecu_tui.engine.engine import Engine, Handlers
-from wildgecu_tui.engine.jobs.scheduler import Scheduler
-from wildgecu_tui.engine.jobs.work import RunOptions
+from wildgecu_tui.engine.runs.scheduler import Scheduler
+from wildgecu_tui.engine.runs.work import RunOptions
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home, check_file_name
-from wildgecu_tui.home.jobs import Job, find_job
+from wildgecu_tui.home.job_file import Job
+from wildgecu_tui.home.jobs import find_job
 from wildgecu_tui.home.schedule import parse_duration, parse_schedule
 from wildgecu_tui.protocol.events import Emit
 from wildgecu_tui.protocol.jobs import JobDraft, ListJobs, Reloaded, ReloadJobs, RunJob

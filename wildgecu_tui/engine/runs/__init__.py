@@ -1,0 +1,1 @@
+"""Unattended work: the runs of jobs, on schedule and on demand, and tasks."""
