@@ -7,8 +7,8 @@ import time
 from contextlib import closing, contextmanager
 
 from benchmarks.lab import Row, at_most, resident_mib
-from tests.checkpoints.conftest import Recorded
 from tests.support.chat import Wire
+from tests.support.checkpoints import Recorded
 from tests.support.model_server import call
 from tests.support.waiting import wait_until
 from wildgecu_tui.checkpoints.folders import Folders

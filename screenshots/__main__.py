@@ -15,8 +15,8 @@ from unittest.mock import patch
 from screenshots.roastery import NOW, ZONE, at, move_in
 from screenshots.scenes import SCENES
 from screenshots.svg import as_svg
+from tests.support.driving import open_app, screen_rows, wait_for
 from tests.support.engine import running_engine
-from tests.tui.driving import open_app, screen_rows, wait_for
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol.commands import EngineStatus
 from wildgecu_tui.store import usage

@@ -6,7 +6,7 @@ from itertools import takewhile
 from unittest.mock import patch
 from zoneinfo import ZoneInfo
 
-from tests.jobs.support import add_job
+from tests.support.jobs import add_job
 from wildgecu_tui.home.config import load_config
 from wildgecu_tui.home.files import write_text
 from wildgecu_tui.home.jobs import find_job

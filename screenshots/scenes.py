@@ -2,7 +2,7 @@
 
 from screenshots import turns
 from screenshots.roastery import NOW
-from tests.tui.driving import see, wait_for, write
+from tests.support.driving import see, wait_for, write
 from wildgecu_tui.protocol.events import Activity, SessionState
 from wildgecu_tui.tui.screens.wizard.making import resume
 

@@ -5,9 +5,13 @@ import shutil
 import socket
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, closing
+from datetime import datetime
 from pathlib import Path
+from unittest.mock import AsyncMock
 
+import apscheduler.schedulers.base
 import pytest
 import yaml
 from click.testing import CliRunner
@@ -16,16 +20,24 @@ from pytest_textual_snapshot import SVGImageExtension
 
 from tests.support.chat import Wire
 from tests.support.engine import running_engine
+from tests.support.files import SAMPLES
+from tests.support.hub_server import HubServer
+from tests.support.jobs import WallClock
 from tests.support.model_server import ModelServer
 from tests.support.remote_mcp import RemoteMcp
+from tests.support.setup import WEIGHTS
+from tests.support.telegram_server import TelegramServer
 from tests.support.waiting import PATIENCE
+from wildgecu_tui.access import sandbox
 from wildgecu_tui.agent import caller
+from wildgecu_tui.backends.embedded.files import DEFAULT_MODEL
 from wildgecu_tui.cli.daemon import stop_engine
+from wildgecu_tui.cli.link import Link
 from wildgecu_tui.cli.main import main
+from wildgecu_tui.engine.runs import timetable, work
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.store.db import connect
 
-SAMPLES = Path(__file__).parent / "samples"
 _KEPT_VARIABLES = ("WILDGECU_TEST_", "PYTEST_", "LANG", "LC_", "TMPDIR", "LD_LIBRARY_PATH", "COVERAGE_")
 
 gc.set_threshold(50_000, 20, 20)  # as the app does: by default, collecting slows every test of a screen
@@ -159,3 +171,66 @@ def wildgecu(empty_home):
 def remote():
     with closing(RemoteMcp()) as mcp_server:
         yield mcp_server
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    wall = WallClock()
+
+    class Datetime(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return datetime.fromtimestamp(wall.now(), tz)
+
+    monkeypatch.setattr(time, "time", wall.now)
+    monkeypatch.setattr(apscheduler.schedulers.base, "datetime", Datetime)
+    monkeypatch.setattr(timetable, "TICK_SECONDS", 0.02)
+    monkeypatch.setattr(work, "NETWORK_PAUSES", (0.02,))
+    wall.set("2027-01-04T12:00:00Z")
+    return wall
+
+
+@pytest.fixture
+def sandbox_problem(monkeypatch):
+    """What is offered must not depend on the machine. `sandbox_problem.return_value = ""` makes it work."""
+    monkeypatch.setattr(sandbox, "problem", probe := AsyncMock(return_value="bubblewrap is missing."))
+    return probe
+
+
+@pytest.fixture
+def new_home(empty_home):
+    """No config yet, and an engine that is up."""
+    with running_engine(empty_home):
+        yield empty_home
+
+
+@pytest.fixture
+def ollama(server, monkeypatch):
+    monkeypatch.setenv("OLLAMA_HOST", server.url.removeprefix("http://").removesuffix("/v1"))
+    return server
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    """It has the default model, as a file that is no real one."""
+    with closing(HubServer()) as stand_in:
+        stand_in.repos[DEFAULT_MODEL.partition(":")[0]] = {"model-Q4_K_M.gguf": WEIGHTS}
+        monkeypatch.setenv("HF_ENDPOINT", stand_in.url)
+        monkeypatch.setenv("HF_TOKEN", "hf_dummy")
+        yield stand_in
+
+
+@pytest.fixture
+def link(home, engine):
+    with Link(home) as opened:
+        yield opened
+
+
+@pytest.fixture
+def telegram(monkeypatch):
+    monkeypatch.setattr("wildgecu_tui.engine.telegram.api.GAP_SECONDS", 0)
+    monkeypatch.setattr("wildgecu_tui.engine.telegram.api.RETRY_SECONDS", (0.01,) * 4)
+    monkeypatch.setattr("wildgecu_tui.engine.telegram.bot.FIRST_RETRY_SECONDS", 0.01)
+    with closing(TelegramServer()) as stand_in:
+        yield stand_in
+    assert not stand_in.rejected, "Telegram would have refused a request"

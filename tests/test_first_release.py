@@ -15,8 +15,8 @@ from contextlib import closing
 
 import pytest
 
-from tests.conftest import SAMPLES
 from tests.support.engine import running_engine
+from tests.support.files import SAMPLES
 from tests.support.model_server import Reply, call
 from tests.support.waiting import PATIENCE
 from wildgecu_tui.store import usage

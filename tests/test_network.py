@@ -5,7 +5,7 @@ from unittest.mock import AsyncMock
 
 import pytest
 
-from tests.backends.calling import ask, model_of
+from tests.support.calling import ask, model_of
 from wildgecu_tui import network
 from wildgecu_tui.access.policy import Policy
 from wildgecu_tui.backends import registry

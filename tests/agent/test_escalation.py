@@ -1,6 +1,6 @@
 import pytest
 
-from tests.conftest import SAMPLES
+from tests.support.files import SAMPLES
 from tests.support.model_server import Reply, call
 from wildgecu_tui.home.config import load_agent_config
 from wildgecu_tui.home.files import write_text

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 from wildgecu_tui.tools.mcp_connection import Connection
 
-from tests.backends.calling import ask, model_of
+from tests.support.calling import ask, model_of
 from tests.support.waiting import until, wait_until
 from wildgecu_tui.access.policy import Policy
 from wildgecu_tui.backends.chat.keys import find_key

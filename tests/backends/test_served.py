@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.backends.calling import model_of
+from tests.support.calling import model_of
 from wildgecu_tui.backends import prices, served
 from wildgecu_tui.backends.base import Spent
 from wildgecu_tui.home.home import Home

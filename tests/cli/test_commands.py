@@ -8,7 +8,7 @@ from itertools import count
 
 import pytest
 
-from tests.conftest import SAMPLES
+from tests.support.files import SAMPLES
 from tests.support.model_server import Reply, call
 from tests.support.waiting import PATIENCE
 from wildgecu_tui.home.files import write_text

@@ -4,10 +4,11 @@ import os
 import signal
 import sqlite3
 import threading
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import pytest
 
+from tests.support.database import locked
 from tests.support.engine import running_engine
 from tests.support.model_server import Reply, call
 from tests.support.waiting import wait_until
@@ -17,13 +18,6 @@ from wildgecu_tui.store import messages, sessions
 from wildgecu_tui.store.db import transaction
 from wildgecu_tui.store.messages import Message
 from wildgecu_tui.store.sessions import Session
-
-
-@contextmanager
-def locked(home):
-    with closing(sqlite3.connect(home.db_file, isolation_level=None)) as other:
-        other.execute("BEGIN IMMEDIATE")
-        yield
 
 
 def said(db, session_id):

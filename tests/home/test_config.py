@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.conftest import SAMPLES
+from tests.support.files import SAMPLES
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import env
 from wildgecu_tui.home.config import AgentConfig, Config, edit_config, load_config, section

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import SAMPLES
+from tests.support.driving import open_app, see
 from tests.support.engine import running_engine
-from tests.tui.driving import open_app, see
+from tests.support.files import SAMPLES
 from wildgecu_tui.home.config import Config, load_config
 from wildgecu_tui.home.env import read_dotenv, save_secret
 from wildgecu_tui.home.files import write_text

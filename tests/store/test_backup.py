@@ -7,10 +7,10 @@ from contextlib import closing
 
 import pytest
 
-from tests.jobs.support import add_job, finished
 from tests.support.chat import Wire
 from tests.support.engine import running_engine
 from tests.support.files import forged, member, names_in
+from tests.support.jobs import add_job, finished
 from tests.support.waiting import wait_until
 from wildgecu_tui.home.files import write_text
 from wildgecu_tui.home.home import Home

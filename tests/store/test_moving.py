@@ -4,10 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.jobs.support import CONFIG, add_job, finished
+from tests.support.database import store_chat
+from tests.support.driving import draft, open_app, say, see, write
 from tests.support.engine import running_engine
+from tests.support.jobs import CONFIG, add_job, finished
 from tests.support.model_server import Reply, call
-from tests.tui.driving import draft, open_app, say, see, store_chat, write
 from wildgecu_tui.engine import handlers
 from wildgecu_tui.home.files import write_text
 from wildgecu_tui.home.jobs import load_jobs

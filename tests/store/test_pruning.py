@@ -2,9 +2,9 @@ import json
 import os
 import time
 
+from tests.support.database import store_chat
 from tests.support.files import names_in
 from tests.support.model_server import Reply, call
-from tests.tui.driving import store_chat
 from wildgecu_tui.engine.runs import results
 from wildgecu_tui.home.files import write_text
 from wildgecu_tui.store import memory, messages, runs, sessions, usage

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.store.test_store import stored
+from tests.support.database import stored
 from wildgecu_tui.store import db as database
 from wildgecu_tui.store import search as searching
 from wildgecu_tui.store import sessions

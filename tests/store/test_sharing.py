@@ -5,9 +5,9 @@ import tarfile
 
 import pytest
 
-from tests.jobs.support import CONFIG, add_job
+from tests.support.database import store_chat
 from tests.support.files import forged, member, names_in
-from tests.tui.driving import store_chat
+from tests.support.jobs import CONFIG, add_job
 from wildgecu_tui.home.files import write_text
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.jobs import load_jobs

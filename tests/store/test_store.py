@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.conftest import SAMPLES
+from tests.support.database import stored
+from tests.support.files import SAMPLES
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.store import db as database
 from wildgecu_tui.store import messages, runs, sessions, usage, usage_report
@@ -21,14 +22,6 @@ from wildgecu_tui.store.sessions import Session
 from wildgecu_tui.store.usage import Charge, Usage
 
 LEGACY = SAMPLES / "legacy" / "session.json"
-
-
-def stored(db, agent, *said, kind="chat"):
-    session = sessions.create(db, Session(agent, kind))
-    with transaction(db):
-        for message in said:
-            messages.append(db, session.id, Message("user", message) if isinstance(message, str) else message)
-    return sessions.get(db, session.id)
 
 
 def test_many_processes_can_be_the_first_to_open_the_database(empty_home):

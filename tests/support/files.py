@@ -3,8 +3,12 @@
 import io
 import json
 import tarfile
+from pathlib import Path
 
 from wildgecu_tui.home.archive import MANIFEST
+
+ROOT = Path(__file__).parents[2]
+SAMPLES = ROOT / "tests/samples"
 
 
 def names_in(folder):

@@ -2,8 +2,8 @@ import os
 
 import yaml
 
+from tests.support.driving import open_app, screen_text, see, see_no, write
 from tests.support.fake_acp import FakeAgent
-from tests.tui.driving import open_app, screen_text, see, see_no, write
 from wildgecu_tui.home.env import read_dotenv
 
 KEY = "sk-never-on-screen"

@@ -3,9 +3,9 @@
 import pytest
 from textual.events import Key
 
+from tests.support.driving import click_on, draft, open_app, say, screen_text, see, see_no, wait_for, write
 from tests.support.engine import running_engine
 from tests.support.model_server import Reply, call
-from tests.tui.driving import click_on, draft, open_app, say, screen_text, see, see_no, wait_for, write
 from wildgecu_tui.home.diff import diff
 from wildgecu_tui.protocol.events import Approval, Question, WiderRule
 from wildgecu_tui.tui.widgets import approval_box

@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
+from tests.support.driving import click_on, draft, open_app, say, screen_text, see, see_no, wait_for, write
 from tests.support.engine import running_engine
 from tests.support.model_server import Reply, call
-from tests.tui.driving import click_on, draft, open_app, say, screen_text, see, see_no, wait_for, write
 from wildgecu_tui.protocol import launch
 from wildgecu_tui.store import sessions
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.tui.driving import open_app, screenshot, see, wait_for
+from tests.support.driving import open_app, screenshot, see, wait_for
 from wildgecu_tui.protocol.commands import EngineStatus
 from wildgecu_tui.protocol.events import (
     Activity,

@@ -5,8 +5,8 @@ from unittest.mock import AsyncMock
 
 import pytest
 
+from tests.support.driving import open_app, say, see, see_no, wait_for
 from tests.support.model_server import Reply, call
-from tests.tui.driving import open_app, say, see, see_no, wait_for
 from wildgecu_tui.access import sandbox
 from wildgecu_tui.tui.widgets.status_line import branch_of
 

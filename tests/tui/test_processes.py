@@ -1,7 +1,8 @@
 """Running commands and background processes in the chat."""
 
+from tests.support.database import store_chat
+from tests.support.driving import open_app, say, see, see_no, wait_for, write
 from tests.support.model_server import Reply, call
-from tests.tui.driving import open_app, say, see, see_no, store_chat, wait_for, write
 from wildgecu_tui.store.messages import Call, Message
 
 

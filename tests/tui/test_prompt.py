@@ -2,7 +2,8 @@
 
 from contextlib import nullcontext
 
-from tests.tui.driving import click_on, draft, open_app, say, see, see_no, store_chat, wait_for, write
+from tests.support.database import store_chat
+from tests.support.driving import click_on, draft, open_app, say, see, see_no, wait_for, write
 from wildgecu_tui.home.skill_files import add_skill
 from wildgecu_tui.text import best_matches
 from wildgecu_tui.tui.chat.files import candidates

@@ -6,18 +6,9 @@ from pathlib import Path
 import pytest
 from textual.widgets import Static
 
+from tests.support.database import store_chat
+from tests.support.driving import click_on, open_app, say, screenshot, see, see_no, wait_for, write
 from tests.support.engine import running_engine
-from tests.tui.driving import (
-    click_on,
-    open_app,
-    say,
-    screenshot,
-    see,
-    see_no,
-    store_chat,
-    wait_for,
-    write,
-)
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.protocol import launch, slash
 from wildgecu_tui.protocol.events import Changed

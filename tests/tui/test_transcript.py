@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.tui.driving import click_on, open_app, say, screen_text, see, see_no, store_chat, wait_for, write
+from tests.support.database import store_chat
+from tests.support.driving import click_on, open_app, say, screen_text, see, see_no, wait_for, write
 from wildgecu_tui.protocol.events import Chunk, Error, Notice, Reasoning, ToolCall, ToolResult, TurnStarted
 from wildgecu_tui.store.messages import Call, Message
 from wildgecu_tui.tui.chat.timeline import Timeline

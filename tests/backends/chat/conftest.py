@@ -1,6 +1,6 @@
 import pytest
 
-from tests.backends.calling import model_of
+from tests.support.calling import model_of
 
 KEY = "sk-very-secret"
 FORMATS = {

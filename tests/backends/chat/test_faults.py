@@ -10,8 +10,8 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from tests.backends.calling import LOOK_UP, Pieces, ask, model_of, request_of
 from tests.support import wire_formats
+from tests.support.calling import LOOK_UP, Pieces, ask, model_of, request_of
 from tests.support.model_server import Reply, call
 from wildgecu_tui.backends import prices
 from wildgecu_tui.backends.base import BackendError, Spent, ToolsRefused

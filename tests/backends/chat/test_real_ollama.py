@@ -7,7 +7,7 @@ import subprocess
 import httpx
 import pytest
 
-from tests.backends.calling import LOOK_UP, ask, model_of, request_of
+from tests.support.calling import LOOK_UP, ask, model_of, request_of
 from tests.support.waiting import wait_until
 from wildgecu_tui.backends import registry
 from wildgecu_tui.backends.base import BackendError, ToolsRefused

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.backends.calling import LOOK_UP, ask, model_of, results_for
+from tests.support.calling import LOOK_UP, ask, model_of, results_for
 from tests.support.model_server import Reply, call
 from tests.support.provider_server import SIGNATURE
 from wildgecu_tui.store.messages import Call, Message

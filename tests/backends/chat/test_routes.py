@@ -7,7 +7,7 @@ import sys
 import msgspec
 import pytest
 
-from tests.backends.calling import LOOK_UP, ask, model_of, results_for
+from tests.support.calling import LOOK_UP, ask, model_of, results_for
 from tests.support.model_server import Reply, call
 from wildgecu_tui.backends import registry
 from wildgecu_tui.backends.base import BackendError, Spent
@@ -202,7 +202,7 @@ async def test_a_gateway_that_has_only_ollamas_v1_still_answers(server):
 def test_a_call_on_each_format_loads_no_sdk(providers):
     script = f"""
 import asyncio, sys
-from tests.backends.calling import ask, model_of
+from tests.support.calling import ask, model_of
 for provider in "openai", "xai", "anthropic", "gemini", "ollama":
     api, path = ("responses", "/v1") if provider == "xai" else (None, "")
     model = model_of(provider=provider, api=api, base_url="{providers.url}" + path, model="m", api_key="k")

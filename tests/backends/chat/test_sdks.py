@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.backends.calling import LOOK_UP, ask, results_for
+from tests.support.calling import LOOK_UP, ask, results_for
 from tests.support.model_server import Reply, call
 
 USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "prompt_tokens_details": {"cached_tokens": 60}}

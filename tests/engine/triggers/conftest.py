@@ -1,4 +1,3 @@
-import hmac
 import socket
 import threading
 from functools import partial
@@ -8,11 +7,9 @@ import httpx
 import pytest
 
 from tests.support.waiting import wait_until
+from tests.support.webhooks import BEARER, SECRET
 from wildgecu_tui.engine.triggers import service, watch
 from wildgecu_tui.home import env
-
-SECRET = "correct horse"
-BEARER = {"Authorization": f"Bearer {SECRET}"}
 
 
 @pytest.fixture(autouse=True)
@@ -52,11 +49,6 @@ def post(port):
 
     with httpx.Client(trust_env=False, verify=False, timeout=30) as client:
         yield lambda body=b"", headers=BEARER, path="main/hook": wait_until(lambda: once(path, body, headers))
-
-
-def signed(body, delivery, secret=SECRET):
-    signature = hmac.new(secret.encode(), body, "sha256").hexdigest()
-    return {"X-Hub-Signature-256": f"sha256={signature}", "X-GitHub-Delivery": delivery}
 
 
 @pytest.fixture

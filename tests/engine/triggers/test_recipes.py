@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.engine.triggers.conftest import signed
-from tests.jobs.support import finished
 from tests.support.documents import pdf
 from tests.support.engine import running_engine
+from tests.support.jobs import finished
 from tests.support.model_server import call
+from tests.support.webhooks import signed
 from wildgecu_tui.home.recipes import RECIPES
 
 PAGE = (Path(__file__).parents[3] / "docs/recipes.md").read_text()

@@ -6,11 +6,11 @@ import socket
 import subprocess
 import sys
 
-from tests.engine.triggers.conftest import BEARER, signed
-from tests.jobs.support import CONFIG, add_job, finished
 from tests.support.engine import running_engine
+from tests.support.jobs import CONFIG, add_job, finished
 from tests.support.model_server import Reply, call
 from tests.support.waiting import wait_until
+from tests.support.webhooks import BEARER, signed
 from wildgecu_tui.engine.triggers import watch, webhook
 from wildgecu_tui.store import job_events, job_triggers, messages, runs
 from wildgecu_tui.store.job_list import job_rows

@@ -114,7 +114,7 @@ class Triggers(Service):
         webhook = await asyncio.to_thread(import_module, "wildgecu_tui.engine.triggers.webhook")
         while True:
             try:
-                async with webhook.Listener(self.engine, self._wake.set).at(address):
+                async with webhook.WebhookListener(self.engine, self._wake.set).at(address):
                     self._listen_problem = ""
                     self._wake.set()
                     await asyncio.Future()
