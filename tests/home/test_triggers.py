@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec import structs
 
-from wildgecu_tui.engine.runs.briefing import of_change, of_webhook
 from tests.support.jobs import CONFIG
+from wildgecu_tui.engine.runs.briefing import of_change, of_webhook
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import triggers
 from wildgecu_tui.home.file_pattern import parse_pattern
