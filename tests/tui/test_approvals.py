@@ -1,5 +1,9 @@
 """What the user is asked, and which keys can answer."""
 
+import re
+from pathlib import Path
+from types import SimpleNamespace
+
 import pytest
 from textual.events import Key
 
@@ -7,7 +11,9 @@ from tests.support.driving import click_on, draft, open_app, say, screen_text, s
 from tests.support.engine import running_engine
 from tests.support.model_server import Reply, call
 from wildgecu_tui.home.diff import diff
-from wildgecu_tui.protocol.events import Approval, Question, WiderRule
+from wildgecu_tui.protocol.events import Approval, ApprovalClosed, Question, ToolCall, ToolOutput, WiderRule
+from wildgecu_tui.tui.chat.timeline import Timeline
+from wildgecu_tui.tui.drawing import step
 from wildgecu_tui.tui.widgets import approval_box
 
 
@@ -42,9 +48,34 @@ async def test_an_edit_shows_its_diff_and_is_made_once_allowed(home, server, eng
         await say(pilot, "mend it")
         text = await see(pilot, "main asks to use edit_file", "1 - total = a - b", "1 + total = a + b")
         assert "Message main" not in text
+        assert re.search(r"! edit_file  calc.py +waits for you", text)
         await press(pilot, "y", "enter")
-        await see(pilot, "✓ edit_file", "+1 -1", "Mended.", "Message main")
+        await see(pilot, "✓ edit_file", "+1 −1", "Mended.", "Message main")
     assert (repo / "calc.py").read_text() == "total = a + b\n"
+
+
+def test_the_clock_of_a_step_stands_still_while_it_asks(monkeypatch):
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(step, "time", clock)
+    timeline = Timeline()
+    for clock.now, event in (
+        (0, ToolCall("bash", '{"command": "uv lock"}', "main", "c")),
+        (3, Approval("main", "network", "pypi.org", id="q", call="c")),
+        (50, ApprovalClosed("q")),
+        (55, ToolOutput("c", "Resolving", confined=True)),
+    ):
+        timeline.apply(event)
+    assert timeline.blocks[0].lines(60)[-2].content.plain.endswith("confined · 8s")
+
+
+async def test_the_home_folder_is_shortened_in_an_edit_and_never_in_a_command(home):
+    path = f"{Path.home()}/shop/cart.py"
+    async with open_app(home, offline=True, size=(200, 36)) as pilot:
+        ask(pilot, Approval("main", "edit_file", path, rule=f"edit_file({path})", id="1"))
+        assert path not in await see(pilot, "│ ~/shop/cart.py", "cover edit_file(~/shop/cart.py)")
+        await pilot.press("escape")
+        ask(pilot, Approval("main", "bash", f"{path} in {path}", id="2"))
+        await see(pilot, f"{path} in {path}")
 
 
 async def test_several_approvals_are_answered_in_turn_and_always_saves_the_rule_shown(

@@ -60,7 +60,8 @@ class Policy:
     record: Callable[[Action], Awaitable[None]] | None = None  # takes a checkpoint before a change
     call: str = ""  # the id of the tool call that is being judged
     processes: Processes = field(default_factory=Processes)  # where the commands that it permits are run
-    show_output: Callable[[str], None] = lambda _: None  # is given the last lines of the call's command
+    # It is told whether the call's command is confined, and is given its last lines.
+    show_output: Callable[[bool, str], None] = lambda _confined, _lines: None
 
     def for_delegate(self, delegate: Home, deny: list[str], mode: PermissionMode | None = None) -> "Policy":
         """The same permissions and records, less what the delegate's own config takes away."""

@@ -182,7 +182,7 @@ class Turn:
             record=record,
             history=lambda: [*policy.history(), *said[:count]],
             call=known_as,
-            show_output=lambda lines: self.transcript.emit(ToolOutput(known_as, lines)),
+            show_output=lambda confined, lines: self.transcript.emit(ToolOutput(known_as, lines, confined)),
         )
 
     def _request(self, record: Record | None = None) -> ModelRequest:

@@ -125,6 +125,7 @@ class ToolOutput(Event, tag="tool_output"):
 
     id: str
     content: str
+    confined: bool = False  # the command runs in the sandbox
 
 
 class ToolResult(Event, tag="tool_result"):

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from wildgecu_tui.access.action import Action, Permit
@@ -51,7 +52,10 @@ async def bash(
         ShellCommand(command, context.env, context.workdir, permit.confinement),
     )
     if not background:
-        return await run_to_end(policy.processes, whole, context.config, timeout_seconds, policy.show_output)
+        show = partial(policy.show_output, permit.confinement is not None)
+        if permit.confinement:
+            show("")  # A command that prints nothing is marked as confined too.
+        return await run_to_end(policy.processes, whole, context.config, timeout_seconds, show)
     started = policy.processes.start(whole)
     await _wait(started, _FIRST_SECONDS, started.ports)
     return await _report(started, "start")
@@ -78,7 +82,7 @@ async def process(
     if action == "stop":
         await chosen.stop()
     elif action == "wait":
-        with chosen.last_lines.shown(policy.show_output):
+        with chosen.last_lines.shown(partial(policy.show_output, chosen.info.confined)):
             await _wait(chosen, _bounded(timeout_seconds, context.config), has_printed)
     return await _report(chosen, action)
 

@@ -216,6 +216,9 @@ async def test_the_look_of_a_team_at_work(home, db, picture, monkeypatch, size):
             pilot.app.team.note(activity)
             await see(pilot, "task 1 · working 2m", "coder waits for you in task 3", "Tasks !1")
             assert await screenshot(pilot) == picture
+            await pilot.press("f5")
+            await see(pilot, "task 3  coder  Bump the")
             await pilot.press("f7")
-            await see(pilot, "waits: pypi.org", "web_search · 2m", "! bash", "enter answers", "From")
+            await see(pilot, "waits: pypi.org", "web_search · 2m", "! bash", "enter answers", "Cost")
+            await see(pilot, "Audit the changelog  ")
             assert await screenshot(pilot) == picture

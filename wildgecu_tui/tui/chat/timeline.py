@@ -6,6 +6,8 @@ from itertools import takewhile
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.protocol.events import (
+    Approval,
+    ApprovalClosed,
     Chunk,
     Done,
     Error,
@@ -38,6 +40,7 @@ class Timeline:
         self.open_steps: dict[str, StepBlock] = {}
         self.tasks: list[DelegationStep] = []  # the lines of the tasks that are not known to have ended
         self._cut_off: dict[str, StepBlock] = {}  # the steps that the last turn left without a result
+        self._asking: dict[str, StepBlock] = {}  # by the id of the approval that each waits for
         self._writing: Prose | ReasoningBlock | None = None
         for event in past:
             self.apply(event)
@@ -70,7 +73,12 @@ class Timeline:
             case ToolCall():
                 self._begin_step(event)
             case ToolOutput() if event.id in self.open_steps:
-                self.open_steps[event.id].show(event.content)
+                self.open_steps[event.id].show(event)
+            case Approval() if asking := self.open_steps.get(event.call):
+                self._asking[event.id] = asking
+                asking.set_asking(True)
+            case ApprovalClosed() if asking := self._asking.pop(event.id, None):
+                asking.set_asking(asking.running and asking in self._asking.values())
             case ToolResult():
                 self._end_step(event)
             case Notice(topic="changes"):

@@ -84,11 +84,7 @@ def line_counts(added: int, removed: int) -> Content:
 
 def diff_summary(diff: str) -> Content:
     signs = [sign for _, sign, _ in _rows(diff)]
-    return Content(" ").join(
-        Content.styled(f"{sign}{signs.count(sign)}", color)
-        for sign, color in _COLORS.items()
-        if sign in signs
-    )
+    return line_counts(signs.count("+"), signs.count("-"))
 
 
 def _rows(diff: str) -> list[Row]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from textual.content import Content
 
-from wildgecu_tui.protocol.events import ToolCall, ToolResult
+from wildgecu_tui.protocol.events import ToolCall, ToolOutput, ToolResult
 from wildgecu_tui.protocol.replay import OWN_COMMAND
 from wildgecu_tui.text import clip, one_line, plural, span
 from wildgecu_tui.tui.drawing.diff import diff_blocks, diff_summary
@@ -38,16 +38,26 @@ class StepBlock(Folding):
         self._result: ToolResult | None = None
         self._opened_itself = False
         self._started = time.monotonic()
-        self._last_lines = ""
+        self._asked_at: float | None = None  # set while its turn waits for an approval of this call
+        self._live = ToolOutput(call.id, "")
         self._is_users = call.name == OWN_COMMAND and not call.agent
 
-    def show(self, last_lines: str) -> None:
-        self._last_lines = last_lines
+    def show(self, output: ToolOutput) -> None:
+        self._live = output
+        self.invalidate()
+
+    def set_asking(self, is_asking: bool) -> None:
+        """Its clock stands still while the user decides."""
+        now = time.monotonic()
+        if self._asked_at is not None:
+            self._started += now - self._asked_at
+        self._asked_at = now if is_asking else None
         self.invalidate()
 
     def finish(self, result: ToolResult | None) -> None:
         """With no result, the turn ended before the call did."""
         self.running, self.paused, self._result = False, False, result
+        self._asked_at = None
         if result and (result.failed or self._is_users) and not self.is_open:
             self.is_open = self._opened_itself = True
         self.invalidate()
@@ -81,7 +91,7 @@ class StepBlock(Folding):
             stops = _SANDBOX_NOTE.findall(self._result.content[-_MOST_CHARS:])
             body += [line for stop in stops for line in wrap(plain(stop, "$warning"), inner)]
         if self.running:
-            last = (plain(line, "$text-muted") for line in self._last_lines.splitlines())
+            last = (plain(line, "$text-muted") for line in self._live.content.splitlines())
             body += [Line(line.truncate(inner, ellipsis=True)) for line in last]
         return [Line(self._title(width), on_click=self.toggle), *indent(body, _RAIL)]
 
@@ -107,6 +117,10 @@ class StepBlock(Folding):
     def _delegates(self) -> bool:
         return self._call.name in _DELEGATIONS or bool(self.steps)
 
+    @property
+    def _waits(self) -> bool:
+        return self.paused or self._asked_at is not None
+
     def _title(self, width: int) -> Content:
         arguments, result = self._arguments, self._result
         subject = one_line(self._subject, 300)
@@ -115,8 +129,8 @@ class StepBlock(Folding):
             name = Content.styled(one_line(str(arguments.get("agent_name") or name), 40), "bold $secondary")
             subject = f"“{subject}”"
         seconds = result.seconds if result else time.monotonic() - self._started if self.running else 0
-        notes = ["confined" if result and result.confined else "", self._duration(seconds)]
-        if self._call.name == "bash" and arguments.get("background") is True:
+        notes = ["confined" if (result or self._live).confined else "", self._duration(seconds)]
+        if self._call.name == "bash" and arguments.get("background") is True and not self._waits:
             notes[-1] = "background"
         facts = [
             diff_summary(result.diff if result else ""),
@@ -127,17 +141,21 @@ class StepBlock(Folding):
         return spread(left, Content().join(fact.pad_left(2) for fact in facts if fact), width)
 
     def _duration(self, seconds: float) -> str:
+        if self._waits:
+            return "waits for you"
         if self.running or seconds >= 60:
             return span(seconds)
         if self._result is None:
-            return "waits for you" if self.paused else "stopped"
+            return "stopped"
         return f"{seconds:.1f}s" if seconds >= 0.1 else ""
 
     def _mark(self) -> tuple[str, str]:
+        if self._waits:
+            return "!", "$warning"
         if self.running:
             return spinner(), "$primary"
         if self._result is None:
-            return ("!", "$warning") if self.paused else ("■", "$text-muted")
+            return "■", "$text-muted"
         if self._result.failed:
             return "✗", "$error"
         return ("▾" if self.is_open else "▸", "$secondary") if self._delegates else ("✓", "$success")

@@ -100,7 +100,7 @@ class ReportBlock(Folding):
 
 def who_waits(runs: list[Run]) -> str:
     if len(runs) > 1:
-        return f"{len(runs):,} runs wait for you"
+        return f"{len(runs):,} {'tasks' if all(run.is_task for run in runs) else 'runs'} wait for you"
     return f"{runs[0].agent} waits for you in {one_line(runs[0].name, 30)}"
 
 

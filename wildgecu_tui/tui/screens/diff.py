@@ -63,7 +63,7 @@ class DiffScreen(Dialog[None]):
         Binding("s", "switch", "Turn or session"),
         Binding("left", "turn(-1)", "Earlier", priority=True),
         Binding("right", "turn(1)", "Later", priority=True),
-        Binding("pagedown,space", "page(1)", "Scroll", priority=True),
+        Binding("pagedown,space", "page(1)", show=False, priority=True),
         Binding("pageup", "page(-1)", show=False, priority=True),
         Binding("enter", "app.focus_next", show=False),
     ]

@@ -60,6 +60,7 @@ class ItemList(RowList[Item]):
             (f" {one_line(run.name, 30)}", "bold" if run.unread else "$text-muted"),
             (f" ×{row.count}" if row.count > 1 else "", "$error"),
             (f"  {run.agent}", "$text-muted"),
+            (f"  {one_line(run.title, 100)}" if run.title else "", "$text-muted"),
         )
         if self.row_height == 1:
             title = title.truncate(width * 2 // 5, ellipsis=True, pad=True).pad_right(2) + summary

@@ -1,7 +1,9 @@
 """A call that waits for the user, in the prompt's place."""
 
+import re
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from textual import events
@@ -34,6 +36,13 @@ _OPTIONS: dict[Option, tuple[str, str]] = {
 _TOO_LARGE = "This change is too large to show whole, so it cannot be allowed."
 
 
+def _as_shown(approval: Approval, text: str) -> str:
+    """An edit has `~` for the user's home, to leave room for its file's name. A command stays as it is."""
+    if approval.tool in ("edit_file", "write_file"):
+        text = re.sub(rf"(^|_file\(| in ){re.escape(str(Path.home()))}(?=/)", r"\1~", text, count=1)
+    return visible(text)
+
+
 class _Subject(Block):
     """All that is asked for, with no character hidden."""
 
@@ -44,7 +53,7 @@ class _Subject(Block):
     def draw(self, width: int) -> list[Line]:
         approval, lines = self._approval, []
         if approval.subject and not approval.questions:
-            subject = Content.styled(visible(approval.subject).expandtabs(4), "bold")
+            subject = Content.styled(_as_shown(approval, approval.subject).expandtabs(4), "bold")
             lines += fold(subject + "  " + diff_summary(approval.diff) if approval.diff else subject, width)
         for question in approval.questions:
             lines += wrap(Content.styled(visible(question.text).expandtabs(4), "bold"), width)
@@ -258,12 +267,10 @@ class ApprovalBox(Vertical, can_focus=True):
             return Content()
         covers = Content.styled(f"{self.SESSION} and Always cover ", "$text-disabled")
         if wider := self._wider:
-            return covers + Content.assemble(
-                (visible(wider.rule), "bold $warning"), (f" · {visible(wider.label)}", "$text-muted")
-            )
-        return covers + Content.styled(
-            " ".join(visible(self._approval.rule[:500]).split("\n")), "$text-muted"
-        )
+            rule, label = (_as_shown(self._approval, text) for text in (wider.rule, wider.label))
+            return covers + Content.assemble((rule, "bold $warning"), (f" · {label}", "$text-muted"))
+        rule = _as_shown(self._approval, self._approval.rule[:500])
+        return covers + Content.styled(rule.replace("\n", " "), "$text-muted")
 
     def _paint(self) -> None:
         draft = self._draft

@@ -72,7 +72,7 @@ def _todos(todos: list[Todo], *, folded: bool) -> list[Content]:
 
 def _processes(running: list[ProcessInfo]) -> list[Content]:
     rows = [
-        Content.assemble(("● ", "$success"), (f"process {it.id}  ", "$text-muted"), one_line(it.command, 50))
+        Content.assemble(("● ", "$success"), (f"process {it.id}  ", "$text-muted"), one_line(it.command, 46))
         for it in running
     ]
     if len(rows) > _PROCESS_ROWS:

@@ -15,7 +15,7 @@ from wildgecu_tui.home.modes import MODES, PermissionMode
 from wildgecu_tui.protocol.spawn import client_environment
 from wildgecu_tui.protocol.tasks import AddTask
 from wildgecu_tui.store.runs import Run
-from wildgecu_tui.tui.drawing.lines import plain
+from wildgecu_tui.tui.drawing.lines import plain, short_path
 from wildgecu_tui.tui.screens.base import Dialog
 
 
@@ -49,7 +49,7 @@ class NewTask(Dialog[Run]):
         agents = [(agent.name, agent.name) for agent in app.team.agents]
         self._agent = Select(agents, value=app.home.name, allow_blank=False, compact=True)
         chat = app.chats.of(app.home)
-        self._folder = Input(chat.work_dir, "the agent's workspace")
+        self._folder = Input(chat.work_dir and short_path(chat.work_dir), "the agent's workspace")
         modes: list[tuple[str, PermissionMode | None]] = [("the agent's own", None)]
         modes += [(mode, mode) for mode in MODES]
         self._mode = Select(modes, value=None, allow_blank=False, compact=True)
