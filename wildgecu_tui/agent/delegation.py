@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wildgecu_tui.access.action import Action, Permit
-from wildgecu_tui.agent.prompt import agent_prompt, instructions, surroundings
+from wildgecu_tui.agent.prompt import agent_prompt, instructions, skill_lines, surroundings
 from wildgecu_tui.agent.routing import hand_over
 from wildgecu_tui.agent.task_tools import hand_out
 from wildgecu_tui.agent.turn import Turn
@@ -57,7 +57,7 @@ async def delegate_to_agent(
     if background:
         return Result(hand_out(turn, delegate, prompt, folder))
     moved = replace(turn, permissions=replace(turn.permissions, workdir=folder)) if workdir else turn
-    child = as_guest(moved, delegate, "delegate")
+    child = as_guest(moved, delegate, "delegate", await asyncio.to_thread(skill_lines, delegate))
     child = replace(child, caller=child.caller.charging(purpose="delegation"), session=None)
     return await work(replace(child, transcript=turn.nested_transcript()), prompt)
 
@@ -140,7 +140,7 @@ def _to_model(turn: Turn, action: Action, model: Model, prompt: str) -> Action:
     return action
 
 
-def as_guest(turn: Turn, agent: Home, situation: str) -> Turn:
+def as_guest(turn: Turn, agent: Home, situation: str, skills: str | None = None) -> Turn:
     """The turn as another agent takes it: its soul, memory and model, with the caller's permissions."""
     caller = turn.caller
     own = caller.runtime.settings.agent_config(agent, caller.environ)
@@ -151,7 +151,9 @@ def as_guest(turn: Turn, agent: Home, situation: str) -> Turn:
         turn,
         caller=replace(caller.charging(payers=(*caller.charge.payers, agent.name)), home=agent),
         model=resolve(turn.config, primary_ref(turn.config, own)),
-        system=agent_prompt(agent, turn.workdir, situations, config=turn.config, policy=policy),
+        system=agent_prompt(
+            agent, turn.workdir, situations, config=turn.config, policy=policy, skills=skills
+        ),
         permissions=policy,
         delegators=turn.chain,
         guest=True,

@@ -48,10 +48,12 @@ def agent_prompt(
     config: Config | None = None,
     target: str = "",
     policy: Policy | None = None,
+    skills: str | None = None,
 ) -> str:
     """The base rules, those of each situation, what is particular to the agent, and last the date.
 
-    `target` is the name by which the user knows the escalation target.
+    `target` is the name by which the user knows the escalation target. `skills` is the agent's
+    `skill_lines`, which walks folders, so the engine works it out in a thread.
     """
     base = Template(instructions("base")).substitute(name=home.name, rules=instructions("rules"))
     told = (Template(instructions(name)).safe_substitute(target=target or home.name) for name in situations)
@@ -59,7 +61,7 @@ def agent_prompt(
         "Your soul": read_text(home.soul_file),
         "Your memory": read_text(home.memory_file) if memory else "",
         "About the user": read_text(home.user_file),
-        _SKILLS: _skill_lines(home),
+        _SKILLS: skill_lines(home) if skills is None else skills,
         "Other agents": "\n".join(_colleague(other) for other in home.agents() if other != home),
         "This project's AGENTS.md": project_notes(policy or Policy(home, workdir)).text
         if "code" in situations
@@ -96,7 +98,7 @@ def lists_skills(system: str) -> bool:
     return f"# {_SKILLS}\n" in system
 
 
-def _skill_lines(home: Home) -> str:
+def skill_lines(home: Home) -> str:
     """The more skills there are, the less is said of each, until only names are left."""
     skills = [skill for skill in load_skills(home) if skill.for_model]
     built_in = "" if any(skill.name == manual.NAME for skill in skills) else _MANUAL

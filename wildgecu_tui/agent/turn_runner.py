@@ -17,7 +17,7 @@ from wildgecu_tui.agent.budget import BudgetError
 from wildgecu_tui.agent.caller import Caller, CallLog
 from wildgecu_tui.agent.delegation import as_guest, work
 from wildgecu_tui.agent.loop import MAX_SAME_FAILURES
-from wildgecu_tui.agent.prompt import agent_prompt, project_notes
+from wildgecu_tui.agent.prompt import agent_prompt, project_notes, skill_lines
 from wildgecu_tui.agent.routing import NoTarget, Route, Target
 from wildgecu_tui.agent.runtime import Runtime
 from wildgecu_tui.agent.transcript import Transcript
@@ -120,7 +120,7 @@ class TurnRunner:
             route = routing.route_on(self._session, transcript.messages, self._options.why_escalate)
         if route.role == "escalation":
             target = self.target()
-        self._prepare(["primary"] if target else [])
+        self._check_folder()
         transcript.role = "primary" if route.automatic else route.role
         if prompt:
             transcript.add(prompt)
@@ -148,7 +148,8 @@ class TurnRunner:
 
     async def take_unstored(self, prompt: str) -> str:
         """A task delegated from outside, which leaves nothing in the agent's memory or sessions."""
-        self._prepare(["delegate"])
+        self._check_folder()
+        self._turn.system = await self._system(["delegate"])
         caller = self._turn.caller.charging(purpose="delegation", session_id="")
         transcript = Transcript([], self._turn.transcript.emit)
         turn = replace(self._turn, caller=caller, transcript=transcript, session=None, guest=True)
@@ -177,7 +178,7 @@ class TurnRunner:
         if history.current(transcript.messages)[-1].kind == "assistant":
             transcript.add(Message("user", _GO_ON, agent=APP_NAME, steers=True))
 
-    def _prepare(self, situations: list[str]) -> None:
+    def _check_folder(self) -> None:
         turn = self._turn
         if not self._session.work_dir:
             turn.workdir.mkdir(exist_ok=True)
@@ -185,9 +186,9 @@ class TurnRunner:
             raise UserError(
                 f"The working folder {turn.workdir} does not exist. Create it, or start a new session."
             )
-        turn.system = self._system(situations)
 
-    def _system(self, situations: list[str], target: str = "") -> str:
+    async def _system(self, situations: list[str], target: str = "") -> str:
+        skills = await asyncio.to_thread(skill_lines, self._turn.home)
         mode = ["run"] if self._options.job else ["code"] if self._session.kind == "code" else []
         mode = list(self._options.situations) or mode
         mode += ["plan"] if self.permissions.mode() == "plan" else []
@@ -199,11 +200,13 @@ class TurnRunner:
             config=self._turn.config,
             target=target,
             policy=self.permissions,
+            skills=skills,
         )
 
     async def _answer(self, route: Route, target: Target | None) -> TurnStatus:
         turn = self._turn
         if target is None:
+            turn.system = await self._system([])
             return await turn.run()
         handover = Handover(target.name, asks_first=target.by_default)
         if route.automatic:
@@ -217,9 +220,8 @@ class TurnRunner:
                 route, turn.transcript.role = Route("primary", fixed=True), "primary"
         if route.role == "escalation":
             return await self._hand_over(target, route.reason)
-        if route.fixed:
-            turn.system = self._system([])
-        else:
+        turn.system = await self._system([] if route.fixed else ["primary"])
+        if not route.fixed:
             turn.handover = handover
         end = await turn.run()
         return await self._hand_over(target, handover.reason) if handover.reason else end
@@ -227,9 +229,11 @@ class TurnRunner:
     async def _hand_over(self, target: Target, reason: str) -> TurnStatus:
         turn = replace(self._turn, caller=self._turn.caller.charging(role="escalation"), handover=None)
         if target.agent:
-            self._turn = as_guest(turn, target.agent, "target")
+            skills = await asyncio.to_thread(skill_lines, target.agent)
+            self._turn = as_guest(turn, target.agent, "target", skills)
         else:
-            self._turn = replace(turn, model=target.model, system=self._system(["target"], target.name))
+            system = await self._system(["target"], target.name)
+            self._turn = replace(turn, model=target.model, system=system)
         turn.transcript.role = "escalation"
         if reason:  # else it has the work already
             turn.transcript.note(Notice(f"{target.name} takes over: {reason}", "handover"))
