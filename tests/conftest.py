@@ -1,5 +1,6 @@
 import asyncio
 import gc
+import json
 import os
 import shutil
 import socket
@@ -36,6 +37,7 @@ from wildgecu_tui.cli.link import Link
 from wildgecu_tui.cli.main import main
 from wildgecu_tui.engine.runs import timetable, work
 from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.telegram import pairing_file
 from wildgecu_tui.store.db import connect
 
 _KEPT_VARIABLES = ("WILDGECU_TEST_", "PYTEST_", "LANG", "LC_", "TMPDIR", "LD_LIBRARY_PATH", "COVERAGE_")
@@ -234,3 +236,16 @@ def telegram(monkeypatch):
     with closing(TelegramServer()) as stand_in:
         yield stand_in
     assert not stand_in.rejected, "Telegram would have refused a request"
+
+
+@pytest.fixture
+def pair(empty_home, telegram):
+    """`pair(1, 2)` makes those the paired users."""
+
+    def write(*users):
+        empty_home.create()
+        pairing_file(empty_home).write_text(json.dumps({"allowed_users": users, "pending_otps": {}}))
+        for user in users:
+            telegram.open_chat(user)
+
+    return write

@@ -1,12 +1,14 @@
-"""Real projects build and test in the sandbox with no set-up. `.ci/run` names the PATH of their tools."""
+"""Real projects build and test in the sandbox with no set-up."""
 
-import os
 import shutil
 from pathlib import Path
 
 import pytest
 
+from tests.support.real import USERS_PATH
 from tests.support.sandbox import put
+
+pytestmark = pytest.mark.real
 
 PYTHON = {"test_a.py": "import unittest\nclass A(unittest.TestCase):\n    def test_a(self): pass\n"}
 PROJECTS = {
@@ -35,10 +37,9 @@ PROJECTS = {
 
 @pytest.mark.parametrize("tool", PROJECTS)
 async def test_a_project_builds_and_tests(box, tool):
-    path = os.environ.get("WILDGECU_TEST_TOOLS", "")
-    if not (program := shutil.which(tool, path=path)):
-        pytest.skip(f"{tool} is not on the PATH in WILDGECU_TEST_TOOLS")
-    box.env["PATH"] = path
+    if not (program := shutil.which(tool, path=USERS_PATH)):
+        pytest.skip(f"needs {tool}")
+    box.env["PATH"] = USERS_PATH
     above = Path(program).parent.parent  # a test has a user's folder of its own, which holds no versions
     box.env |= {"pyenv": {"PYENV_ROOT": str(above)}, "cargo": {"RUSTUP_HOME": f"{above.parent}/.rustup"}}.get(
         tool, {}

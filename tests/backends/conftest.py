@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support import fake_claude
+from tests.support import fake_claude, real
 from tests.support.provider_server import ProviderServer
 from wildgecu_tui.backends import registry
 
@@ -22,12 +22,9 @@ def providers():
     assert not scripted.rejected
 
 
-@pytest.fixture(params=["fake", "real"])
+@pytest.fixture(params=["fake", pytest.param("real", marks=pytest.mark.real)])
 def claude(request, providers, tmp_path):
     """The CLI's path, and a cleared environment in which it can reach only the stand-in."""
-    real = os.environ.get("WILDGECU_TEST_CLAUDE")
-    if request.param == "real" and not real:
-        pytest.skip("WILDGECU_TEST_CLAUDE does not name the real CLI")
     folder = tmp_path / "claude-home"
     folder.mkdir()
     env = {
@@ -36,5 +33,5 @@ def claude(request, providers, tmp_path):
         "ANTHROPIC_BASE_URL": providers.url,
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     }
-    program = real if request.param == "real" else fake_claude.install(folder)
+    program = real.CLAUDE if request.param == "real" else fake_claude.install(folder)
     return SimpleNamespace(bin=program, env=env, entry={"bin": program, "api_key": "dummy"})

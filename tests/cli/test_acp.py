@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 
 from tests.support.engine import running_engine
 from tests.support.model_server import Reply, call
+from tests.support.real import ACPX, NPM_PROGRAMS
 from tests.support.waiting import PATIENCE, until
 from wildgecu_tui.cli.acp.server import Server
 from wildgecu_tui.cli.acp.updates import Updates
@@ -25,8 +26,6 @@ from wildgecu_tui.home.diff import diff
 from wildgecu_tui.protocol.events import ToolCall, ToolResult
 from wildgecu_tui.protocol.requests import CreateSession
 from wildgecu_tui.store import sessions
-
-ACPX = os.environ.get("WILDGECU_TEST_ACPX")
 
 
 class Editor:
@@ -206,11 +205,11 @@ def test_a_short_diff_gives_back_both_texts(before, after, arguments):
     assert pairs == ([] if before == after else [(before, after)])
 
 
-@pytest.mark.skipif(not ACPX, reason="WILDGECU_TEST_ACPX does not name acpx")
+@pytest.mark.real
 def test_acpx_holds_a_conversation(engine, home, server, project, db):
     home.create_agent("poet", "You rhyme.")
     ours = shlex.join([sys.executable, "-m", "wildgecu_tui", "acp", "--agent", "poet"])
-    env = os.environ | {"PATH": f"{Path(ACPX).parent}:{os.environ['PATH']}"}
+    env = os.environ | {"PATH": f"{NPM_PROGRAMS}:{os.environ['PATH']}"}
 
     def acpx(*arguments):
         line = [ACPX, "--agent", ours, "--format", "json", "--ttl", "1", *arguments]

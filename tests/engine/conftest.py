@@ -5,21 +5,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from wildgecu_tui.home.telegram import pairing_file
-
-
-@pytest.fixture
-def pair(empty_home, telegram):
-    """`pair(1, 2)` makes those the paired users."""
-
-    def write(*users):
-        empty_home.create()
-        pairing_file(empty_home).write_text(json.dumps({"allowed_users": users, "pending_otps": {}}))
-        for user in users:
-            telegram.open_chat(user)
-
-    return write
-
 
 @pytest.fixture
 def logged(caplog):

@@ -43,8 +43,12 @@ async def wait_for(pilot, condition, timeout=30):
 
 async def see(pilot, *texts):
     """Until all these are on the screen. Gives the screen's text."""
-    await wait_for(pilot, lambda: all(text in screen_text(pilot.app) for text in texts))
-    return screen_text(pilot.app)
+
+    def showing_all():
+        shown = screen_text(pilot.app)
+        return all(text in shown for text in texts) and shown
+
+    return await wait_for(pilot, showing_all)
 
 
 async def see_no(pilot, text):
@@ -57,8 +61,18 @@ async def write(pilot, text):
     await pilot.pause()
 
 
+async def settle(pilot):
+    """Until no layout or scroll is pending. Textual's own pause goes by CPU use, which load misleads."""
+    await pilot.pause(0)
+    screen = pilot.app.screen
+    while screen.is_current and (screen._callbacks or screen._layout_required or screen._scroll_required):
+        await pilot.pause(0.005)
+
+
 async def click_on(pilot, text):
-    """Click where the text is on the screen."""
+    """Click where the text is on the screen, once it has stopped moving."""
+    await see(pilot, text)
+    await settle(pilot)
     lines = (await see(pilot, text)).split("\n")
     y = next(y for y, line in enumerate(lines) if text in line)
     await pilot.click(offset=(lines[y].index(text), y))
@@ -69,6 +83,7 @@ async def screenshot(pilot):
     for field in pilot.app.screen.query("Input, TextArea"):
         field.cursor_blink = False
     await pilot.pause()
+    await settle(pilot)
     return pilot.app.export_screenshot(simplify=True)
 
 

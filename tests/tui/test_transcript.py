@@ -1,5 +1,7 @@
 """Drawing, scrolling and copying."""
 
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -114,11 +116,15 @@ async def test_a_long_session_opens_on_its_end_and_loads_the_rest_on_the_way_up(
         await see(pilot, "message 9999.")
         assert len(pilot.app.tab.pane.transcript.blocks) == 50
         assert len(set(sources)) < 20
-        seen = set()
+
+        def shown():
+            return set(map(int, re.findall(r"message (\d+)\.", screen_text(pilot.app))))
+
+        seen = shown()
         for _ in range(10):
             await pilot.press("pageup")
-            seen |= {n for n in range(9800, 10_000) if f"message {n}." in screen_text(pilot.app)}
-        assert seen == set(range(min(seen), max(seen) + 1))
+            seen |= await wait_for(pilot, lambda: min(now := shown()) < min(seen) and now)  # noqa: B023
+        assert seen == set(range(min(seen), 10_000))
         assert min(seen) < 9890
         await pilot.press("ctrl+end")
         await see(pilot, "message 9999.")

@@ -1,4 +1,4 @@
-"""Codex and opencode against the scripted model. WILDGECU_TEST_ACP names the folder of their programs."""
+"""Codex and opencode against the scripted model."""
 
 import json
 import os
@@ -7,14 +7,11 @@ from types import SimpleNamespace
 import pytest
 
 from tests.support.model_server import Reply, call
+from tests.support.real import NPM_PROGRAMS
 from tests.support.sandbox import put
 from wildgecu_tui.store import messages
 
-PROGRAMS = os.environ.get("WILDGECU_TEST_ACP")
-pytestmark = [
-    pytest.mark.skipif(not PROGRAMS, reason="WILDGECU_TEST_ACP does not name the real agents"),
-    pytest.mark.timeout(180),
-]
+pytestmark = pytest.mark.real
 
 
 def codex(url, user):
@@ -67,7 +64,7 @@ def real(request, confined, providers, configure, chat, project, tmp_path):
 
     def join(**config):
         configure(agents=[{"name": "coder", "provider": "acp", **agent.entry}], **config)
-        env = {"HOME": str(user), "PATH": f"{PROGRAMS}:{os.defpath}"}
+        env = {"HOME": str(user), "PATH": f"{NPM_PROGRAMS}:{os.defpath}"}
         return chat(env=env, approvals=True, mode="code", work_dir=str(project))
 
     providers.respond, providers.strict, agent.join = respond, False, join

@@ -1,6 +1,5 @@
-"""On the Ollama program that WILDGECU_TEST_OLLAMA names, serving the file in WILDGECU_TEST_MODEL."""
+"""On the real Ollama, serving a small real model."""
 
-import os
 import socket
 import subprocess
 
@@ -8,14 +7,14 @@ import httpx
 import pytest
 
 from tests.support.calling import LOOK_UP, ask, model_of, request_of
+from tests.support.real import MODEL, OLLAMA
 from tests.support.waiting import wait_until
 from wildgecu_tui.backends import registry
 from wildgecu_tui.backends.base import BackendError, ToolsRefused
 from wildgecu_tui.backends.chat import backend, ollama
 from wildgecu_tui.store.messages import Call, Message
 
-OLLAMA, MODEL = os.environ.get("WILDGECU_TEST_OLLAMA"), os.environ.get("WILDGECU_TEST_MODEL")
-pytestmark = pytest.mark.skipif(not (OLLAMA and MODEL), reason="WILDGECU_TEST_OLLAMA names no program")
+pytestmark = [pytest.mark.real, pytest.mark.skipif(not OLLAMA, reason="installing Ollama needs micromamba")]
 
 WITH_TOOLS = (
     "{{ .Tools }}{{ range .Messages }}[{{ .Role }}]{{ .Content }}"

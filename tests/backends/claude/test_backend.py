@@ -1,4 +1,4 @@
-"""Each test runs on the fake CLI, and on the real one too where WILDGECU_TEST_CLAUDE names it."""
+"""Each test runs on the fake CLI, and in `.ci/run` on the real one too."""
 
 import asyncio
 import logging

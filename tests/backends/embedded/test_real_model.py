@@ -1,4 +1,4 @@
-"""On the GGUF file that WILDGECU_TEST_MODEL names. tests/support/small_model.py makes one."""
+"""On the GGUF file that tests/support/small_model.py makes."""
 
 import asyncio
 import json
@@ -9,11 +9,11 @@ import subprocess
 import pytest
 
 from tests.support.calling import LOOK_UP, ask, model_of
+from tests.support.real import MODEL
 from tests.support.waiting import wait_until
 from wildgecu_tui.backends.embedded import backend
 
-MODEL = os.environ.get("WILDGECU_TEST_MODEL")
-pytestmark = pytest.mark.skipif(not MODEL, reason="WILDGECU_TEST_MODEL names no model file")
+pytestmark = pytest.mark.real
 
 
 def servers():

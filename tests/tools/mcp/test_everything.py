@@ -1,23 +1,21 @@
 """Against the protocol's own reference server, which `.ci/run` installs."""
 
 import asyncio
-import os
-import shutil
 import socket
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
 
+from tests.support.real import EVERYTHING, NODE
 from wildgecu_tui.home.config import McpServer
 
-PROGRAM, NODE = os.environ.get("WILDGECU_TEST_EVERYTHING"), shutil.which("node")
-pytestmark = pytest.mark.skipif(not PROGRAM, reason="WILDGECU_TEST_EVERYTHING names no server")
+pytestmark = pytest.mark.real
 
 
 @asynccontextmanager
 async def listening(kind, port):
     process = await asyncio.create_subprocess_exec(
-        NODE, PROGRAM, kind, env={"PORT": str(port)}, stdout=asyncio.subprocess.DEVNULL, stderr=-1
+        NODE, EVERYTHING, kind, env={"PORT": str(port)}, stdout=asyncio.subprocess.DEVNULL, stderr=-1
     )
     try:
         while str(port).encode() not in (line := await process.stderr.readline()):
@@ -34,7 +32,7 @@ async def test_all_that_it_offers_is_reached_and_a_restart_goes_unnoticed(turn, 
         port = free.getsockname()[1]
     # For streamable HTTP the `type` is wrong on purpose: a refusal leads to the other kind.
     over_http = McpServer(url=f"http://127.0.0.1:{port}{path}", type="sse")
-    settings = over_http if path else McpServer(NODE, [PROGRAM])
+    settings = over_http if path else McpServer(NODE, [EVERYTHING])
     async with AsyncExitStack() as running:
         if path:
             await running.enter_async_context(listening(kind, port))

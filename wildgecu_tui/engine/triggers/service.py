@@ -111,10 +111,13 @@ class Triggers(Service):
             await asyncio.sleep(watch.pause(time.monotonic() - began, len(self._watches)))
 
     async def _listen(self, address: str) -> None:
-        webhook = await asyncio.to_thread(import_module, "wildgecu_tui.engine.triggers.webhook")
+        await asyncio.to_thread(import_module, "wildgecu_tui.engine.triggers.webhook")
+        # It is loaded by now, and named again so that its use is type-checked.
+        from wildgecu_tui.engine.triggers.webhook import WebhookListener
+
         while True:
             try:
-                async with webhook.WebhookListener(self.engine, self._wake.set).at(address):
+                async with WebhookListener(self.engine, self._wake.set).at(address):
                     self._listen_problem = ""
                     self._wake.set()
                     await asyncio.Future()
