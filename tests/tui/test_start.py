@@ -11,15 +11,15 @@ os.environ["TEXTUAL_DRIVER"] = "textual.drivers.headless_driver:HeadlessDriver"
 from wildgecu_tui.cli.main import main
 from wildgecu_tui.tui.app import WildGecuApp
 
-get_ready = WildGecuApp.on_ready
+go_on = WildGecuApp._after_first_frame
 
 def report(app):
     loaded = list(sys.modules)
-    get_ready(app)
+    go_on(app)
     print(gc.isenabled(), *loaded, file=sys.__stdout__, flush=True)
     os._exit(0)
 
-WildGecuApp.on_ready = report
+WildGecuApp._after_first_frame = report
 sys.stdin.isatty = sys.stdout.isatty = lambda: True
 main(["--home", sys.argv[1]])
 """
@@ -29,8 +29,6 @@ _LATER = ("pygments.lexers", "rich.markdown", "rich.syntax", *(f"wildgecu_tui.{i
 
 
 def test_the_first_frame_needs_few_libraries_and_no_other_screen(home):
-    home.create()
-    home.socket_file.touch()  # With this file there, the command starts no engine ahead of the app.
     ran = subprocess.run(
         [sys.executable, "-c", _START, home.root], capture_output=True, text=True, check=True, timeout=60
     )

@@ -4,9 +4,10 @@ import re
 from typing import NamedTuple
 
 from wildgecu_tui.home.home import Home
+from wildgecu_tui.text import lazy_pattern
 
-_COMMAND = re.compile(r"/([A-Za-z0-9][\w.-]*(?::[\w.-]+)?)(?:\s+(.*))?", re.DOTALL)
-_OWN_COMMAND = re.compile(r"!(?![!=?]|\[\S)\s*(\S.*)", re.DOTALL)
+_COMMAND = lazy_pattern(r"/([A-Za-z0-9][\w.-]*(?::[\w.-]+)?)(?:\s+(.*))?", re.DOTALL)
+_OWN_COMMAND = lazy_pattern(r"!(?![!=?]|\[\S)\s*(\S.*)", re.DOTALL)
 
 
 class SlashCommand(NamedTuple):

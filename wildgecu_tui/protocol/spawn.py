@@ -1,4 +1,4 @@
-"""Starting an engine process. It imports little, so that the app can call it before anything else."""
+"""Starting an engine process. It imports little, so that `chat -p` can call it before anything else."""
 
 import os
 import subprocess

@@ -65,6 +65,9 @@ class WildGecuApp(AppBase):
             self._bindings.bind(tab.key, f"show_tab({tab.title!r})", show=False, priority=True)
 
     def on_ready(self) -> None:
+        self.call_after_refresh(self._after_first_frame)
+
+    def _after_first_frame(self) -> None:
         if not gc.isenabled():
             gc.freeze()  # What the start has loaded stays for good, so no collection need go through it.
             gc.enable()

@@ -73,19 +73,11 @@ def open_app(
         from wildgecu_tui.home.models import resolve
 
         resolve(given.config, given.model)
-    started = spawn_early(home)
     from wildgecu_tui.tui.run import run_app
 
+    # The app starts the engine after its first frame, so that the two do not compete for the processor.
     sys.exit(
-        run_app(
-            home,
-            model=given.model,
-            work_dir=folder,
-            session_id=session_id,
-            started=started,
-            mode=mode,
-            effort=effort,
-        )
+        run_app(home, model=given.model, work_dir=folder, session_id=session_id, mode=mode, effort=effort)
     )
 
 

@@ -1,15 +1,14 @@
 """A unified diff, coloured and numbered."""
 
-import re
 from itertools import groupby, pairwise
 from os.path import commonprefix
 
 from textual.content import Content
 
-from wildgecu_tui.text import visible
+from wildgecu_tui.text import lazy_pattern, visible
 from wildgecu_tui.tui.drawing.lines import Block, Line, fold, indent, shade
 
-_HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
+_HUNK = lazy_pattern(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _COLORS = {"+": "$success", "-": "$error"}
 _BLOCK_ROWS = 100
 

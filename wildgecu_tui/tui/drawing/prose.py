@@ -1,11 +1,10 @@
 """Markdown that arrives in pieces, cut into blocks so that only the last is ever drawn again."""
 
-import re
-
+from wildgecu_tui.text import lazy_pattern
 from wildgecu_tui.tui.drawing.lines import Block, Line
 
-_FENCE = re.compile(r"(\s*(?:[-*+] +|\d+[.)] +)?)(`{3,}(?=[^`]*$)|~{3,})")
-_ITEM = re.compile(r"[-*+] |\d+[.)] ")
+_FENCE = lazy_pattern(r"(\s*(?:[-*+] +|\d+[.)] +)?)(`{3,}(?=[^`]*$)|~{3,})")
+_ITEM = lazy_pattern(r"[-*+] |\d+[.)] ")
 _LONG_LINES = 40
 _MOST_LINES = 120
 

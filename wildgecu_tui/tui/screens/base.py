@@ -49,8 +49,10 @@ class TabScreen(TabBase):
             sidebar.repaint()
 
     def _compositor_refresh(self) -> None:
-        """While updates are held back, as at the start, Textual would paint a frame and throw it away."""
-        if not self.app._batch_count:
+        """Textual would paint while updates are held back, and just before it paints everything again."""
+        if self.app._batch_count or self._repaint_required:
+            self.check_idle()
+        else:
             super()._compositor_refresh()
 
     def _reload(self) -> None:
@@ -93,4 +95,4 @@ class Dialog(ModalScreen[T | None]):
 
 def _mark_width(screen: Screen[Any]) -> None:
     """Textual would set this class only after a first layout, and then do another."""
-    screen.add_class("-narrow" if screen.app.size.width < FOLDS_UNDER else "-wide")
+    screen.add_class("-narrow" if screen.app.size.width < FOLDS_UNDER else "-wide", update=False)
