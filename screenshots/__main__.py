@@ -9,10 +9,9 @@ import time
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
 from pathlib import Path
-from types import SimpleNamespace
 from unittest.mock import patch
 
-from screenshots.roastery import NOW, ZONE, at, move_in
+from screenshots.roastery import NOW, STOPWATCH, ZONE, at, move_in
 from screenshots.scenes import SCENES
 from screenshots.svg import as_svg
 from tests.support.driving import open_app, screen_rows, wait_for
@@ -49,8 +48,9 @@ def studio():
         time.tzset()
         stack.enter_context(at(NOW))
         stack.enter_context(patch.object(usage, "datetime", _Today))
-        for module in (lines, step):  # spinners and timers
-            stack.enter_context(patch.object(module, "time", SimpleNamespace(monotonic=lambda: 0)))
+        STOPWATCH.seconds = 0
+        for module in (lines, step):
+            stack.enter_context(patch.object(module, "time", STOPWATCH))
         yield Home.locate(folder / ".wildgecu")
 
 

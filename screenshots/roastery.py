@@ -3,6 +3,7 @@
 import random
 from datetime import datetime, timedelta
 from itertools import takewhile
+from types import SimpleNamespace
 from unittest.mock import patch
 from zoneinfo import ZoneInfo
 
@@ -17,6 +18,7 @@ from wildgecu_tui.store.usage import Charge, Usage
 
 ZONE = "Europe/Rome"
 NOW = datetime(2026, 10, 22, 14, 41, tzinfo=ZoneInfo(ZONE))
+STOPWATCH = SimpleNamespace(seconds=0, monotonic=lambda: STOPWATCH.seconds)  # of spinners and timers
 CONFIG = f"""\
 providers:
   ollama: {{type: ollama}}

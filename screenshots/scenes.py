@@ -1,18 +1,30 @@
 """What each picture shows. A scene is given the open app, and leaves it as it is to be seen."""
 
-from screenshots import turns
-from screenshots.roastery import NOW
-from tests.support.driving import see, wait_for, write
-from wildgecu_tui.protocol.events import Activity, SessionState
+from pathlib import Path
+from unittest.mock import AsyncMock
+
+from screenshots import incident, turns
+from screenshots.roastery import NOW, STOPWATCH
+from tests.support.driving import click_on, fill, see, wait_for, write
+from wildgecu_tui.home.files import write_text
+from wildgecu_tui.protocol.checkpoints import GetDiff
+from wildgecu_tui.protocol.events import Activity, Changed, SessionState
+from wildgecu_tui.tui.screens.diff import DiffScreen
 from wildgecu_tui.tui.screens.wizard.making import resume
 
 
 async def chat(pilot):
     app = pilot.app
-    app.team.note(Activity("support", "working", NOW.timestamp() - 12, session_id="a"))
-    app.team.note(Activity("coder", "approval", NOW.timestamp(), session_id="b"))
-    _play(app, SessionState("flash", "sonnet", context_percent=18), *turns.INVESTIGATION)
-    await see(pilot, "refund", "context 18%")
+    write_text(Path.home() / "webshop/.git/HEAD", "ref: refs/heads/main\n")
+    conversation = app.chats.open(app.home, None, str(Path.home() / "webshop"))
+    app.select_agent("main")
+    events, activities = incident.hand_out(app.db)
+    for activity in activities:
+        app.team.note(activity)
+    _play(app, SessionState("flash", "sonnet", context_percent=18, permission_mode="auto"), *events)
+    conversation.busy_since, STOPWATCH.seconds = NOW.timestamp() - 8, 8
+    app.announce(Changed("runs"))
+    await see(pilot, "working 2m", "buyer waits for you", "confined · 8s", "context 18%", "~/webshop")
 
 
 async def chat_light(pilot):
@@ -31,6 +43,22 @@ async def approval(pilot):
     await wait_for(pilot, lambda: getattr(app.focused, "listening", False))
 
 
+async def tasks(pilot):
+    await chat(pilot)
+    await pilot.press("f7")
+    await see(pilot, "enter answers", "lowest since June")
+    await pilot.press("enter")
+    await see(pilot, "esc goes back")
+
+
+async def diff(pilot):
+    pilot.app.engine.call = AsyncMock(return_value=incident.CHANGES)
+    pilot.app.push_screen(DiffScreen(GetDiff("chat")))
+    await see(pilot, "Turn 3 of 3")
+    await pilot.press("down")
+    await see(pilot, "ships_free")
+
+
 async def jobs(pilot):
     await _open(pilot, "buyer", "f3", "Arabica")
 
@@ -39,6 +67,18 @@ async def cron_editor(pilot):
     await jobs(pilot)
     await pilot.press("enter")
     await see(pilot, "Next runs", "a month")
+
+
+async def file_trigger(pilot):
+    for name in ("trieste-0931.pdf", "packaging-october.pdf", "gas-september.pdf", "courier-week-42.pdf"):
+        write_text(Path.home() / "invoices" / name, "")
+    await _open(pilot, "analyst", "f3", "daily-sales")
+    await pilot.press("n")
+    await click_on(pilot, " File ")
+    await fill(pilot, "Name", "invoices")
+    await fill(pilot, "Prompt", "Add each invoice to books.csv. Tell me of any price that has gone up.")
+    await fill(pilot, "Files", "~/invoices/*.pdf")
+    await see(pilot, "Matching now: 4 files")
 
 
 async def inbox(pilot):
@@ -85,11 +125,14 @@ async def _open(pilot, agent, key, *texts):
 
 # By file name: the scene, and what it shows in words.
 SCENES = {
-    "chat": (chat, "A chat in which an agent uses tools, delegates, and hands over to a stronger model"),
+    "chat": (chat, "An agent hands out tasks to its team, reads their reports, and runs the tests"),
     "chat-light": (chat_light, "The chat in the light theme"),
     "approval": (approval, "An agent asks before it edits a file, and shows the diff"),
+    "tasks": (tasks, "The team's tasks, with one that waits for an approval"),
+    "diff": (diff, "The files that a turn changed, and the changes to one of them"),
     "jobs": (jobs, "An agent's jobs, their runs, and the week ahead"),
     "cron-editor": (cron_editor, "The editor for a job and its schedule"),
+    "file-trigger": (file_trigger, "The editor for a job that runs when files arrive"),
     "inbox": (inbox, "The inbox, with the results of all agents' jobs"),
     "identity": (identity, "An agent's soul, memory and settings"),
     "usage": (usage, "Cost by day, agent, job and model, beside the budgets"),
