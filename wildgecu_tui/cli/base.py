@@ -64,6 +64,19 @@ class GlobalOptions:
         return click.get_current_context().with_resource(closing(connect(self.root)))
 
 
+class Count(click.types.IntParamType):
+    """A whole number within bounds, which `--help` leaves out since they are no news to anyone."""
+
+    def __init__(self, least: int = 1, most: int = 2**31) -> None:
+        self._bounds = range(least, most + 1)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        number: int = super().convert(value, param, ctx)
+        if number not in self._bounds:
+            self.fail(f"{number} is not between {self._bounds[0]} and {self._bounds[-1]:,}.", param, ctx)
+        return number
+
+
 pass_given = click.make_pass_decorator(GlobalOptions, ensure=True)
 # For a removal that does not ask, so that a script can give --yes to all of them.
 ignored_yes = click.option("--yes", is_flag=True, hidden=True, expose_value=False)
@@ -71,10 +84,12 @@ all_option = click.option("--all", "everyone", is_flag=True, help="Of every agen
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 LISTED = 50
 limit_option = click.option(
-    "--limit", type=click.IntRange(1, 2**31), metavar="N", help=f"Default: {LISTED}, or all with --json."
+    "--limit", type=Count(), metavar="N", help=f"Default: {LISTED}, or all with --json."
 )
 mode_option = click.option(
-    "--mode", type=click.Choice(list(MODES)), help="How much is free. Default: permissions.mode, else ask."
+    "--mode",
+    type=click.Choice(list(MODES)),
+    help="What the agent may do without asking. Default: the agent's mode.",
 )
 effort_option = click.option("--effort", type=click.Choice(EFFORTS), help="How hard the model thinks.")
 

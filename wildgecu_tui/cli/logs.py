@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from wildgecu_tui.cli.base import CliCommand, GlobalOptions, json_option, pass_given
+from wildgecu_tui.cli.base import CliCommand, Count, GlobalOptions, json_option, pass_given
 from wildgecu_tui.cli.output import say, show
 
 
@@ -18,7 +18,7 @@ from wildgecu_tui.cli.output import say, show
 @click.option(
     "-n",
     "--lines",
-    type=click.IntRange(0),
+    type=Count(least=0),
     metavar="N",
     default=50,
     show_default=True,

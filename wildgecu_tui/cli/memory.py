@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from wildgecu_tui.cli.base import GlobalOptions, Group, json_option, need_terminal, pass_given
+from wildgecu_tui.cli.base import Count, GlobalOptions, Group, json_option, need_terminal, pass_given
 from wildgecu_tui.cli.output import local_time, say, show, show_json, show_table, warn
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.store import memory as store
@@ -79,7 +79,7 @@ def edit(given: GlobalOptions, file: Path | None) -> None:
 
 @memory.command()
 @click.option("--diff", "with_diff", is_flag=True, help="Show what each version changed.")
-@click.option("--limit", type=click.IntRange(1, 2**31), metavar="N", help="Only the latest N.")
+@click.option("--limit", type=Count(), metavar="N", help="Only the latest N.")
 @json_option
 @pass_given
 def log(given: GlobalOptions, with_diff: bool, limit: int | None, as_json: bool) -> None:

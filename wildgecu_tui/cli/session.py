@@ -6,6 +6,7 @@ import click
 
 from wildgecu_tui.cli.base import (
     LISTED,
+    Count,
     GlobalOptions,
     Group,
     all_option,
@@ -53,7 +54,7 @@ def ls(given: GlobalOptions, everyone: bool, runs: bool, as_json: bool, limit: i
 @all_option
 @click.option(
     "--limit",
-    type=click.IntRange(1, 10_000),
+    type=Count(most=10_000),
     metavar="N",
     default=50,
     show_default=True,

@@ -3,7 +3,7 @@
 import click
 from msgspec.structs import asdict
 
-from wildgecu_tui.cli.base import CliCommand, GlobalOptions, json_option, pass_given
+from wildgecu_tui.cli.base import CliCommand, Count, GlobalOptions, json_option, pass_given
 from wildgecu_tui.cli.output import say, show, show_json, show_table
 from wildgecu_tui.home.models import short_name
 from wildgecu_tui.store.usage_report import Total, all_limits, report
@@ -13,11 +13,11 @@ from wildgecu_tui.text import plural
 @click.command(cls=CliCommand)
 @click.option(
     "--days",
-    type=click.IntRange(1, 3660),
+    type=Count(most=3660),
     metavar="N",
     default=30,
     show_default=True,
-    help="Today is the last.",
+    help="How many days, up to today.",
 )
 @json_option
 @pass_given

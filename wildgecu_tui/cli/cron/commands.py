@@ -6,7 +6,15 @@ from datetime import datetime
 
 import click
 
-from wildgecu_tui.cli.base import GlobalOptions, Group, all_option, ignored_yes, json_option, pass_given
+from wildgecu_tui.cli.base import (
+    Count,
+    GlobalOptions,
+    Group,
+    all_option,
+    ignored_yes,
+    json_option,
+    pass_given,
+)
 from wildgecu_tui.cli.cron.edit import add, complete_job, edit, job_argument, warn_if_no_scheduler
 from wildgecu_tui.cli.output import complain, local_time, say, show, show_json, show_table, warn
 from wildgecu_tui.cli.runs import NOT_FOUND
@@ -176,7 +184,7 @@ def test(given: GlobalOptions, name: str, timeout: str, as_json: bool) -> None:
 
 @cron.command("runs")
 @click.argument("name", required=False, shell_complete=complete_job)
-@click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Default: 20, or all with --json.")
+@click.option("--limit", type=Count(), metavar="N", help="Default: 20, or all with --json.")
 @all_option
 @json_option
 @pass_given
@@ -212,8 +220,10 @@ def list_runs(
 @cron.command("next")
 @click.argument("schedule")
 @click.option("--from", "start", metavar="ISO", help="Default: now. Without an offset, it is in the zone.")
-@click.option("--timezone", metavar="ZONE", help="Default: yours.")
-@click.option("-n", "count", type=click.IntRange(1, 10_000), default=5, metavar="N", help="Default: 5.")
+@click.option("--timezone", metavar="ZONE", help="Such as Europe/Rome. Default: yours.")
+@click.option(
+    "-n", "count", type=Count(most=10_000), default=5, metavar="N", help="How many times. Default: 5."
+)
 @json_option
 @pass_given
 def next_times(

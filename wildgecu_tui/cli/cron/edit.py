@@ -11,7 +11,15 @@ from typing import Any, TypeVar
 import click
 from msgspec.structs import replace
 
-from wildgecu_tui.cli.base import CliCommand, GlobalOptions, given_of, mode_option, need_terminal, pass_given
+from wildgecu_tui.cli.base import (
+    CliCommand,
+    Count,
+    GlobalOptions,
+    given_of,
+    mode_option,
+    need_terminal,
+    pass_given,
+)
 from wildgecu_tui.cli.output import say, warn
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
@@ -41,23 +49,44 @@ _KEY_OPTIONS = [
     click.option("--if-changed", metavar="COMMAND|URL", help="Run only if its output has changed."),
     click.option("--prompt", metavar="TEXT", help="What the agent is asked each time."),
     click.option("--timezone", metavar="ZONE", help="Such as Europe/Rome. Default: yours."),
-    click.option("--suspended/--no-suspended", default=None, help="Paused."),
-    click.option("--timeout", metavar="D", help="Default: 10m. 0 is none."),
-    click.option("--missed", type=click.Choice(["run", "skip"]), help="After downtime. Default: run once."),
-    click.option("--if", "condition", metavar="COMMAND", help="Exit 0 runs the job, and 1 skips it."),
-    click.option("--workdir", type=click.Path(), metavar="DIR", help="Default: the agent's workspace."),
-    mode_option,
-    click.option("--allow", metavar="RULE", multiple=True, help="Such as 'bash(git log*)'. Repeatable."),
+    click.option("--suspended/--no-suspended", default=None, help="Pause the job, or let it fire."),
+    click.option("--timeout", metavar="D", help="The longest a run may take. Default: 10m. 0 is no limit."),
     click.option(
-        "--approvals", type=click.Choice(["deny", "wait"]), help="For a call that asks. Default: deny."
+        "--missed", type=click.Choice(["run", "skip"]), help="After downtime, run once or skip. Default: run."
+    ),
+    click.option("--if", "condition", metavar="COMMAND", help="Exit 0 runs the job, and 1 skips it."),
+    click.option(
+        "--workdir",
+        type=click.Path(),
+        metavar="DIR",
+        help="The working folder. Default: the agent's workspace.",
+    ),
+    mode_option,
+    click.option(
+        "--allow", metavar="RULE", multiple=True, help="Allow calls such as 'bash(git log*)'. Repeatable."
+    ),
+    click.option(
+        "--approvals",
+        type=click.Choice(["deny", "wait"]),
+        help="Deny a call that needs approval, or wait for you. Default: deny.",
     ),
     click.option("--check", metavar="COMMAND", help="The work is done only when this exits with 0."),
     click.option("--max-usd", metavar="N", help="The most that one run may cost."),
-    click.option("--escalate/--no-escalate", default=None, help="Let the primary hand over. Default: no."),
+    click.option(
+        "--escalate/--no-escalate", default=None, help="Let it go to the escalation target. Default: no."
+    ),
     click.option("--memory/--no-memory", default=None, help="Give the run MEMORY.md. Default: yes."),
-    click.option("--deliver", type=click.Choice(["inbox", "chat"]), help="chat: in the agent's chat too."),
-    click.option("--notify", type=click.Choice(["always", "failure", "never"]), help="Default: always."),
-    click.option("--keep", type=click.IntRange(min=1), metavar="N", help="Result files. Default: all."),
+    click.option(
+        "--deliver",
+        type=click.Choice(["inbox", "chat"]),
+        help="With chat, reports also appear in the latest chat.",
+    ),
+    click.option(
+        "--notify",
+        type=click.Choice(["always", "failure", "never"]),
+        help="Which results are sent to you. Default: always.",
+    ),
+    click.option("--keep", type=Count(), metavar="N", help="How many result files to keep. Default: all."),
 ]
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from wildgecu_tui.cli.base import GlobalOptions, Group, json_option, mode_option, pass_given
+from wildgecu_tui.cli.base import Count, GlobalOptions, Group, json_option, mode_option, pass_given
 from wildgecu_tui.cli.output import complain, local_time, say, show, show_json, show_table
 from wildgecu_tui.cli.runs import NOT_FOUND, read_run, run_argument
 from wildgecu_tui.errors import UserError
@@ -29,17 +29,21 @@ def task() -> None:
 
 @task.command()
 @click.argument("prompt")
-@click.option("--workdir", type=click.Path(), metavar="DIR", help="Default: the agent's workspace.")
+@click.option(
+    "--workdir", type=click.Path(), metavar="DIR", help="The working folder. Default: the agent's workspace."
+)
 @mode_option
 @click.option("--allow", multiple=True, metavar="RULE", help="Allow calls such as 'bash(git log*)'.")
 @click.option("--yes", is_flag=True, help="Allow every call that no rule denies.")
 @click.option("--check", metavar="COMMAND", default="", help="The task is done only if this exits 0.")
-@click.option("--escalate", is_flag=True, help="Let the primary hand over.")
+@click.option("--escalate", is_flag=True, help="Let it go to the escalation target.")
 @click.option(
     "--max-usd", type=click.FloatRange(min=0, min_open=True), metavar="N", help="Stop at this cost."
 )
-@click.option("--timeout", metavar="D", default="", help="Such as 90s or 2h. 0 is none.")
-@click.option("--wait", "waits", is_flag=True, help="Go on as `task wait` does.")
+@click.option(
+    "--timeout", metavar="D", default="", help="The longest it may work. Default: 1h. 0 is no limit."
+)
+@click.option("--wait", "waits", is_flag=True, help="Wait for its result, as `task wait` does.")
 @json_option
 @pass_given
 def add(
@@ -74,7 +78,7 @@ def add(
 
 
 @task.command()
-@click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Default: 20, or all with --json.")
+@click.option("--limit", type=Count(), metavar="N", help="Default: 20, or all with --json.")
 @json_option
 @pass_given
 def ls(given: GlobalOptions, limit: int | None, as_json: bool) -> None:
