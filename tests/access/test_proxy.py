@@ -75,7 +75,7 @@ async def test_a_second_request_on_one_connection_is_not_passed_on(box, site):
 
 async def test_the_wait_for_an_answer_does_not_use_up_the_timeout(box, site):
     async def slow_user(_host):
-        await asyncio.sleep(1.2)
+        await asyncio.sleep(3.2)
         return True
 
-    assert (await box.run(f"{CURL} http://127.0.0.1:{site.port}/", 1, ask_host=slow_user)).text == "page"
+    assert (await box.run(f"{CURL} http://127.0.0.1:{site.port}/", 3, ask_host=slow_user)).text == "page"

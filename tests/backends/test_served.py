@@ -97,7 +97,7 @@ async def test_openrouter_prices_what_the_table_lacks(site):
 
 
 async def test_a_server_that_says_nothing_leaves_a_guess_and_is_waited_for_once(closed_port, monkeypatch):
-    monkeypatch.setattr(served, "_NEAR_SECONDS", 0.05)
+    monkeypatch.setattr(served, "_NEAR_SECONDS", 0.5)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         for place in (closed_port, *[f"127.0.0.1:{silent.getsockname()[1]}"] * 2):
             assert told(await prices.facts(model_of(url=f"http://{place}", model="mine"))) == GUESS

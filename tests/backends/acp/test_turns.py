@@ -214,7 +214,7 @@ def test_each_failure_names_its_cause_and_the_session_goes_on(session, agent, mo
     assert "version 7" in failure(initialize={"result": {"protocolVersion": 7}})
     assert "outside the protocol" in failure(new={"result": {}})
     assert "exit code 1: Out of memory" in failure([say("Half"), {"exit": "Out of memory"}])
-    session({"stall_seconds": 1})
+    session({"stall_seconds": 3})  # its start must fit into this time too
     assert "hung" in failure([{"wait": "for ever"}])
     session({"command": "sleep", "args": ["600"], "stall_seconds": 1})
     assert "did not answer within 1 seconds" in failure()

@@ -53,12 +53,13 @@ def test_a_time_or_an_end_that_meets_a_full_disk_is_recorded_once_it_clears(
     assert (run.status, run.reason, names_in(home.cron_results)) == ("success", "", [run.result_file])
 
 
-def test_a_time_that_falls_in_a_long_lock_is_run_afterwards(home, engine, wire, db, monkeypatch):
+def test_a_time_that_falls_in_a_long_lock_is_run_afterwards(home, clock, engine, wire, db, monkeypatch):
     monkeypatch.setattr(database, "LOCK_SECONDS", 0.05)
     (app := wire()).command("attach")
-    add_job(home, "once", "@in 2s")
+    add_job(home, "once", "@in 1h")
     wait_until(lambda: db.execute("SELECT 1 FROM job_progress").fetchone())
     with locked(home):
+        clock.jump(3600)
         assert "kept state.db locked" in app.read_until("notice").end["content"]
     assert [run.status for run in finished(db, 1)] == ["success"]
 

@@ -150,7 +150,7 @@ class ChatPane(Vertical):
     def on_suggestions_clicked(self) -> None:
         self.prompt.accept_suggestion()
 
-    def on_transcript_scrolled(self) -> None:
+    def on_transcript_view_scrolled(self) -> None:
         if self.transcript.scroll_y < self.transcript.size.height and self.conversation.load_older():
             self.screen.clear_selection()
             self.transcript.sync()

@@ -98,7 +98,7 @@ class TasksScreen(TabScreen):
             self._limit *= 2
             self._due.set()
 
-    def on_transcript_scrolled(self) -> None:
+    def on_transcript_view_scrolled(self) -> None:
         near_top = self._transcript.scroll_y < self._transcript.size.height
         if near_top and self._watched and self._watched.load_older():
             self._transcript.sync()
