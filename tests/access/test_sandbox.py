@@ -30,7 +30,7 @@ async def test_the_users_folder_is_hidden_until_a_key_shows_it(box):
 
 async def test_plan_mode_writes_only_temporary_files(box):
     done = await box.run(f"touch $TMPDIR/t && touch a {box.home.workspace}/b", read_only=True)
-    assert "read-only in plan mode" in done.notes
+    assert "read-only in plan mode" in done.notes and "home" not in done.notes
     assert [*box.project.iterdir(), *box.home.workspace.iterdir()] == []
 
 

@@ -60,7 +60,7 @@ def test_a_first_request_with_every_tool_is_small(chat, server, configure):
     configure(escalation_agent="lab/big")
     chat().say("hi")
     assert {"escalate", "create_agent", "bash", "schedule_job"} <= set(server.requests[0].tools)
-    assert len(json.dumps(server.requests[0])) < 11_000
+    assert len(json.dumps(server.requests[0])) < 10_000
 
 
 def test_code_mode_works_in_its_folder_with_its_agents_file(chat, server, tmp_path):

@@ -44,7 +44,7 @@ def test_a_turn_that_only_reads_records_nothing(code, server, home, db):
     server.script(call("read_file", path="notes.txt"), call("list_dir", path="."), "Read.")
     assert not code.say("Look").notices
     assert not home.checkpoints.exists() and not db.execute("SELECT 1 FROM checkpoints").fetchall()
-    assert "changed no files" in code.say("/diff").end["content"]
+    assert "No change to a file" in code.say("/diff").end["content"]
     assert "nothing to undo" in code.say("/undo").end["message"]
 
 

@@ -232,6 +232,24 @@ def test_a_broken_file_is_named_and_costs_nothing_else(hermes, home, cli, tmp_pa
     assert "there is no such folder" in cli("import", "openclaw", tmp_path / "none").stderr
 
 
+def test_one_wrong_key_costs_no_other_and_a_skills_link_still_leads_there(hermes, home, cli):
+    write_text(hermes / "config.yaml", "mcp_servers: []\ntimezone: Asia/Tokyo\n")
+    job = {"name": "tea", "prompt": "Brew.", "schedule": {"kind": "cron", "expr": "0 9 * * *"}}
+    write_text(hermes / "cron/jobs.json", json.dumps([job]))
+    write_text(hermes / "skills/research/common.txt", "shared")
+    (hermes / "skills/research/arxiv/common.txt").symlink_to("../common.txt")
+    assert "$.mcp_servers" in cli("import", "hermes", "--yes").stdout
+    assert jobs_of(home) == {"tea": ("0 9 * * *", "Asia/Tokyo")}
+    assert (home.skills / "arxiv/common.txt").read_text() == "shared"
+
+
+def test_an_agent_that_shares_an_imported_ones_name_still_comes(home, cli):
+    for file in ("a.md", "b.md"):
+        write_text(Path.home() / ".claude/agents" / file, SKILL.format("critic", "Reads") + file)
+        assert "Brought 1 agent" in cli("import", "claude", "--yes").stdout
+    assert "nothing new" in cli("import", "claude", "--yes").stdout
+
+
 async def test_first_run_offers_it(hermes, empty_home):
     with running_engine(empty_home):
         async with open_app(empty_home, size=(80, 24)) as pilot:

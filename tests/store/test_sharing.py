@@ -28,7 +28,7 @@ def scout(home, configure, db):
     write_text(scout.skills / "cite" / "run.sh", "echo", mode=0o755)
     write_text(scout.workspace / "notes", "private")
     add_job(scout, "fetch", condition=f"news --key {SAVED}", allow=["bash(news*)"])
-    add_job(scout, "digest", after="scout/fetch", check="test -s out")
+    add_job(scout, "digest", after="scout/fetch", check="test -s out", workdir=str(scout.workspace))
     chat = store_chat(db, "scout", f"my dentist's key is {PASTED}", "Noted.", kind="code", work_dir="/")
     runs.claim(
         db, Run("scout", "fetch", "manual", 1e9, status="waiting", session_id=chat.id, output="Found.")
@@ -87,6 +87,7 @@ def test_an_import_shows_its_rules_and_commands_before_anything_takes_effect(sco
     guest = scout.agent("guest")
     jobs = [(job.settings.suspended, job.settings.after, job.error) for job in load_jobs(guest, CONFIG)]
     assert jobs == [(True, "guest/fetch", ""), (True, "", "")]
+    assert load_jobs(guest, CONFIG)[0].settings.workdir == str(guest.workspace)
     assert guest.memory_file.read_text() == "- likes tea\n"
     assert os.access(guest.skills / "cite" / "run.sh", os.X_OK)
     (session,), (run,) = sessions.recent(db, "guest"), runs.history(db, "guest")

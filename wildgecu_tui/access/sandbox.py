@@ -137,6 +137,7 @@ class Confinement:
                 reasons[resolve(path)[0]] = "it belongs to the agents' home"
             elif zone == "workspace":
                 view.show(path, "write")
+                reasons[resolve(path)[0]] = ""  # the home's reason does not hold in here
             else:
                 view.show(path)
                 view.limit(path, "read")

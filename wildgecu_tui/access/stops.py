@@ -50,7 +50,8 @@ def _about_paths(
     writing = _WRITING.search(line)
     for path in _paths(line, workdir):
         access = view.access(path)
-        reason = next((why for closed, why in reasons.items() if inside(path, closed)), "")
+        nearest = max((folder for folder in reasons if inside(path, folder)), key=len, default="")
+        reason = reasons.get(nearest, "")
         if access == "hidden" and not inside(path, "/proc") and not inside(path, "/dev"):
             if reason:
                 yield f"The sandbox hides {path}: {reason}."

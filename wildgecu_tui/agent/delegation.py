@@ -50,8 +50,7 @@ async def _check_delegate(
 async def delegate_to_agent(
     turn: Turn, _permit: Permit, agent_name: str, prompt: str, background: bool = False, workdir: str = ""
 ) -> Result:
-    """Hand a task to another agent and get its answer. It sees only the prompt.
-    With background, you go on and its report comes later."""
+    """Hand a task to another agent, which sees only the prompt. background: its report comes later."""
     delegate = turn.home.agent(agent_name)
     folder = await _folder(turn, delegate, workdir)
     if background:
@@ -89,7 +88,7 @@ async def spawn_agent(
     model: str = "",
     tools: list[str] | None = None,
 ) -> Result:
-    """Run a throwaway helper with no memory on one task. `tools` narrows its tools."""
+    """Give one task to a throwaway helper. `tools` narrows its tools."""
     child = replace(
         turn,
         caller=turn.caller.charging(purpose="delegation"),
@@ -115,7 +114,7 @@ async def spawn_agent(
 async def create_agent(
     turn: Turn, _permit: Permit, name: str, soul: str, model: str = "", description: str = ""
 ) -> str:
-    """Create a lasting agent. `soul` is its identity in Markdown; `description` is one line."""
+    """Create a lasting agent. soul: its identity. description: one line."""
     unchosen = model and _is_unchosen(turn, resolve(turn.config, model))
     agents.create_agent(turn.db, turn.home, name, soul, model, description)
     if unchosen:

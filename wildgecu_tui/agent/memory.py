@@ -188,7 +188,7 @@ async def _ask(caller: Caller, model: Model, material: str, note: Callable[[Noti
 
 @does("note", "fact")
 async def remember(turn: Turn, _permit: Permit, fact: str, replaces: str = "") -> Result:
-    """Save one lasting fact to your memory now. `replaces` quotes an outdated one."""
+    """Save one lasting fact to your memory. `replaces` quotes an outdated one."""
     if not fact.strip() or len(fact) > _MAX_FACT_CHARS:
         raise UserError(f"Give one fact, in up to {_MAX_FACT_CHARS:,} characters.")
     before, after = memory.append(turn.db, turn.home, fact, replaces)

@@ -33,7 +33,7 @@ async def update_todos(turn: Turn, _permit: Permit, todos: list[Todo]) -> str:
 
 @does("look", "query")
 async def search_history(turn: Turn, _permit: Permit, query: str, agent: str = "") -> str:
-    """Search your past conversations and reports, best first. agent="local" keeps to the primary's turns."""
+    """Search your past conversations and reports. agent="local": only the primary's turns."""
     if agent and agent not in _ROLES and agent.lower() != turn.home.name.lower():
         raise UserError('Only your own history can be searched. Leave `agent` out, or give "local".')
     prompt = next((it.id for it in reversed(turn.transcript.messages) if it.kind == "user"), 0)

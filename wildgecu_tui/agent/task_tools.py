@@ -13,7 +13,7 @@ from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.job_file import JobSettings
 from wildgecu_tui.protocol.events import Approval, Question
 from wildgecu_tui.protocol.tasks import TASK_TIMEOUT
-from wildgecu_tui.store import messages, runs, usage
+from wildgecu_tui.store import messages, run_states, runs, usage
 from wildgecu_tui.store.messages import Message
 from wildgecu_tui.store.run_states import RunState
 from wildgecu_tui.store.runs import TASK, Run
@@ -63,7 +63,7 @@ def _check_count(turn: Turn, session_id: str) -> None:
 async def task(
     turn: Turn, _permit: Permit, action: Literal["list", "wait", "say", "stop"], id: int = 0, text: str = ""
 ) -> str:
-    """List your background tasks, or wait for one, say `text` to it, or stop it."""
+    """Manage your background tasks. say sends `text`."""
     assert turn.session, "it is offered only in a session"
     tasks, own = turn.caller.runtime.tasks, runs.started_in(turn.db, turn.session.id)
     if action == "list":
@@ -72,6 +72,10 @@ async def task(
     if all(run.id != id for run in own):
         raise UserError(f"You have no task {id}. The action `list` shows yours.")
     if action == "say":
+        if turn.permissions.mode() == "plan" and _may_change_things(turn, id):
+            raise UserError(
+                f"This is plan mode, and task {id} can change things. Put this step in your plan."
+            )
         tasks.say(id, Message("user", text, agent=turn.home.name, outside=turn.has_read_outside_text))
         return f"Task {id} will read that before its next step."
     if action == "stop":
@@ -102,7 +106,7 @@ async def team_status(turn: Turn, _permit: Permit) -> str:
 
 @does("look")
 async def ask_user(turn: Turn, _permit: Permit, question: str, options: list[str] | None = None) -> str:
-    """Ask the user what only they can decide, and wait for the answer."""
+    """Ask the user what only they can decide."""
     if not question.strip():
         raise UserError("The question is empty.")
     asked = Approval(turn.home.name, "ask_user", "", questions=[Question(question, options or [])])
@@ -111,6 +115,12 @@ async def ask_user(turn: Turn, _permit: Permit, question: str, options: list[str
     return (
         f"The user says: {said}" if said else "No answer came. Use your best guess, and say what you assumed."
     )
+
+
+def _may_change_things(turn: Turn, run_id: int) -> bool:
+    """A task keeps the mode that its caller had when it was handed out."""
+    state = run_states.find(turn.db, run_id)
+    return state is not None and state.settings.mode != "plan"
 
 
 def _line(run: Run) -> str:

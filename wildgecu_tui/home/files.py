@@ -94,3 +94,12 @@ def taking_turns(folder: Path) -> Iterator[None]:
 
 def _too_large(path: Path, limit: int) -> FileError:
     return FileError(path, f"this is over the limit of {limit // 2**20} MiB. Make it smaller.")
+
+
+def anchor_links(source: Path, copy: Path) -> None:
+    """Mend a folder's copy: a relative link that leaves the folder would lead elsewhere from there."""
+    for link in [path for path in copy.rglob("*") if path.is_symlink()]:
+        target = Path(os.path.realpath(source / link.relative_to(copy)))
+        if not link.readlink().is_absolute() and not target.is_relative_to(os.path.realpath(source)):
+            link.unlink()
+            link.symlink_to(target)

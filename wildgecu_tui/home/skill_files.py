@@ -7,7 +7,7 @@ from pathlib import Path
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import front_matter
-from wildgecu_tui.home.files import FileError, write_text
+from wildgecu_tui.home.files import FileError, anchor_links, write_text
 from wildgecu_tui.home.home import MAIN, Home, check_file_name
 from wildgecu_tui.home.skills import FILE_NAME, Skill, find_skill, parse_skill, skill_files, skills_in
 from wildgecu_tui.home.yaml_read import Warn, ignore
@@ -58,6 +58,7 @@ def add_folder(home: Home, name: str, source: Path, warn: Warn = ignore) -> list
     draft = folder.with_name(f".new-{os.urandom(6).hex()}")
     try:
         shutil.copytree(source, draft, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+        anchor_links(source, draft)
         draft.chmod(0o755)  # it may come from a folder that is read-only
         draft.rename(folder)
     except OSError as error:

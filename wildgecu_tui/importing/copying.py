@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import front_matter
-from wildgecu_tui.home.files import read_text, write_text
+from wildgecu_tui.home.files import anchor_links, read_text, write_text
 from wildgecu_tui.home.home import MAIN, Home
 from wildgecu_tui.home.skills import FILE_NAME, Skill
 from wildgecu_tui.importing.foreign import ForeignAgent
@@ -76,6 +76,7 @@ def copy_skill(skill: Skill, agent: Home, name: str) -> None:
         # The copy may be a link into the source, or in a folder that cannot be written.
         draft.chmod(0o755)
         (draft / skill.file_name).unlink()
+        anchor_links(skill.folder, draft)
         write_text(draft / FILE_NAME, text)
         draft.rename(agent.skills / name)
     except shutil.Error as error:

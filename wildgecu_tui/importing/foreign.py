@@ -73,11 +73,15 @@ class ForeignHome:
         return ""
 
     def data(self, path: Path, into: type[T], parse: Callable[[str], object] = json.loads) -> T:
-        """A file that is missing or broken gives the defaults."""
+        """A file that is missing or broken gives the defaults, and so does a key of the wrong type."""
+        sound: dict[str, object] = {}
         with self.attempt(path):
             if (text := read_text(path, limit=_MOST_SETTINGS_BYTES)).strip():
-                return convert(parse(text) or {}, into)
-        return into()
+                for key, value in convert(parse(text) or {}, dict[str, object]).items():
+                    with self.attempt(path):
+                        convert({key: value}, into)
+                        sound[key] = value
+        return convert(sound, into)
 
     def variables(self, path: Path) -> dict[str, str]:
         values = dotenv_values(stream=io.StringIO(self.text(path)), interpolate=False)
@@ -92,6 +96,12 @@ class ForeignHome:
 
 def convert(data: object, into: type[T]) -> T:
     return msgspec.convert(_tidied(data), into, strict=False)
+
+
+def job_list(text: str) -> object:
+    """A file that was edited by hand may be only the list, or have line ends inside its strings."""
+    data = json.loads(text, strict=False)
+    return {"jobs": data} if isinstance(data, list) else data
 
 
 def job_name(given: object) -> str:

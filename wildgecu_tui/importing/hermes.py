@@ -1,8 +1,6 @@
 """Reading a Hermes home: its root is one agent, and each folder in `profiles/` is another."""
 
-import json
 import re
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +15,7 @@ from wildgecu_tui.importing.foreign import (
     convert,
     every,
     five_fields,
+    job_list,
     job_name,
 )
 
@@ -83,7 +82,7 @@ def _agent(found: ForeignHome, name: str, folder: Path) -> ForeignAgent:
         variables=found.variables(folder / ".env"),
     )
     zone = agent.variables.get("HERMES_TIMEZONE") or config.timezone
-    for given in found.data(folder / "cron/jobs.json", _Jobs, partial(json.loads, strict=False)).jobs:
+    for given in found.data(folder / "cron/jobs.json", _Jobs, job_list).jobs:
         with found.attempt(job_name(given)):
             agent.jobs.append(_job(convert(given, _Job), zone.strip()))
     return agent

@@ -4,7 +4,7 @@ import json
 import shutil
 import sqlite3
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
@@ -21,6 +21,7 @@ from wildgecu_tui.importing.foreign import (
     convert,
     every,
     five_fields,
+    job_list,
     job_name,
 )
 
@@ -105,9 +106,7 @@ class _SignIns(Struct):
 
 
 def read(found: ForeignHome) -> None:
-    import json5
-
-    config = found.data(found.folder / "openclaw.json", _Config, json5.loads)
+    config = found.data(found.folder / "openclaw.json", _Config, _json5)
     jobs, templates, sign_ins = _state(found)
     agents = {name: _agent(found, name, it, templates) for name, it in _entries(found, config.agents).items()}
     found.agents, found.shared_skills = list(agents.values()), [found.folder / "skills"]
@@ -117,12 +116,21 @@ def read(found: ForeignHome) -> None:
     if config.channels:
         found.left.append(f"Its channels ({', '.join(config.channels)}): only Telegram can be set up here.")
 
-    for given in jobs or found.data(found.folder / "cron/jobs.json", _Jobs).jobs:
+    for given in jobs or found.data(found.folder / "cron/jobs.json", _Jobs, job_list).jobs:
         with found.attempt(job_name(given)):
             job = convert(given, _Job)
             if job.declaration_key.startswith(_HOUSEKEEPING):
                 raise UserError("OpenClaw made it for its own upkeep.")
             agents.get(job.agent_id, first).jobs.append(_job(job))
+
+
+def _json5(text: str) -> object:
+    """OpenClaw itself writes plain JSON, which Python's own parser reads a thousand times faster."""
+    with suppress(ValueError):
+        return json.loads(text)
+    import json5
+
+    return json5.loads(text)
 
 
 def _entries(found: ForeignHome, agents: _Agents) -> dict[str, _Entry]:

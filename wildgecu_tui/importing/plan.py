@@ -8,7 +8,7 @@ from collections.abc import Callable, Container, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 
 import msgspec
@@ -118,7 +118,9 @@ class ImportPlan:
         is_first = foreign is self._found.agents[0]
         shares = is_first and read_text(self._root.user_file).strip() in ("", foreign.about_user)
         memory = copying.Memory(foreign, self._found.text, with_user=not shares)
-        origin = f"agent {foreign.name} of {self.folder.resolve()}"
+        earlier = takewhile(lambda other: other is not foreign, self._found.agents)
+        twins = "'" * sum(other.name == foreign.name for other in earlier)  # two can have one name there
+        origin = f"agent {foreign.name}{twins} of {self.folder.resolve()}"
         if is_first and not (foreign.soul or memory.text or foreign.jobs):
             agent = self._root
         else:

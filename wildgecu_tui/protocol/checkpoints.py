@@ -9,7 +9,7 @@ from wildgecu_tui.protocol.commands import Command
 from wildgecu_tui.store.runs import Run
 from wildgecu_tui.text import plural, visible
 
-NOTHING_CHANGED = "This session has changed no files."
+NOTHING_CHANGED = "No change to a file is recorded for this session."
 _MOST_NAMED = 8
 
 

@@ -19,6 +19,7 @@ from wildgecu_tui.store.db import Database, forget_agent, in_batches, tables_wit
 from wildgecu_tui.store.runs import OPEN
 
 _OPEN_RUN = f"status IN {OPEN}"
+_OLD_AGENT = """'"agent":' || json_quote(:old)"""  # as it stands in a column of JSON, at any depth
 _RUN_NAMES = (
     "agent = iif(agent = :old, :new, agent),"
     " delegators = replace(delegators, json_quote(:old), json_quote(:new)),"
@@ -78,7 +79,7 @@ def begin(db: Database, agent: Home, name: str) -> list[str]:
 
 def finish(db: Database, agent: Home, name: str) -> None:
     """The history follows, the newest first. It sleeps, so an event loop runs it in a thread."""
-    payer, was = "' ' || :old || ' '", """'"agent":' || json_quote(:old)"""
+    payer = "' ' || :old || ' '"
     changes = {
         "usage": (
             f"agent = iif(agent = :old, :new, agent), payers = replace(payers, {payer}, ' ' || :new || ' ')",
@@ -87,7 +88,7 @@ def finish(db: Database, agent: Home, name: str) -> None:
         "runs": (_RUN_NAMES, "agent = :old OR instr(delegators, json_quote(:old))"),
         "sessions": ("agent = :new", "agent = :old"),
         "job_events": ("agent = :new", "agent = :old"),
-        "messages": (f"rest = replace(rest, {was}, {was.replace(':old', ':new')})", f"instr(rest, {was})"),
+        "messages": (f"rest = {_with_new_agent('rest')}", f"instr(rest, {_OLD_AGENT})"),
     }
     for table, (change, condition) in changes.items():
         in_batches(db, updating(db, table, change, condition, {"old": agent.name, "new": name}))
@@ -131,6 +132,7 @@ def relocate(db: Database, home: Home, move: Move) -> None:
             )
         for table, column, which in (
             ("run_states", "state", f"run_id IN (SELECT id FROM runs WHERE {_OPEN_RUN})"),
+            ("runs", "question", _OPEN_RUN),
             ("job_events", "files", "run_id IS NULL"),
         ):
             rows = db.execute(f"SELECT rowid, {column} FROM {table} WHERE {which}")
@@ -145,6 +147,8 @@ def _switch(db: Database, agent: Home, name: str) -> list[str]:
         if not _has_folder(renamed):
             agent.folder.rename(renamed.folder)
         db.execute(f"UPDATE runs SET {_RUN_NAMES} WHERE {_OPEN_RUN}", names)
+        # A waiting run takes an answer only for the very question that it stored.
+        db.execute(f"UPDATE run_states SET state = {_with_new_agent('state')}", names)
         db.execute(
             "UPDATE drafts SET file = 'agents/' || :new || substr(file, length('agents/' || :old) + 1)"
             " WHERE agent = :old",
@@ -155,6 +159,10 @@ def _switch(db: Database, agent: Home, name: str) -> list[str]:
             db.execute(f"UPDATE OR REPLACE {table} SET agent = :new WHERE agent = :old AND ({which})", names)
         relocate(db, agent, move)
     return move.follow(settings_files(agent))
+
+
+def _with_new_agent(column: str) -> str:
+    return f"replace({column}, {_OLD_AGENT}, {_OLD_AGENT.replace(':old', ':new')})"
 
 
 def _left_to_the_user(agent: Home, name: str) -> list[str]:

@@ -17,7 +17,7 @@ from msgspec import Struct, structs
 from wildgecu_tui.home import job_file, jobs
 from wildgecu_tui.home.archive import Archive, Manifest, Packer, pack
 from wildgecu_tui.home.config import AgentConfig
-from wildgecu_tui.home.files import FileError, read_text, write_text
+from wildgecu_tui.home.files import FileError, anchor_links, read_text, write_text
 from wildgecu_tui.home.home import Home, is_agent_name
 from wildgecu_tui.home.key_filter import KeyFilter, is_key_file
 from wildgecu_tui.home.references import Move, own_settings_files
@@ -60,7 +60,7 @@ def copy_agent(db: Database, agent: Home, name: str, *, workspace: bool = False)
                 shutil.copytree(
                     path, draft.folder / part, keep, ignore_dangling_symlinks=True, dirs_exist_ok=True
                 )
-                _anchor_links(path, draft.folder / part)
+                anchor_links(path, draft.folder / part)
             elif path.is_file():
                 shutil.copy(path, draft.folder / part)
         notes = _suspend_jobs(draft)
@@ -136,7 +136,8 @@ def import_agent(db: Database, home: Home, arrival: Arrival, name: str) -> Home:
         with home.drafting(name) as draft:
             shutil.copytree(arrival.agent.folder, draft.folder, dirs_exist_ok=True)
             (draft.folder / _HISTORY).unlink(missing_ok=True)
-            Move(draft.folder, draft.folder, arrival.name, name).follow(own_settings_files(draft))
+            was, now = (Home(home.root, each).workspace for each in (arrival.name, name))
+            Move(was, now, arrival.name, name).follow(own_settings_files(draft))
             if history.exists():
                 in_batches(db, agent_history.storing(db, name, arrival.name, agent_history.read(history)))
     except BaseException:
@@ -197,15 +198,6 @@ def _suspend_jobs(agent: Home) -> list[str]:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
             notes.append(f"Left out crons/{path.name}: {error.problem}")
     return notes
-
-
-def _anchor_links(source: Path, copy: Path) -> None:
-    """A relative link that leaves the folder would lead elsewhere from the copy."""
-    for link in [path for path in copy.rglob("*") if path.is_symlink()]:
-        target = Path(os.path.realpath(source / link.relative_to(copy)))
-        if not link.readlink().is_absolute() and not target.is_relative_to(os.path.realpath(source)):
-            link.unlink()
-            link.symlink_to(target)
 
 
 def _why_private(agent: Home, path: Path) -> str:

@@ -46,7 +46,7 @@ async def bash(
     background: bool = False,
 ) -> Result:
     """Run a command in a new shell in the working folder, with no input. Default timeout 120.
-    outside_sandbox asks the user. background keeps it running, as for a server."""
+    outside_sandbox asks the user. background: for a server."""
     policy, whole = (
         context.permissions,
         ShellCommand(command, context.env, context.workdir, permit.confinement),
@@ -70,7 +70,7 @@ async def process(
     until: str = "",
     timeout_seconds: float = _DEFAULT_SECONDS,
 ) -> str | Result:
-    """List background commands, read one's new output, wait for its end or the text `until`, or stop it."""
+    """Manage background commands. wait: for the end, or the text `until`."""
     policy = context.permissions
     if action == "list":
         return "\n".join([await describe(each) for each in policy.processes.all]) or "There are no processes."

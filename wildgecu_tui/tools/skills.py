@@ -46,7 +46,7 @@ async def _name_skill(context: Context, action: Action, name: str) -> Action:
 
 @does("look", "name", _name_skill)
 async def read_skill(context: Context, _permit: Permit, name: str) -> str:
-    """Load a skill's instructions before a task that it covers. Other words search the skills."""
+    """Load a skill's instructions. Other words search the skills."""
     skill = await asyncio.to_thread(_look_up, context.home, name)
     if isinstance(skill, str):
         return encodable(skill)
@@ -86,7 +86,7 @@ async def _show_skill(context: Context, action: Action, name: str, description: 
 
 @does("change", "name", _show_skill)
 async def save_skill(context: Context, permit: Permit, name: str, description: str, content: str) -> Result:
-    """Save a procedure that worked as a skill, or rewrite one of yours. `description` says when to use it."""
+    """Save a procedure that worked, or mend your own skill. description: when to use it."""
     path, text, change = await asyncio.to_thread(_draft, context.home, name, description, content)
     if change != permit.action.diff:
         raise UserError(f"The skill '{name}' was changed meanwhile. Read it, then save it again.")

@@ -94,6 +94,26 @@ def test_a_task_has_no_more_than_its_caller(chat, server, db, project):
     assert not (project / "a.txt").exists()
 
 
+def test_in_plan_mode_a_task_that_can_change_things_takes_no_orders(chat, server, db):
+    server.script(in_background(), "Handed out.", call("task", action="say", id=1, text="Edit it"), "No.")
+    server.script(Reply("Audited.", hold=server.gate()), model="big")
+    client = chat(permission_mode="auto")
+    client.say("Go")
+    client.say("/mode plan")
+    assert "plan mode" in client.say("And now?").of("tool_result")[0]["content"]
+
+
+def test_one_answer_is_enough_after_a_rename(engine, home, server, db, send, cli):
+    server.script(call("bash", command="echo x >> log"), "Logged.")
+    send("task-add", prompt="Log it", agent="coder")
+    until(db, 1, "waiting")
+    assert cli("agent", "rename", "coder", "dev").exit_code == 0
+    assert "coder" not in cli("task", "show", 1).stdout
+    cli("inbox", "answer", 1, "once")
+    assert until(db, 1, "waiting", "success").status == "success"
+    assert (home.agent("dev").workspace / "log").read_text() == "x\n"
+
+
 def test_a_workdir_outside_the_folder_asks(chat, server, db, project):
     server.script(in_background(workdir=str(project)), "No.")
     client = chat(approvals=True)

@@ -22,7 +22,8 @@ async def failure(command: str, policy: Policy, environ: Mapping[str, str] | Non
     ending = await policy.processes.run(whole, TIMEOUT_SECONDS, output.add)
     if ending.code == 0:
         return None
-    how = "was stopped, since it did not end" if ending.code is None else f"exited with {ending.code}"
+    why = "printed too much" if ending.stopped == "flood" else "did not end"
+    how = f"was stopped, since it {why}" if ending.code is None else f"exited with {ending.code}"
     return "\n".join([f"The check `{command}` {how}.", output.text().strip(), *ending.notes]).strip()
 
 
