@@ -56,11 +56,11 @@ class Confinement:
     async def around(self, line: Sequence[str], env: Mapping[str, str]) -> AsyncIterator[Launch]:
         workdir, reasons = real(self.workdir), dict[str, str]()
         view, inner_env, git, tops = await asyncio.to_thread(self._survey, workdir, env, reasons)
-        proxy, heard, notes = Proxy(self.ask_host, env), Output(4_000, 12_000), list[str]()
+        proxy, printed, notes = Proxy(self.ask_host, env), Output(4_000, 12_000), list[str]()
         tops += await nested_tops(tops)
 
         def stops() -> list[str]:
-            command, said = "" if self.lasting else line[-1], heard.text()
+            command, said = "" if self.lasting else line[-1], printed.text()
             found = explain_stops(command, said, view, workdir, reasons, read_only=self.read_only)
             return [*proxy.refusals, *found]
 
@@ -69,7 +69,7 @@ class Confinement:
             await asyncio.sleep(0)  # a stop that was held back arrives here, before anything is started
             reasons |= dict.fromkeys(git.protected, _STEERS_GIT) | dict.fromkeys(git.frozen, _LASTING)
             async with _system.confining(line, inner_env, view, workdir, proxy, self.loopback) as launch:
-                launch.watch, launch.seconds_asking, notes = heard.add, proxy.seconds_asking, launch.notes
+                launch.watch, launch.seconds_asking, notes = printed.add, proxy.seconds_asking, launch.notes
                 launch.stops = stops
                 with ExitStack() as stack:
                     if self.lasting:

@@ -36,15 +36,15 @@ async def run_loop(
             return "success"
     for _ in range(max_steps):
         transcript.catch_up()
-        heard = await _listen(ask(), transcript, handed_over)
-        if not heard and reported:  # Claude and Gemini often have nothing to add
+        replies = await _listen(ask(), transcript, handed_over)
+        if not replies and reported:  # Claude and Gemini often have nothing to add
             return "success"
-        if not heard and results:
-            heard = await _listen(ask(), transcript, handed_over)
-        if not heard:
+        if not replies and results:
+            replies = await _listen(ask(), transcript, handed_over)
+        if not replies:
             raise UserError("The model sent an empty reply. Try again, or try another model.")
-        answered = {message.call_id for message in heard}
-        calls = [call for message in heard for call in message.calls if call.id not in answered]
+        answered = {message.call_id for message in replies}
+        calls = [call for message in replies for call in message.calls if call.id not in answered]
         if not calls or handed_over():
             transcript.pause_if_asked()  # a backend with its own loop may have met something that asks
             return "success"
@@ -55,7 +55,7 @@ async def run_loop(
         # Words before a look at something, such as "Let me check", only announce an answer.
         looked = any(effect_of(call) in READING and call.name != "update_todos" for call in calls)
         reported = not (failed or looked) and any(
-            it.kind == "assistant" and it.content.strip() for it in heard
+            it.kind == "assistant" and it.content.strip() for it in replies
         )
         failures = Counter({failure: failures[failure] + 1 for failure in failed})
         if MAX_SAME_FAILURES in failures.values():
@@ -66,7 +66,7 @@ async def run_loop(
 async def _listen(
     stream: AsyncGenerator[ModelOutput, None], transcript: Transcript, handed_over: Callable[[], bool]
 ) -> list[Message]:
-    heard: list[Message] = []
+    replies: list[Message] = []
     text: list[str] = []
     try:
         async with aclosing(stream):
@@ -81,10 +81,10 @@ async def _listen(
                     if piece.kind == "assistant":
                         text.clear()
                     transcript.add(piece)
-                    heard.append(piece)
+                    replies.append(piece)
                     if piece.kind == "tool" and handed_over():  # a backend with its own loop would go on
                         break
     finally:
         if partial := "".join(text).strip():
             transcript.add(Message("assistant", partial))
-    return heard
+    return replies

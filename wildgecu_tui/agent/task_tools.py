@@ -109,8 +109,8 @@ async def ask_user(turn: Turn, _permit: Permit, question: str, options: list[str
     """Ask the user what only they can decide."""
     if not question.strip():
         raise UserError("The question is empty.")
-    asked = Approval(turn.home.name, "ask_user", "", questions=[Question(question, options or [])])
-    answer = await turn.permissions.ask(asked)
+    approval = Approval(turn.home.name, "ask_user", "", questions=[Question(question, options or [])])
+    answer = await turn.permissions.ask(approval)
     said = answer and (answer.answers.get(question) or answer.reason)
     return (
         f"The user says: {said}" if said else "No answer came. Use your best guess, and say what you assumed."

@@ -53,9 +53,9 @@ class TurnRunner:
         charge = Charge(
             payers, session_id=session.id, turn=sessions.new_id(), job=options.job, caps=options.caps
         )
-        tally = CallLog(wait_for_network=options.wait_for_network)
+        call_log = CallLog(wait_for_network=options.wait_for_network)
         self._turn = Turn(
-            Caller(runtime, home, config, charge, options.environ, options.debug, tally=tally),
+            Caller(runtime, home, config, charge, options.environ, options.debug, tally=call_log),
             resolve(config, primary_ref(config, own, options.model, session.model)),
             "",
             Transcript(
@@ -249,11 +249,11 @@ class TurnRunner:
         reply = turn.transcript.reply
         if status in stops:
             turn.transcript.note(Notice(stops[status], "stop"))
-        asked = (
+        awaits_answer = (
             status == "success" and turn.transcript.role == "escalation" and routing.ends_in_question(reply)
         )
-        if asked != self._session.waiting:
-            sessions.update(turn.db, self._session, waiting=asked)
+        if awaits_answer != self._session.waiting:
+            sessions.update(turn.db, self._session, waiting=awaits_answer)
         if status == "success" and (limit := turn.caller.tally.over_budget):
             turn.transcript.note(Notice(limit, "budget"))
             status = "budget"

@@ -25,33 +25,35 @@ class CheckpointHistory:
         self.session_id = session_id
         self._folders, self._db, self._agent, self._until = folders, folders.db, agent, until or math.inf
 
-    async def diff(self, asked: GetDiff) -> Diff:
+    async def diff(self, request: GetDiff) -> Diff:
         turns = await self._turns()
         if not turns:
             return Diff()
-        chosen = list(turns) if asked.whole else [_turn_at(turns, asked.message_id)]
+        chosen = list(turns) if request.whole else [_turn_at(turns, request.message_id)]
         checkpoints = [checkpoint for turn in chosen for checkpoint in turns[turn]]
-        diff = await diff_of(self._folders, checkpoints, undone_too=not asked.whole)
-        diff.turns, diff.message_id = list(turns), 0 if asked.whole else chosen[0]
+        diff = await diff_of(self._folders, checkpoints, undone_too=not request.whole)
+        diff.turns, diff.message_id = list(turns), 0 if request.whole else chosen[0]
         diff.can_redo = any(change.undone for change in self._changes(turns))
         return diff
 
-    async def undo(self, asked: Undo) -> Reverted:
+    async def undo(self, request: Undo) -> Reverted:
         if not (turns := await self._turns()):
             raise UserError(f"There is nothing to undo. {NOTHING_CHANGED}")
         every = [checkpoint for checkpoints in turns.values() for checkpoint in checkpoints]
         number = stored.last_undo(self._db, self.session_id) + 1
         pending = [change for change in self._changes(turns) if not change.undone]
-        if asked.path:
-            pending = _under(pending, asked.path, every[-1].folder)
-        chosen = [turns[_turn_at(turns, asked.message_id)]] if asked.message_id else [*turns.values()][::-1]
-        for checkpoints in [every] if asked.whole else chosen:
+        if request.path:
+            pending = _under(pending, request.path, every[-1].folder)
+        chosen = (
+            [turns[_turn_at(turns, request.message_id)]] if request.message_id else [*turns.values()][::-1]
+        )
+        for checkpoints in [every] if request.whole else chosen:
             ids = {checkpoint.id for checkpoint in checkpoints}
             own = [change for change in pending if change.checkpoint_id in ids]
             # A turn that was tried before is passed over while it stays stuck, unless the user picks it.
-            picked = bool(asked.path or asked.whole or asked.message_id)
-            doubts = {} if asked.path else {it.path: f"{it.doubt} {_NAME_IT}" for it in own if it.doubt}
-            if reverted := await self._revert(checkpoints, own, number, doubts, picked, asked.dry_run):
+            picked = bool(request.path or request.whole or request.message_id)
+            doubts = {} if request.path else {it.path: f"{it.doubt} {_NAME_IT}" for it in own if it.doubt}
+            if reverted := await self._revert(checkpoints, own, number, doubts, picked, request.dry_run):
                 return reverted
         raise UserError("There is nothing left to undo.")
 

@@ -11,9 +11,9 @@ from wildgecu_tui.protocol.checkpoints import Diff, GetDiff, Redo, Reverted, Und
 _COLOURS = {"+": "green", "-": "red", "@": "cyan", "#": "yellow"}
 
 
-def show_diff(given: GlobalOptions, asked: GetDiff, *, as_json: bool) -> None:
+def show_diff(given: GlobalOptions, request: GetDiff, *, as_json: bool) -> None:
     with Link(given.root) as link:
-        diff = link.call(asked, Diff)
+        diff = link.call(request, Diff)
     if as_json:
         show_json(diff)
         return

@@ -77,7 +77,9 @@ def export(given: GlobalOptions, name: str, file: Path, memory: bool, history: b
     for note in export_agent(given.db, home, file, memory=memory, history=history):
         warn(note)
     without = [
-        part for part, asked in {"keys": False, "memory": memory, "history": history}.items() if not asked
+        part
+        for part, included in {"keys": False, "memory": memory, "history": history}.items()
+        if not included
     ]
     say(f"Exported {home.name} to {file}, with no {', no '.join(without)}.")
 

@@ -39,11 +39,11 @@ class Approvals:
         """The first answer wins. One that lasts also settles its twins among parallel calls."""
         if given.id not in self._open or self._open[given.id][1].done():
             return
-        asked, answer = self._open[given.id]
-        if is_clipped(asked.diff):  # whichever client answers, nobody has seen all of it
+        shown, answer = self._open[given.id]
+        if is_clipped(shown.diff):  # whichever client answers, nobody has seen all of it
             given = AnswerApproval(given.session_id, given.id, "no", reason=given.reason or _TOO_LARGE)
         answer.set_result(given)
-        if kept := asked.kept_by(given):
+        if kept := shown.kept_by(given):
             for twin, other in self._open.values():
                 rules = (twin.rule, *(choice.rule for choice in twin.wider))
                 if kept in (rule + twin.scope for rule in rules) and not other.done():

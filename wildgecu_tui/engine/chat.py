@@ -43,10 +43,10 @@ async def _message(engine: Engine, client: Follower, request: SendMessage) -> No
     if engine.stopping:
         raise UserError("The engine is stopping. Send that again in a moment.")
     check_prompt(request.content)
-    asked = slash.SlashCall(engine, engine.sessions.followed(client, request.session_id), client, request)
+    call = slash.SlashCall(engine, engine.sessions.followed(client, request.session_id), client, request)
     if request.shell and (own := slash_list.shell_command(request.content)):
-        processes.run_own_command(engine, asked.live, client, own, request.tag)
+        processes.run_own_command(engine, call.live, client, own, request.tag)
     elif not request.literal and (command := slash_list.parse(request.content)):
-        await slash.run(asked, *command)
+        await slash.run(call, *command)
     else:
-        await asked.send(request.content)
+        await call.send(request.content)

@@ -46,9 +46,9 @@ class Bounds(Service):
             await folders.grown.wait()
 
 
-async def diff_text(engine: Engine, asked: GetDiff) -> str:
+async def diff_text(engine: Engine, request: GetDiff) -> str:
     """`/diff` in Markdown, for a client that has no screen for it."""
-    diff = await _diff(engine, asked)
+    diff = await _diff(engine, request)
     if not (lines := diff.patch()):
         return NOTHING_CHANGED
     patch = clip("\n".join(lines), _MOST_CHARS_IN_CHAT)

@@ -48,11 +48,11 @@ class ClientConnection:
                 self._engine.release(self)
 
     @asynccontextmanager
-    async def _turn_to_write(self, asked: object = None) -> AsyncIterator[None]:
+    async def _turn_to_write(self, request: object = None) -> AsyncIterator[None]:
         """While state.db is locked, only what does not write to it is answered."""
-        only_resumes = isinstance(asked, ResumeSession) and not (asked.model or asked.effort)
+        only_resumes = isinstance(request, ResumeSession) and not (request.model or request.effort)
         if only_resumes or isinstance(
-            asked, Ping | GetStatus | Hello | Attach | Cancel | Stop | ListCommands
+            request, Ping | GetStatus | Hello | Attach | Cancel | Stop | ListCommands
         ):
             yield
             return

@@ -190,11 +190,11 @@ class LiveSession(FollowedSession):
             if prompt:
                 prompt.steers = False
                 self._store_mail()  # what came before the prompt stands before it
-            self._running = conversation = self.conversation(options, emit)
+            self._running = runner = self.conversation(options, emit)
             try:
                 if not options.run_id:  # a warning about the config is no part of a run's result
-                    warnings.update(conversation.warnings())
-                ending = await conversation.take(prompt)
+                    warnings.update(runner.warnings())
+                ending = await runner.take(prompt)
             finally:
                 self._running = None
             emit(ending)

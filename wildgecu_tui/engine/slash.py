@@ -111,151 +111,151 @@ def _skill(home: Home, name: str) -> Skill | None:
         return manual.find(name)
 
 
-async def _new(asked: SlashCall, _args: str) -> str:
-    old = asked.live
+async def _new(call: SlashCall, _args: str) -> str:
+    old = call.live
     new = Session(old.session.agent, model=old.session.model, effort=old.session.effort)
     if old.session.kind == "code":
         new.kind, new.work_dir = "code", old.session.work_dir
-    asked.live = asked.engine.sessions.add(new)  # so the answer carries the new id, as old clients expect
-    asked.live.followers[asked.client] = old.followers[asked.client]
-    old.leave(asked.client)
+    call.live = call.engine.sessions.add(new)  # so the answer carries the new id, as old clients expect
+    call.live.followers[call.client] = old.followers[call.client]
+    old.leave(call.client)
     return f"New session: {new.id}"
 
 
-async def _model(asked: SlashCall, ref: str) -> str:
+async def _model(call: SlashCall, ref: str) -> str:
     if ref.endswith("/"):
-        return models.as_text(await models.offered(asked.engine, asked.environ, ref[:-1]), whole=True)
+        return models.as_text(await models.offered(call.engine, call.environ, ref[:-1]), whole=True)
     if not ref:
-        state = await session_state(asked.engine.runtime, asked.live.home, asked.live.session, asked.environ)
-        table = models.as_text(await models.offered(asked.engine, asked.environ), whole=False)
+        state = await session_state(call.engine.runtime, call.live.home, call.live.session, call.environ)
+        table = models.as_text(await models.offered(call.engine, call.environ), whole=False)
         name = short_name(state.model) or "no model"
         return f"This session uses `{name}`. `/model NAME` picks another.\n\n{table}"
-    resolve(asked.config, ref)
-    asked.change(model=ref)
+    resolve(call.config, ref)
+    call.change(model=ref)
     return f"This session now uses `{short_name(ref)}`."
 
 
-async def _effort(asked: SlashCall, level: str) -> str:
+async def _effort(call: SlashCall, level: str) -> str:
     level, choices = level.strip().lower(), f"Choose {', '.join(EFFORTS)} or default."
     if level in (*EFFORTS, "default"):
-        asked.change(effort="" if level == "default" else level)
+        call.change(effort="" if level == "default" else level)
     elif level:
         raise UserError(f"There is no effort '{level}'.{did_you_mean(level, EFFORTS)} {choices}")
-    state = await session_state(asked.engine.runtime, asked.live.home, asked.live.session, asked.environ)
+    state = await session_state(call.engine.runtime, call.live.home, call.live.session, call.environ)
     said = f"The effort is `{state.effort}`." if state.effort else "The effort is left to the provider."
     return said if level else f"{said} `/effort LEVEL` changes it. {choices}"
 
 
-async def _mode(asked: SlashCall, name: str) -> str:
-    live, name = asked.live, name.strip().lower()
+async def _mode(call: SlashCall, name: str) -> str:
+    live, name = call.live, name.strip().lower()
     choices = "\n".join(f"- `/mode {mode}` {meaning}" for mode, meaning in MODES.items())
     if wanted := next((mode for mode in MODES if mode == name), None):
         live.set_mode(wanted)
     elif name:
         raise UserError(f"There is no mode '{name}'.{did_you_mean(name, MODES)} Choose plan, ask or auto.")
-    chosen = live.followers[asked.client].permission_mode or None
-    state = await session_state(asked.engine.runtime, live.home, live.session, asked.environ, chosen)
+    chosen = live.followers[call.client].permission_mode or None
+    state = await session_state(call.engine.runtime, live.home, live.session, call.environ, chosen)
     said = f"The mode is `{state.permission_mode}`: it {MODES[state.permission_mode]}."
     return "\n\n".join(filter(None, [said, state.sandbox_problem, "" if name else choices]))
 
 
-async def _agent(asked: SlashCall, args: str) -> str:
-    return agent_command.run(asked.engine, asked.live, asked.environ or os.environ, args)
+async def _agent(call: SlashCall, args: str) -> str:
+    return agent_command.run(call.engine, call.live, call.environ or os.environ, args)
 
 
-async def _escalate(asked: SlashCall, text: str) -> str | None:
+async def _escalate(call: SlashCall, text: str) -> str | None:
     if text:
-        await asked.send(text, "escalation")
+        await call.send(text, "escalation")
         return None
-    live = asked.live
-    target = live.conversation(live.options(asked.client), live.tell).target()
-    asked.change(pin="escalation")
+    live = call.live
+    target = live.conversation(live.options(call.client), live.tell).target()
+    call.change(pin="escalation")
     return f"`{target.name}` takes every turn from now on. `/auto` lifts the pin."
 
 
-async def _primary(asked: SlashCall, text: str) -> str | None:
+async def _primary(call: SlashCall, text: str) -> str | None:
     if text:
-        await asked.send(text, "primary")
+        await call.send(text, "primary")
         return None
-    asked.change(pin="primary", waiting=False)
+    call.change(pin="primary", waiting=False)
     return "The primary takes every turn from now on. `/auto` lifts the pin."
 
 
-async def _auto(asked: SlashCall, _args: str) -> str:
-    asked.change(pin="", waiting=False)
+async def _auto(call: SlashCall, _args: str) -> str:
+    call.change(pin="", waiting=False)
     return "The primary answers, and escalates when it needs to."
 
 
-async def _retry(asked: SlashCall, _args: str) -> None:
-    db, session = asked.engine.db, asked.live.session
+async def _retry(call: SlashCall, _args: str) -> None:
+    db, session = call.engine.db, call.live.session
     last = messages.last(db, session.id, "user")
     if last is None:
         raise UserError("There is no prompt to send again yet.")
     if last.report and session.kind != "run":  # The agent has another go at it. It is not the user's to send.
-        asked.live.start(None, asked.live.options(asked.client), asked.client, tag=asked.request.tag)
+        call.live.start(None, call.live.options(call.client), call.client, tag=call.request.tag)
         return
     failed = any(message.kind == "error" for message in messages.after(db, session.id, last.id))
-    asked.request.attach = False
-    await asked.send(
+    call.request.attach = False
+    await call.send(
         last.content, "escalation" if failed and last.role == "escalation" else None, last.attachments
     )
 
 
-async def _queue(asked: SlashCall, args: str) -> None:
+async def _queue(call: SlashCall, args: str) -> None:
     if not args:
         raise UserError("Say what is to be sent after this turn: /queue TEXT.")
-    asked.request.steer = False
-    await asked.send(args)
+    call.request.steer = False
+    await call.send(args)
 
 
-async def _tasks(asked: SlashCall, _args: str) -> str:
-    return slash_text.tasks_text(asked.engine.db)
+async def _tasks(call: SlashCall, _args: str) -> str:
+    return slash_text.tasks_text(call.engine.db)
 
 
-async def _compact(asked: SlashCall, _args: str) -> None:
-    asked.live.compact(asked.client, asked.request.tag)
+async def _compact(call: SlashCall, _args: str) -> None:
+    call.live.compact(call.client, call.request.tag)
 
 
-async def _diff(asked: SlashCall, scope: str) -> str:
-    return await checkpoints.diff_text(asked.engine, GetDiff(asked.live.session.id, is_whole(scope)))
+async def _diff(call: SlashCall, scope: str) -> str:
+    return await checkpoints.diff_text(call.engine, GetDiff(call.live.session.id, is_whole(scope)))
 
 
-async def _undo(asked: SlashCall, path: str) -> str:
-    return await checkpoints.revert_text(asked.engine, Undo(asked.live.session.id, path))
+async def _undo(call: SlashCall, path: str) -> str:
+    return await checkpoints.revert_text(call.engine, Undo(call.live.session.id, path))
 
 
-async def _redo(asked: SlashCall, _args: str) -> str:
-    return await checkpoints.revert_text(asked.engine, Redo(asked.live.session.id))
+async def _redo(call: SlashCall, _args: str) -> str:
+    return await checkpoints.revert_text(call.engine, Redo(call.live.session.id))
 
 
-async def _memory(asked: SlashCall, _args: str) -> str:
-    home = asked.live.home
+async def _memory(call: SlashCall, _args: str) -> str:
+    home = call.live.home
     return read_text(home.memory_file).strip() or f"{home.name} remembers nothing yet."
 
 
-async def _jobs(asked: SlashCall, _args: str) -> str:
-    return slash_text.jobs_text(asked.engine.db, asked.live.home, asked.config)
+async def _jobs(call: SlashCall, _args: str) -> str:
+    return slash_text.jobs_text(call.engine.db, call.live.home, call.config)
 
 
-async def _inbox(asked: SlashCall, _args: str) -> str:
-    return slash_text.inbox_text(asked.engine.db)
+async def _inbox(call: SlashCall, _args: str) -> str:
+    return slash_text.inbox_text(call.engine.db)
 
 
-async def _todos(asked: SlashCall, _args: str) -> str:
-    return slash_text.todos_text(asked.live.session.todos)
+async def _todos(call: SlashCall, _args: str) -> str:
+    return slash_text.todos_text(call.live.session.todos)
 
 
-async def _usage(asked: SlashCall, _args: str) -> str:
-    own = asked.engine.runtime.settings.agent_config(asked.live.home, asked.environ)
-    return slash_text.usage_text(asked.engine.db, asked.live.home, asked.config, own)
+async def _usage(call: SlashCall, _args: str) -> str:
+    own = call.engine.runtime.settings.agent_config(call.live.home, call.environ)
+    return slash_text.usage_text(call.engine.db, call.live.home, call.config, own)
 
 
-async def _status(asked: SlashCall, _args: str) -> str:
-    return await slash_text.status_text(asked.engine, asked.live, asked.environ)
+async def _status(call: SlashCall, _args: str) -> str:
+    return await slash_text.status_text(call.engine, call.live, call.environ)
 
 
-async def _help(asked: SlashCall, _args: str) -> str:
-    commands = (command for command in slash.available(asked.live.home) if not command.app_only)
+async def _help(call: SlashCall, _args: str) -> str:
+    commands = (command for command in slash.available(call.live.home) if not command.app_only)
     return "\n".join(f"- `{f'/{c.name} {c.args}'.strip()}`: {c.description}" for c in commands)
 
 
@@ -275,7 +275,7 @@ _ANSWERS: dict[str, Callable[[SlashCall, str], Awaitable[str | None]]] = {
     "diff": _diff,
     "undo": _undo,
     "redo": _redo,
-    "processes": lambda asked, args: processes.slash_answer(asked.live, args),
+    "processes": lambda call, args: processes.slash_answer(call.live, args),
     "todos": _todos,
     "memory": _memory,
     "jobs": _jobs,

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -55,17 +56,35 @@ def add_folder(home: Home, name: str, source: Path, warn: Warn = ignore) -> list
         raise UserError(f"{source} holds the home itself. Name the skill's own folder.")
     folder = _new_folder(home, name)
     _check_free(home, found)
-    draft = folder.with_name(f".new-{os.urandom(6).hex()}")
     try:
-        shutil.copytree(source, draft, symlinks=True, ignore=shutil.ignore_patterns(".git"))
-        anchor_links(source, draft)
-        draft.chmod(0o755)  # it may come from a folder that is read-only
-        draft.rename(folder)
+        copy_folder(source, folder)
     except OSError as error:
         raise UserError(f"{source} cannot be copied: {error}") from error
+    return list(skills_in(folder, home, warn))
+
+
+def copy_folder(
+    source: Path,
+    target: Path,
+    *,
+    text: str | None = None,
+    leave_out: Callable[[Path], bool] = lambda _: False,
+) -> None:
+    """Copy a skill's folder, whole or not at all. Any `text` becomes the SKILL.md of the copy."""
+
+    def ignored(folder: str, names: list[str]) -> list[str]:
+        return [name for name in names if name == ".git" or leave_out(Path(folder, name))]
+
+    draft = target.with_name(f".new-{os.urandom(6).hex()}")
+    try:
+        shutil.copytree(source, draft, symlinks=True, ignore=ignored)
+        anchor_links(source, draft)
+        draft.chmod(0o755)  # The source may be read-only.
+        if text is not None:
+            write_text(draft / FILE_NAME, text)
+        draft.rename(target)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-    return list(skills_in(folder, home, warn))
 
 
 def remove_skill(home: Home, name: str) -> None:

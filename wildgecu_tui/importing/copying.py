@@ -8,8 +8,9 @@ from pathlib import Path
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import front_matter
-from wildgecu_tui.home.files import anchor_links, read_text, write_text
+from wildgecu_tui.home.files import read_text, write_text
 from wildgecu_tui.home.home import MAIN, Home
+from wildgecu_tui.home.skill_files import copy_folder
 from wildgecu_tui.home.skills import FILE_NAME, Skill
 from wildgecu_tui.importing.foreign import ForeignAgent
 from wildgecu_tui.text import plural
@@ -60,26 +61,18 @@ def give_soul(agent: Home, soul: str, description: str) -> None:
 
 
 def copy_skill(skill: Skill, agent: Home, name: str) -> None:
-    """Whole or not at all. A skill that lies inside it is brought by itself."""
+    """Copy the skill under that name, without the skills inside it, which are imported by themselves."""
+    text = read_text(skill.file)
+    if name != skill.name or name != skill.folder.name:
+        document = front_matter.split(text, skill.file)
+        header = f'name: "{name}"\n{_NAME_LINE.sub("", document.header)}'
+        text = "".join(document._replace(header=header))
 
-    def other_skills(folder: str, names: list[str]) -> list[str]:
-        return [it for it in names if it == ".git" or Path(folder, it, FILE_NAME).is_file()]
+    def leave_out(path: Path) -> bool:
+        # The skill's own file is written anew, since a copy of it could be a link into the source.
+        return path == skill.file or (path / FILE_NAME).is_file()
 
-    draft = agent.skills / f".new-{os.urandom(6).hex()}"
     try:
-        shutil.copytree(skill.folder, draft, symlinks=True, ignore=other_skills)
-        text = read_text(skill.file)
-        if name != skill.name or name != skill.folder.name:
-            document = front_matter.split(text, skill.file)
-            header = f'name: "{name}"\n{_NAME_LINE.sub("", document.header)}'
-            text = "".join(document._replace(header=header))
-        # The copy may be a link into the source, or in a folder that cannot be written.
-        draft.chmod(0o755)
-        (draft / skill.file_name).unlink()
-        anchor_links(skill.folder, draft)
-        write_text(draft / FILE_NAME, text)
-        draft.rename(agent.skills / name)
+        copy_folder(skill.folder, agent.skills / name, text=text, leave_out=leave_out)
     except shutil.Error as error:
         raise UserError(f"{error.args[0][0][0]} cannot be copied.") from error
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)

@@ -67,7 +67,6 @@ MOVED: dict[str, dict[str, str]] = {
     "engine.runs.work": {
         "Starter": "engine.runs.work:RunOptions",
         "Outcome": "engine.runs.outcome",
-        "SILENT": "engine.runs.outcome",
     },
     "engine.service": {"*": "engine.engine"},
     "engine.slash": {"Asked": "engine.slash:SlashCall"},

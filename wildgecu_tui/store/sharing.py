@@ -179,9 +179,8 @@ def _chosen(settings: Struct) -> dict[str, Any]:
 def _read_job(path: Path) -> tuple[job_file.JobSettings, str]:
     """Whether or not it could run here: that depends on this home's models, keys and other jobs."""
     document = job_file.split(read_text(path), path)
-    return decode(
-        document.header, job_file.JobSettings, path, first_line=document.header_line
-    ), document.body.strip()
+    settings = decode(document.header, job_file.JobSettings, path, first_line=document.header_line)
+    return settings, document.body.strip()
 
 
 def _suspend_jobs(agent: Home) -> list[str]:

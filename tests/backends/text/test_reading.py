@@ -80,7 +80,7 @@ def chunks(text, sizes):
 
 
 def calls_in(text, sizes=(10_000,), *, asked):
-    reader = CallReader(NAMES, asked=asked)
+    reader = CallReader(NAMES, calls_expected=asked)
     shown = "".join(map(reader.add, chunks(text, sizes)))
     rest, calls = reader.end()
     return shown + rest, calls
@@ -123,7 +123,7 @@ def test_only_a_model_that_was_asked_to_write_calls_is_read_generously(text, sho
 
 @pytest.mark.parametrize("start", ["Six", "```python\nx", '{"port": 80', "<html>", "[a link"])
 def test_an_answer_is_not_held_back(start):
-    assert CallReader(NAMES, asked=True).add(start) == start
+    assert CallReader(NAMES, calls_expected=True).add(start) == start
 
 
 @given(

@@ -218,7 +218,9 @@ class AgentTurn:
             self._agent.updates.put_nowait(result)
         return result
 
-    async def _answer_request(self, asked: schema.RequestPermissionRequest) -> Json:
-        await self._in_order(asked.tool_call)
-        allowed = await self._on_the_side(self._gate.allows(self._listener.call(asked.tool_call)))
-        return outcome(asked.options, allowed)
+    async def _answer_request(self, permission_request: schema.RequestPermissionRequest) -> Json:
+        await self._in_order(permission_request.tool_call)
+        allowed = await self._on_the_side(
+            self._gate.allows(self._listener.call(permission_request.tool_call))
+        )
+        return outcome(permission_request.options, allowed)

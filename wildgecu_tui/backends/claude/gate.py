@@ -54,8 +54,8 @@ class Gate:
         await self._host.expect(tool, subject)
         return {}
 
-    async def _approve(self, asked: Json) -> Json:
-        name, arguments = asked["tool_name"], asked["input"]
+    async def _approve(self, question: Json) -> Json:
+        name, arguments = question["tool_name"], question["input"]
         if name == ASK_USER:
             answers = await self._host.ask([_question(item) for item in arguments["questions"]])
             if not answers:
@@ -63,7 +63,7 @@ class Gate:
             return {"behavior": "allow", "updatedInput": {**arguments, "answers": answers}}
         await self._host.permit(
             *as_ours(name, arguments, self._host.workdir),
-            diff=self.diffs.get(asked.get("tool_use_id", ""), ""),
+            diff=self.diffs.get(question.get("tool_use_id", ""), ""),
             reason=encodable(str(arguments.get("description", ""))),
         )
         return {"behavior": "allow", "updatedInput": arguments}

@@ -52,9 +52,9 @@ class Cli:
             if self.debug:
                 log.info("claude > %s", line.rstrip())
             match _parse(line):
-                case {"type": "control_request", "request_id": request_id, "request": asked}:
+                case {"type": "control_request", "request_id": request_id, "request": question}:
                     if self.gate:
-                        answer = self._answer(self.gate, request_id, asked)
+                        answer = self._answer(self.gate, request_id, question)
                         self._answering[request_id] = asyncio.create_task(answer)
                 case {"type": "control_cancel_request", "request_id": request_id}:
                     if request_id in self._answering:
@@ -83,8 +83,8 @@ class Cli:
         if self.process.returncode is None:
             signal_session(self.process.pid, Signals(number))
 
-    async def _answer(self, gate: Gate, request_id: str, asked: Json) -> None:
-        response = {"subtype": "success", "request_id": request_id, "response": await gate.answer(asked)}
+    async def _answer(self, gate: Gate, request_id: str, question: Json) -> None:
+        response = {"subtype": "success", "request_id": request_id, "response": await gate.answer(question)}
         self._send({"type": "control_response", "response": response})
 
     def _request(self, subtype: str, **fields: object) -> None:

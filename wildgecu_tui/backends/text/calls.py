@@ -19,8 +19,8 @@ class CallReader:
     to invent the result, and a call that it gets wrong is still a call, so that it hears what to fix.
     """
 
-    def __init__(self, names: Sequence[str], *, asked: bool) -> None:
-        self._names, self._asked = names, asked
+    def __init__(self, names: Sequence[str], *, calls_expected: bool) -> None:
+        self._names, self._calls_expected = names, calls_expected
         self._openings = forms.openings(names) if names else []
         self._held = ""
         self._holds_all = False  # until the end, which decides
@@ -39,7 +39,7 @@ class CallReader:
             if self._holds_all or any(opening.startswith(start) for opening in self._openings):
                 return ""
             self._begun = True
-        cut = self._before_call() if self._asked else len(self._held)
+        cut = self._before_call() if self._calls_expected else len(self._held)
         shown, self._held = self._held[:cut], self._held[cut:]
         self._before = shown[-1:] or self._before
         return shown
@@ -49,7 +49,7 @@ class CallReader:
         text = self._held
         if not self._holds_all:
             return text, []
-        meant = self._asked and text.lstrip().startswith(forms.MARKS)
+        meant = self._calls_expected and text.lstrip().startswith(forms.MARKS)
         if found := forms.read_calls(text):
             calls, rest = found
             if meant and (not rest or not self._begun):

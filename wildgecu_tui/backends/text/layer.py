@@ -29,7 +29,7 @@ async def stream(backend: Stream, model: Model, request: ModelRequest) -> AsyncG
     chosen = model.info.tool_calls
     if chosen == "native" or (not chosen and facts.has_tools and key not in _refused):
         try:
-            async with aclosing(_read(backend(model, request), request, asked=False)) as pieces:
+            async with aclosing(_read(backend(model, request), request, calls_expected=False)) as pieces:
                 async for piece in pieces:
                     yield piece
             return
@@ -41,15 +41,15 @@ async def stream(backend: Stream, model: Model, request: ModelRequest) -> AsyncG
     if facts.small and request.tools and model.info.temperature is None:
         model = replace(model, info=replace(model.info, temperature=_STEADY_TEMPERATURE))
     answer = backend(model, asking.as_text(request))
-    async with aclosing(_read(answer, request, asked=bool(request.tools))) as pieces:
+    async with aclosing(_read(answer, request, calls_expected=bool(request.tools))) as pieces:
         async for piece in pieces:
             yield piece
 
 
 async def _read(
-    answer: AsyncGenerator[Piece, None], request: ModelRequest, *, asked: bool
+    answer: AsyncGenerator[Piece, None], request: ModelRequest, *, calls_expected: bool
 ) -> AsyncGenerator[Piece, None]:
-    reply = _Reply(request, asked)
+    reply = _Reply(request, calls_expected)
     async with aclosing(answer):
         async for piece in answer:
             if isinstance(piece, Chunk):
@@ -61,10 +61,10 @@ async def _read(
 
 
 class _Reply:
-    def __init__(self, request: ModelRequest, asked: bool) -> None:
+    def __init__(self, request: ModelRequest, calls_expected: bool) -> None:
         self._tools = request.tools
         self._think = ThinkReader()
-        self._calls = CallReader([tool.name for tool in request.tools], asked=asked)
+        self._calls = CallReader([tool.name for tool in request.tools], calls_expected=calls_expected)
         self._thought: list[str] = []
         self._shown: list[str] = []
         self._streamed = False

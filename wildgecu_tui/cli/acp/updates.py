@@ -25,7 +25,7 @@ from wildgecu_tui.protocol.events import (
     ToolResult,
     TurnStarted,
 )
-from wildgecu_tui.text import encodable, one_line, visible
+from wildgecu_tui.text import encodable, fenced, one_line, visible
 
 Update = (
     schema.UserMessageChunk
@@ -113,7 +113,7 @@ class Updates:
         alike = [call for call in self._open.values() if call.name == approval.tool]
         call = self._open.get(approval.call) or (alike[0] if len(alike) == 1 else None)
         subject = visible(approval.subject)
-        whole = _fenced(subject) if one_line(subject) != subject else ""
+        whole = fenced(subject.rstrip()) if one_line(subject) != subject else ""
         said = "\n\n".join(filter(None, [whole, approval.reason]))
         return schema.ToolCallUpdate(
             tool_call_id=call.id if call else f"approval-{approval.id}",
@@ -149,10 +149,11 @@ class Updates:
 
 def _finish(call: _OpenCall, result: ToolResult) -> schema.ToolCallProgress:
     content = _changes(call.file, result.diff) if call.file else []
+    text = result.diff or result.content  # Editors read it as Markdown, so it is fenced.
     return schema.ToolCallProgress(
         tool_call_id=call.id,
         status="failed" if result.failed else "completed",
-        content=content or _words(_fenced(result.diff or result.content)),
+        content=content or _words(text and fenced(text.rstrip())),
     )
 
 
@@ -164,12 +165,6 @@ def _changes(file: str, diff: str) -> list[Any]:
         old, new = ("".join(text + end for sign, text, end in lines if sign != other) for other in "+-")
         changes.append(schema.FileEditToolCallContent(path=file, old_text=old or None, new_text=new))
     return changes
-
-
-def _fenced(text: str) -> str:
-    """Editors read a call's text as Markdown."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return text and f"{fence}\n{text.rstrip()}\n{fence}"
 
 
 def _words(text: str) -> list[Any]:

@@ -66,15 +66,15 @@ def _turn(link: Link, interview: Interview, *, finish: bool = False) -> Intervie
     while True:
         voice = _Voice(interview.name)
         try:
-            asked = link.call(interview.next_turn(finish=finish), InterviewReply, on_event=voice)
+            reply = link.call(interview.next_turn(finish=finish), InterviewReply, on_event=voice)
         except UserError as error:
             voice.pause()
             complain(str(error))
         else:
             voice.pause()
-            if asked.improvised:
+            if reply.improvised:
                 say(IMPROVISED)
-            return asked
+            return reply
         ways = [("again", "Try again", ""), ("ready", "Use a template or a short form", "")]
         if interview.exchanges:
             ways.insert(1, ("answers", "Make the soul from my answers so far", ""))

@@ -56,8 +56,8 @@ async def _run(engine: Engine, command: RunJob, emit: Emit) -> Run:
     runner = engine.service(Scheduler).runner
     runner.limit_to(config.max_concurrent_jobs)
     source: Source = "draft" if command.draft else "manual"
-    starter = RunOptions(command.env, emit, command.debug, command.repeats)
-    task = runner.spawn(home.name, runner.run_now(job, source, starter))
+    options = RunOptions(command.env, emit, command.debug, command.repeats)
+    task = runner.spawn(home.name, runner.run_now(job, source, options))
     return await (asyncio.shield(task) if command.detach else task)
 
 

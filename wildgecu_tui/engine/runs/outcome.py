@@ -10,7 +10,6 @@ from wildgecu_tui.store.runs import Run, RunStatus
 
 if TYPE_CHECKING:
     pass
-SILENT = "[SILENT]"
 _DRESSING = re.compile(r"```[a-z]*\n|[\s*_`~\"'“”‘’#>.!。\\/\u200b\ufeff]|^\s*- ")
 _MARKER = re.compile(r"(?i)[\[(<{【［]+SIL(E(N(T[\])}】］]*)?)?)?|SILENT\]")
 

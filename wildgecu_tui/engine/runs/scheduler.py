@@ -44,7 +44,7 @@ class Scheduler(Service):
         self.runner = Runner(engine)
         self._timetable: Timetable | None = None  # only while the engine is scheduling
         self._began = 0.0
-        self._shelf = JobCache()
+        self._job_cache = JobCache()
         self._jobs: dict[str, dict[str, Job]] = {}  # those in the timetable, by agent and name
         self._queued: dict[JobKey, asyncio.Task[None]] = {}
         self._queued_events: dict[JobKey, asyncio.Task[None]] = {}
@@ -87,7 +87,7 @@ class Scheduler(Service):
 
     async def reload(self) -> list[Job]:
         """Read every file again, and give the jobs."""
-        self._shelf = JobCache()
+        self._job_cache = JobCache()
         return await self._load(self.engine.home.agents())
 
     def job(self, key: JobKey) -> Job | None:
@@ -115,8 +115,10 @@ class Scheduler(Service):
             return
         if self._timetable is None:
             self._began = time.time()
-            module = await asyncio.to_thread(import_module, "wildgecu_tui.engine.runs.timetable")
-            self._timetable = module.Timetable(self._on_time, self._on_set_back)
+            await asyncio.to_thread(import_module, "wildgecu_tui.engine.runs.timetable")
+            from wildgecu_tui.engine.runs import timetable
+
+            self._timetable = timetable.Timetable(self._on_time, self._on_set_back)
             self._stale.add(_EVERY_AGENT)
         stale, self._stale = self._stale, set()
         if _EVERY_AGENT in stale:
@@ -149,7 +151,7 @@ class Scheduler(Service):
         return loaded
 
     def _read(self, home: Home, config: Config) -> list[Job]:
-        return Chains(home, lambda agent: self._shelf.jobs(agent, config)).checked(home)
+        return Chains(home, lambda agent: self._job_cache.jobs(agent, config)).checked(home)
 
     def _take_in(self, home: Home, jobs: list[Job]) -> None:
         """Bring the timetable up to the agent's files. A job that is as it was is not touched."""
@@ -255,7 +257,7 @@ class Scheduler(Service):
     def _fresh(self, key: JobKey) -> Job | None:
         job = self.job(key)
         if job and job.changed_on_disk():  # the watcher is a moment behind, and does not follow links
-            self._shelf.forget(job)
+            self._job_cache.forget(job)
             self._take_in(job.home, self._read(job.home, self._config()))
         return self.job(key) if self.engine.scheduling else None
 

@@ -39,7 +39,7 @@ class Tasks(Service):
         super().__init__(engine)
         engine.runtime.tasks = self
         self._changes: dict[int, asyncio.Event] = {}  # by the run that somebody waits for
-        self._asked = asyncio.Event()
+        self._question_came = asyncio.Event()
 
     @property
     def _runner(self) -> Runner:
@@ -110,7 +110,7 @@ class Tasks(Service):
         if isinstance(fact, RunFinished | RunWaiting) and (change := self._changes.pop(fact.run.id, None)):
             change.set()
         if isinstance(fact, RunWaiting):
-            self._asked.set()
+            self._question_came.set()
         elif isinstance(fact, RunFinished) and fact.reported_to:
             self._deliver(fact.reported_to, fact.environ)
 
@@ -119,7 +119,7 @@ class Tasks(Service):
             with suppress(UserError):  # its agent's folder is gone
                 self._deliver(session_id)
         while True:
-            self._asked.clear()
+            self._question_came.clear()
             pause: float | None = _LOOK_SECONDS
             try:
                 pause = await self._end_long_waits()
@@ -127,7 +127,7 @@ class Tasks(Service):
                 log.exception("A run that has waited too long could not be ended")
             with suppress(TimeoutError):
                 async with asyncio.timeout(pause):  # `wait_for` can lose a stop that comes with the event
-                    await self._asked.wait()
+                    await self._question_came.wait()
 
     async def _end_long_waits(self) -> float | None:
         """Gives the seconds until it is time to look again, if any run waits."""

@@ -45,7 +45,7 @@ class RunOptions(NamedTuple):
 
 class Work:
     def __init__(self, engine: Engine, job: Job, run: Run, starter: RunOptions) -> None:
-        self._engine, self._job, self._run, self._starter = engine, job, run, starter
+        self._engine, self._job, self._run, self._run_options = engine, job, run, starter
         # It counts on the monotonic clock, which stands still while the machine sleeps.
         self._timeout = asyncio.timeout(None)
         self._offline_since = 0.0
@@ -74,7 +74,7 @@ class Work:
 
     async def _begin(self) -> Message | Outcome:
         """The prompt, once the run has a session, or else why the run is not worth a model call."""
-        db, job, run, environ = self._engine.db, self._job, self._run, self._starter.environ
+        db, job, run, environ = self._engine.db, self._job, self._run, self._run_options.environ
         found: str | None = ""
         if command := job.settings.condition:
             found = await condition.check(command, job.home, environ)
@@ -85,11 +85,11 @@ class Work:
             config = self._engine.runtime.settings.config(environ)
             latest = await condition.current_output(followed, job.home, config, environ)
             if run.source != "draft" and (compared := job_triggers.of_job(db, job.key).get("if_changed")):
-                earlier = job_triggers.output_to_compare(db, compared, self._starter.repeats)
+                earlier = job_triggers.output_to_compare(db, compared, self._run_options.repeats)
             if earlier == latest:
                 return Outcome("skipped", "Nothing has changed since the last time.")
             change = await asyncio.to_thread(briefing.of_change, earlier, latest)
-        event = job_events.of_run(db, run.id if run.is_for_event else self._starter.repeats)
+        event = job_events.of_run(db, run.id if run.is_for_event else self._run_options.repeats)
         if not event and run.source in ("manual", "draft"):
             event = await briefing.stand_in(db, job)
         await self._load_backend()
@@ -131,7 +131,7 @@ class Work:
 
     async def _load_backend(self) -> None:
         """Before the timeout starts, since a library's first import can take longer than a short one."""
-        settings, environ = self._engine.runtime.settings, self._starter.environ
+        settings, environ = self._engine.runtime.settings, self._run_options.environ
         config, own = settings.config(environ), settings.agent_config(self._job.home, environ)
         await registry.warm_up(resolve(config, primary_ref(config, own, self._job.settings.model)))
 
@@ -155,11 +155,11 @@ class Work:
         own_cap = [] if settings.max_usd is None else [Cap(run.id, settings.max_usd)]
         event = job_events.of_run(self._engine.db, run.id)
         return TurnOptions(
-            self._starter.environ,
+            self._run_options.environ,
             allow=settings.allow,
             yes=state.yes,
             approver=self._bookmark.approve if waits else None,
-            debug=self._starter.debug,
+            debug=self._run_options.debug,
             job=self._job.name,
             memory=settings.memory,
             escalate=settings.escalate,
@@ -181,17 +181,19 @@ class Work:
         question.id, self._state.phase = sessions.new_id(), "ready"
         with transaction(db):
             self._save(must=True)
-            asked = msgspec.to_builtins(question)
-            runs.update(db, self._run, status="waiting", question=asked, asked_at=time.time(), unread=True)
+            stored_question = msgspec.to_builtins(question)
+            runs.update(
+                db, self._run, status="waiting", question=stored_question, asked_at=time.time(), unread=True
+            )
         return Outcome("waiting")
 
     async def _check(self) -> str:
         """Run the check. If it fails, send the agent back to work, or else say why the run is given up."""
         db, run, state, command = self._engine.db, self._run, self._state, self._job.settings.check
         live = self._engine.sessions.get(run.session_id)
-        conversation = live.conversation(self._options(), live.tell)
-        async with conversation.recording(command):
-            failure = await check.failure(command, conversation.permissions, self._starter.environ)
+        turn_runner = live.conversation(self._options(), live.tell)
+        async with turn_runner.recording(command):
+            failure = await check.failure(command, turn_runner.permissions, self._run_options.environ)
         with transaction(db):
             runs.update(db, run, checked=failure is None)
             if failure is None:
@@ -199,7 +201,7 @@ class Work:
                 return ""
             state.failed_checks += 1
             if state.failed_checks > check.RETRIES:
-                if state.role == "escalation" or not self._can_escalate(conversation):
+                if state.role == "escalation" or not self._can_escalate(turn_runner):
                     how, _, printed = failure.partition("\n")
                     return f"{how} {one_line(printed.rpartition(chr(10))[2], 300)}".strip()
                 state.role, state.failed_checks = "escalation", 0
@@ -210,9 +212,9 @@ class Work:
             self._save()
         return ""
 
-    def _can_escalate(self, conversation: TurnRunner) -> bool:
+    def _can_escalate(self, turn_runner: TurnRunner) -> bool:
         try:
-            return bool(conversation.target())
+            return bool(turn_runner.target())
         except NoTarget as none:
             if self._job.settings.escalate:
                 self._state.notices.append(str(none))
@@ -246,8 +248,8 @@ class Work:
     def _hear(self, event: Event) -> None:
         if isinstance(event, Notice) and event.topic in ("warning", "fallback", "handover"):
             self._state.notices.append(event.content)  # nobody watches a run, so they go into its record
-        if self._starter.emit:
-            self._starter.emit(event)
+        if self._run_options.emit:
+            self._run_options.emit(event)
 
     def _outcome(self, ending: Done | Error) -> Outcome:
         timeout = self._job.settings.timeout if self._timeout.expired() else ""

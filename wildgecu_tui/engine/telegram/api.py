@@ -119,9 +119,9 @@ class Api:
             except TelegramError as error:
                 failure = error
             if isinstance(failure, RetryAfter):
-                asked = _seconds(failure.retry_after)
-                self._quiet_until = time.monotonic() + asked
-                passing = asked <= _MAX_WAIT_SECONDS
+                demanded_wait = _seconds(failure.retry_after)
+                self._quiet_until = time.monotonic() + demanded_wait
+                passing = demanded_wait <= _MAX_WAIT_SECONDS
             else:
                 passing = _is_outage(failure)
             if not passing or not delays:

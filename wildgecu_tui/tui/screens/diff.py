@@ -68,9 +68,9 @@ class DiffScreen(Dialog[None]):
         Binding("enter", "app.focus_next", show=False),
     ]
 
-    def __init__(self, asked: GetDiff, heading: str = "Changes") -> None:
+    def __init__(self, request: GetDiff, heading: str = "Changes") -> None:
         super().__init__(heading)
-        self._asked, self._diff = asked, Diff()
+        self._request, self._diff = request, Diff()
         self._head, self._foot = Static(id="head"), Static(id="foot", classes="muted")
         self._files, self._view = FileList(), BlockView()
         self._empty = EmptyState("", "Reading the changes…")
@@ -83,7 +83,7 @@ class DiffScreen(Dialog[None]):
         yield self._foot
 
     def on_mount(self) -> None:
-        self._show(self._asked)
+        self._show(self._request)
 
     def on_row_list_moved(self) -> None:
         self._present()
@@ -104,20 +104,20 @@ class DiffScreen(Dialog[None]):
         self._view.scroll_relative(y=direction * max(1, self._view.size.height - 2), animate=False)
 
     def action_switch(self) -> None:
-        self._show(replace(self._asked, whole=not self._asked.whole))
+        self._show(replace(self._request, whole=not self._request.whole))
 
     def action_turn(self, by: int) -> None:
-        self._show(replace(self._asked, message_id=self._neighbour(by)))
+        self._show(replace(self._request, message_id=self._neighbour(by)))
 
     def action_undo_file(self) -> None:
         if file := self._files.current:
-            self._revert(replace(self._asked.undo(file.path), message_id=self._diff.message_id))
+            self._revert(replace(self._request.undo(file.path), message_id=self._diff.message_id))
 
     def action_undo_all(self) -> None:
-        self._revert(replace(self._asked.undo(), message_id=self._diff.message_id))
+        self._revert(replace(self._request.undo(), message_id=self._diff.message_id))
 
     def action_redo(self) -> None:
-        self._revert(self._asked.redo())
+        self._revert(self._request.redo())
 
     def _neighbour(self, by: object) -> int:
         turns, shown = self._diff.turns, self._diff.message_id
@@ -129,14 +129,14 @@ class DiffScreen(Dialog[None]):
     def _revert(self, command: Undo | Redo) -> None:
         async def revert() -> None:
             await take_back(self.app, command)
-            self._show(self._asked)
+            self._show(self._request)
 
         self.app.attempt(revert())
 
-    def _show(self, asked: GetDiff) -> None:
+    def _show(self, request: GetDiff) -> None:
         async def load() -> None:
             try:
-                self._asked, self._diff = asked, await self.app.engine.call(asked, Diff)
+                self._request, self._diff = request, await self.app.engine.call(request, Diff)
             except UserError as error:
                 self._empty.say("The changes cannot be shown", str(error))
                 self.remove_class("-filled")

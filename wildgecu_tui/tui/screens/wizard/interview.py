@@ -37,7 +37,7 @@ class InterviewStep(Step):
             highlight_cursor_line=False,
         )
         self._turn: Worker[None] | None = None
-        self._heard = ""  # the question that is streaming in
+        self._streamed = ""  # the question that is streaming in
         self._failed = False
         self._finishing = False
 
@@ -104,13 +104,13 @@ class InterviewStep(Step):
         if not text.strip() or not self._box.text.startswith(text):
             return False
         interview = self._making.interview
-        interview.question = interview.question or self._heard  # an answer may cut the question short
+        interview.question = interview.question or self._streamed  # an answer may cut the question short
         interview.answer(text.strip())
         self._box.load_text(self._box.text.removeprefix(text))
         return True
 
     def _ask(self, *, finish: bool = False) -> None:
-        self._heard, self._failed, self._finishing = "", False, finish
+        self._streamed, self._failed, self._finishing = "", False, finish
         self._replay()
         self._box.focus()
         self.status.wait(f"{self._making.interview.name} is thinking…")
@@ -119,28 +119,28 @@ class InterviewStep(Step):
     async def _take_turn(self) -> None:
         interview = self._making.interview
         try:
-            asked = await self.call(interview.next_turn(finish=self._finishing), InterviewReply, self._follow)
+            reply = await self.call(interview.next_turn(finish=self._finishing), InterviewReply, self._follow)
         except UserError as error:
             self._failed = True
             self._transcript.apply(Error(str(error), "error"))
             other = "^s makes the soul from your answers" if interview.exchanges else "^t has templates"
             self.status.say(f"Enter tries again · {other}", "$warning")
         else:
-            self._hear(asked)
+            self._hear(reply)
 
     def _follow(self, event: Event) -> None:
         if isinstance(event, Progress):
             self.status.wait(f"{event.label}… {plural(event.done, 'word')}")
             return
         if isinstance(event, Chunk):
-            self._heard += event.content
+            self._streamed += event.content
         self._transcript.apply(event)
 
-    def _hear(self, asked: InterviewReply) -> None:
+    def _hear(self, reply: InterviewReply) -> None:
         self._failed = False
-        self._making.interview.hear(asked)
-        if asked.draft:
-            self.go(ReviewStep(self._making, self._making.interview.draft, IMPROVISED * asked.improvised))
+        self._making.interview.hear(reply)
+        if reply.draft:
+            self.go(ReviewStep(self._making, self._making.interview.draft, IMPROVISED * reply.improvised))
         else:
             self._invite()
 

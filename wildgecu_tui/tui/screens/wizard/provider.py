@@ -40,7 +40,7 @@ class SourceStep(Step):
 
     def __init__(self, errand: SetupPurpose, heading: str, text: str) -> None:
         super().__init__(heading, text)
-        self._errand = errand
+        self._purpose = errand
         self._menu = Menu(self._choose)
 
     def compose_body(self) -> ComposeResult:
@@ -63,8 +63,7 @@ class SourceStep(Step):
         self._menu.fill(["Found here", *found, " ", "Or set up", *others] if found else others)
 
     def _choose(self, offer: SourceOffer) -> None:
-        errand = self._errand
-        self.go(AccessStep(errand, offer) if offer.asks else ModelsStep(errand, offer.source))
+        self.go(AccessStep(self._purpose, offer) if offer.asks else ModelsStep(self._purpose, offer.source))
 
 
 class AccessStep(Step):
@@ -75,7 +74,7 @@ class AccessStep(Step):
         if "key" not in offer.asks:
             about = "Start it with `ollama serve`, or give the address of another machine that runs it."
         super().__init__(offer.title, about)
-        self._errand, self._offer = errand, offer
+        self._purpose, self._offer = errand, offer
         lines = [
             (it.label, LineInput(placeholder=it.hint, password=it.name == "key"), it.clean)
             for it in offer.fields()
@@ -98,7 +97,7 @@ class AccessStep(Step):
         except UserError as error:
             self.status.fail(error)
         else:
-            self.go(ModelsStep(self._errand, replace(self._offer.source, **given)))
+            self.go(ModelsStep(self._purpose, replace(self._offer.source, **given)))
 
 
 class ModelsStep(Step):
@@ -106,7 +105,7 @@ class ModelsStep(Step):
 
     def __init__(self, errand: SetupPurpose, source: Source) -> None:
         super().__init__("Which model?", "It is tested with one small call. /model switches at any time.")
-        self._errand, self._source = errand, source
+        self._purpose, self._source = errand, source
         other = "owner/repo:quantisation, or a .gguf file" if source.type == EMBEDDED else "any model's name"
         self._finder = Finder(f"Type to filter, or give {other}", self._choose)
 
@@ -128,7 +127,7 @@ class ModelsStep(Step):
         self.status.say("" if models.names else models.advice(self._source))
 
     def _choose(self, model: str) -> None:
-        self.go(CheckStep(self._errand, self._source, model))
+        self.go(CheckStep(self._purpose, self._source, model))
 
 
 class CheckStep(Step):
@@ -138,7 +137,7 @@ class CheckStep(Step):
 
     def __init__(self, errand: SetupPurpose, source: Source, model: str) -> None:
         super().__init__(model, "Nothing is saved until it has answered.")
-        self._errand, self._source, self._model = errand, source, model
+        self._purpose, self._source, self._model = errand, source, model
         self._about = Static(classes="intro")
         self._bar = ProgressBar()
         self._button = Button("Try again", "primary", name="begin")
@@ -168,14 +167,14 @@ class CheckStep(Step):
                 return
             self.status.wait(f"Saying hello to {short_name(plan.ref)}…")
             await self.call(CheckModel(self._source, plan.model), object)
-            plan.save(default=self._errand.default)
+            plan.save(default=self._purpose.default)
         except UserError as error:
             hosted = self._source.type not in (EMBEDDED, *EXTERNAL)
             self.status.fail(f"{error}\nGo back to change the model{', the key or the address' * hosted}.")
             self._offer("Try again")
         else:
             self.app.announce(Changed("config"))
-            self._errand.then(self, plan)
+            self._purpose.then(self, plan)
 
     async def _have(self, model: str) -> bool:
         """False while a download waits for the user's word."""

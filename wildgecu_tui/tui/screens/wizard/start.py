@@ -104,8 +104,8 @@ class ModelStep(Step):
             self.go(TemplateStep(self._making))
             return
         if ref == _SET_UP:
-            errand = SetupPurpose(not model_choices(self.app.team.config), self._set_up)
-            self.go(SourceStep(errand, "Where should the model come from?", "All your agents can use it."))
+            purpose = SetupPurpose(not model_choices(self.app.team.config), self._set_up)
+            self.go(SourceStep(purpose, "Where should the model come from?", "All your agents can use it."))
             return
         try:
             if ref:
