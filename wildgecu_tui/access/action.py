@@ -31,7 +31,7 @@ class Action:
     diff: str = ""
 
     whole_tool: bool = False  # a rule that the user keeps is for every call of the tool
-    digest: str = ""  # of what the subject leaves unsaid; a kept rule holds only while that is the same
+    digest: str = ""  # a hash of what the subject leaves out; a kept rule holds only while it is the same
     grants: bool = False  # it gives later work new rights, so only a rule with its digest covers it
     needs_consent: bool = False  # hand_over: the user never chose the one who would take over
     unconfined: bool = False  # command: it is to run outside the sandbox

@@ -56,7 +56,7 @@ def is_public(address: str) -> bool:
 
 
 def is_public_name(host: str) -> bool:
-    """False for what shows, without a look-up, that it is this machine or its network."""
+    """False for a host whose name alone shows that it is this machine or on its network."""
     try:
         return is_public(host)
     except ValueError:
@@ -64,7 +64,7 @@ def is_public_name(host: str) -> bool:
 
 
 def is_listed(host: str, hosts: Iterable[str], *, public: bool) -> bool:
-    """An entry is a name, or a glob such as `*.example.com`, which stands for public hosts only.
+    """Whether the host is listed, by name or by a glob such as `*.example.com` (public hosts only).
 
     Of a pasted address, only the host counts.
     """

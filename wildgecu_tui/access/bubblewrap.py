@@ -109,7 +109,10 @@ async def confining(
 
 
 def hiding(line: Sequence[str], view: View, workdir: Path) -> list[str]:
-    """Only files are kept from it. It sees no other process, since `/proc` leads to their files."""
+    """The line for a program that is only kept from files.
+
+    It sees no other process, as `/proc` leads to theirs.
+    """
     apart = ("--unshare-user", "--unshare-pid", "--die-with-parent")
     # Root needs this one capability to start a sandbox of its own, as Codex does.
     powers = ("--cap-drop", "ALL", *(("--cap-add", "CAP_SETFCAP") if os.getuid() == 0 else ()))

@@ -54,5 +54,8 @@ def without_keys(settings: str) -> str:
 
 
 def system_program(name: str) -> str | None:
-    """A program that we run outside the sandbox. PATH may lead into a folder that commands can write."""
+    """Find a program to run outside the sandbox.
+
+    PATH is not trusted, as commands may write to its folders.
+    """
     return shutil.which(name, path="/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin")

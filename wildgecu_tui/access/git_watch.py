@@ -23,7 +23,8 @@ _HARMLESS = re.compile(
     r"|core\.(worktree|autocrlf|sparsecheckout(cone)?)|extensions\.(objectformat|refstorage)|user\.(name|email)"
     r"|remote\..*\.(url|fetch|tagopt|mirror)|branch\..*\.(remote|merge)|submodule\.(.*\.)?(url|active)"
 )
-# While a command runs, this stands read-only where a `commondir` could be made. It means what none means.
+# While a command runs, this text stands read-only where a `commondir` could be made. Git reads it as if there
+# were no such file.
 _NO_COMMONDIR = "./\n"
 _standing: Counter[Path] = Counter()
 _placing = threading.Lock()
@@ -61,7 +62,7 @@ async def _listed(repository: Repository) -> list[Path]:
 
 
 def show_own_repository(view: View, workdir: Path, private: Iterable[Path]) -> None:
-    """A commit from a subfolder or a linked work tree needs git's folder, and the rest of the checkout."""
+    """Show git's folder and the rest of the checkout, which a commit from a subfolder or work tree needs."""
     found = next(Repository.around(workdir), None)
     if not found or any(each.is_relative_to(found.top) for each in private if found.top != workdir):
         return
@@ -96,7 +97,11 @@ class GitWatch:
         return list({*own, *(Path(top) for top in near if os.path.lexists(f"{top}/.git"))})
 
     def protect(self, tops: list[Path], *, whole: bool = False) -> None:
-        """`whole` is for a command that lasts: a file that the user's git replaces would lose its guard."""
+        """Make the files that steer git read-only.
+
+        `whole` covers git's whole folder, for a command that lasts: a file that the user's git replaced would
+        lose its protection.
+        """
         self._known = self._repositories(tops)
         folders = [each.folder for each in self._known if self._is_writable(each.folder)]
         for folder in filter(Path.is_dir, folders):
@@ -138,7 +143,8 @@ class GitWatch:
         folders = {each.folder for each in self._known}
         suspects = [path for each in new for path in self._steering_anew(each, folders)]
         for path in (*self._absent, *suspects):
-            # If a link was put on the way, that is what goes: beyond it may lie a file of the user's.
+            # If the command put a link on the way, the link is set aside, since a file of the user's may lie
+            # beyond it.
             first = next(iter(resolve(path)[1]), str(path))
             if os.path.lexists(path) and self._is_writable(Path(first)) and _set_aside(Path(first)):
                 taken.append(Path(first))

@@ -38,7 +38,7 @@ class Guard:
             opened[folder] = "skills"
         if not closed._leads_back(owner.workspace, owner):
             opened[owner.workspace] = "workspace"
-        # What is open comes last, since one linked skill can belong to several agents.
+        # The open folders come last and so win, since one linked skill can belong to several agents.
         skills = [path for agent in owner.agents() for path in (agent.skills, *links_in(agent.skills))]
         zones = closed.zones | {_identity(path): opened.get(path, "closed") for path in (*skills, *opened)}
         shut = [path for path in (*private, *skills) if path not in opened and os.path.islink(path)]  # noqa: PTH114

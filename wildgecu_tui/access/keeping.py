@@ -24,7 +24,7 @@ def approval(agent: str, action: Action, workdir: Path, *, in_workspace: bool) -
 
 
 def refusal(answer: AnswerApproval | None) -> str:
-    """What the model is told."""
+    """What the model is told when a call was not approved."""
     if answer is None:
         return "Denied: this needs the user's approval, and there is nobody to ask."
     said = answer.reason.strip()
@@ -54,7 +54,7 @@ def scope(action: Action, workdir: Path, *, in_workspace: bool) -> str:
 
 
 def wider(action: Action, workdir: Path) -> list[WiderRule]:
-    """From the narrowest to the widest."""
+    """The wider rules that the user may keep for this action, from the narrowest to the widest."""
     match action.effect:
         case "command":
             return [
@@ -77,7 +77,10 @@ def wider(action: Action, workdir: Path) -> list[WiderRule]:
 
 
 def _starts(command: str) -> list[str]:
-    """The program with its subcommands, and then with fewer. A wrapper alone would stand for anything."""
+    """The program with its subcommands, then with fewer.
+
+    A wrapper is never offered alone, as it runs anything.
+    """
     if not shell.is_single(command):
         return []
     words = list(takewhile(_PLAIN_WORD.fullmatch, command.split()))[:3]

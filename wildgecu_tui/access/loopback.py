@@ -101,7 +101,7 @@ async def forwarding(pids: Callable[[], list[int]], here: NewSocket, there: NewS
         for port in servers.keys() - ports:
             servers.pop(port).close()
         for port in ports - servers.keys():
-            with suppress(OSError):  # a port that is taken here stays its owner's
+            with suppress(OSError):  # A port that is already taken on this side is left to its owner.
                 listening = listen(await here(socket.AF_INET), port)
                 servers[port] = await asyncio.start_server(partial(accept, port), sock=listening)
 
@@ -164,7 +164,7 @@ def listening_ports(pids: Iterable[int]) -> set[int]:
 
 
 def _ports_in_its_network(pid: int) -> Iterator[int]:
-    """psutil would look in our own network alone."""
+    """The listening ports in a process's own network, which psutil cannot see."""
     held = set()
     for descriptor in Path(f"/proc/{pid}/fd").iterdir():
         with suppress(OSError):

@@ -24,7 +24,7 @@ from wildgecu_tui.protocol.requests import AnswerApproval
 from wildgecu_tui.store.messages import Message
 from wildgecu_tui.text import encodable
 
-# Gives None when there is nobody to ask.
+# An approver puts a question to the user. It gives None when there is nobody to ask.
 Approver = Callable[[Approval], Awaitable[AnswerApproval | None]]
 Describer = Callable[[Action], Awaitable[Action]]
 
@@ -82,7 +82,7 @@ class Policy:
         return permit
 
     async def before(self, action: Action) -> None:
-        """The action is about to be carried out. In plan mode no command can change a file."""
+        """Take a checkpoint before an action that may change files. In plan mode none can."""
         if self.record and action.effect in ("write", "command", "change") and self.mode() != "plan":
             await self.record(action)
 
@@ -152,7 +152,7 @@ class Policy:
         return self._among(path, [".", *self.readable, *self.writable])
 
     def unattended(self) -> "Policy":
-        """For what is read on an agent's behalf: it asks nobody, and a no does not count against the turn."""
+        """A copy for reading on an agent's behalf. It asks nobody, and a no does not block the turn."""
         return replace(self, approver=None, denied=[], forbidden=[])
 
     @property
@@ -173,7 +173,10 @@ class Policy:
         return Denied(message)
 
     async def _why_it_asks(self, action: Action) -> str | None:
-        """None if the action is free. Else why it is not, or nothing where the action's own reason does."""
+        """None if the action is free.
+
+        Else why it asks, which is empty where the action's own reason says so.
+        """
         match action.effect:
             case "read" | "write":
                 return await self._why_a_path_asks(Path(action.subject), write=action.effect == "write")
@@ -265,7 +268,10 @@ class Policy:
         return self.yes or rules.allows(allowing, action.tool, subject, self.workdir, action.digest)
 
     async def _approved(self, action: Action, *, exactly: bool = False) -> Permit:
-        """By `--yes`, a rule or the user. With `exactly`, a rule counts only if it is for just this."""
+        """Get a permit from `--yes`, a rule or the user.
+
+        With `exactly`, only a rule for just this action counts.
+        """
         if self._allowed(action, exactly=exactly):
             return Permit(action)
         agent = (self.speaker or self.home).name

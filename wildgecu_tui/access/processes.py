@@ -56,7 +56,7 @@ class Process:
 
     @property
     def state(self) -> str:
-        """As it goes on after the name of the process."""
+        """The process's state, in words that follow its name."""
         if self.running or not self.ending:
             return "is running" if self.running else "was stopped"
         if (code := self.ending.code) is None:
@@ -64,7 +64,7 @@ class Process:
         return f"ended with exit code {code}" if code >= 0 else f"was ended by signal {-code}"
 
     def has_printed(self, text: str) -> bool:
-        """Since the last read. A model that starts a server and waits for it cannot know how quick it is."""
+        """Whether it has printed anything since the last read."""
         return text in self._first_words + self._unread.text()
 
     def read(self, *, first: bool = False) -> tuple[str, list[str]]:
@@ -81,12 +81,14 @@ class Process:
         return sorted(await asyncio.to_thread(loopback.listening_ports, pids))
 
     async def stop(self) -> None:
-        if not self.task.cancelling():  # a second stop must not cut the first one's tidying short
+        # A second cancel would cut short the clean-up that the first one began.
+        if not self.task.cancelling():
             self.task.cancel()
         await asyncio.wait([self.task])
 
     def hear(self, data: bytes) -> None:
-        self._unread.add(self._decoder.decode(data).encode())  # so that no read ends inside a character
+        # Only whole characters are added, so that no read ends inside one.
+        self._unread.add(self._decoder.decode(data).encode())
         self.last_lines.add(data)
 
     def began(self, pid: int, launch: Launch) -> None:
@@ -115,7 +117,7 @@ class Processes:
         return [process for process in self._all.values() if process.running]
 
     def get(self, number: int) -> Process:
-        """With the number 0, the only one that there is, or that still runs."""
+        """The process of that number. The number 0 means the only one, or the only one that still runs."""
         if not number and len(likely := self.running or self.all) == 1:
             return likely[0]
         if number not in self._all:
@@ -142,7 +144,8 @@ class Processes:
             confinement = command.confinement and replace(command.confinement, lasting=True)
             # With the trap, what the command itself puts in the background with `&` is a part of it.
             text = f"trap wait EXIT; {command.text}"
-            env = {"PYTHONUNBUFFERED": "1", **command.env}  # or a server's lines would come only at its end
+            # Python would otherwise hold a server's lines back until the server ends.
+            env = {"PYTHONUNBUFFERED": "1", **command.env}
             whole = ShellCommand(text, env, command.folder, confinement)
             try:
                 process.ending = await self._run(whole, math.inf, process.hear, process.began)
@@ -173,7 +176,10 @@ class Processes:
 
     @asynccontextmanager
     async def attended(self) -> AsyncIterator[None]:
-        """Around a turn. A question of a process that is still open at its end goes unanswered."""
+        """Let background processes ask the user during a turn.
+
+        Questions still open at its end go unanswered.
+        """
         self._questions = questions = set[asyncio.Future[Any]]()
         try:
             yield

@@ -20,7 +20,7 @@ from wildgecu_tui.errors import UserError, explain
 _HOST = re.compile(r"[a-z0-9_.-]{1,253}|[0-9a-f:.]{2,45}")
 _FOR_THE_PROXY = (b"host", b"connection", b"proxy-connection", b"proxy-authorization")
 _CONNECT_SECONDS = 30
-_MAX_HOSTS = 50  # of one command, which could otherwise put questions to the user without end
+_MAX_HOSTS = 50  # A command that named more hosts than this could put questions to the user without end.
 _MAX_CONNECTIONS = 64  # served at once, since each takes two of the engine's descriptors
 _CHUNK = 2**16
 
@@ -30,7 +30,7 @@ class _Refused(Exception):
 
 
 def proxy_variables(port: int, password: str = "") -> dict[str, str]:
-    """A command reaches its own servers directly, since its loopback is not the one that the proxy sees."""
+    """The variables that send a command to the proxy, except for the servers on its own loopback."""
     url = f"http://{f'sandbox:{password}@' if password else ''}127.0.0.1:{port}"
     lower = {"http_proxy": url, "https_proxy": url, "all_proxy": url, "no_proxy": "localhost,127.0.0.1,::1"}
     return lower | {name.upper(): value for name, value in lower.items()} | {"NODE_USE_ENV_PROXY": "1"}
@@ -61,7 +61,7 @@ class Proxy:
         return proxy_variables(listening.getsockname()[1], password)
 
     def seconds_asking(self) -> float:
-        """A question that is still open counts for a second more, so that it holds a timeout off."""
+        """How long questions have stood open. An open one counts a second more, to hold a timeout off."""
         return self._asked_for + (time.monotonic() - self._asking_since + 1 if self._asking_since else 0)
 
     async def close(self) -> None:
@@ -133,7 +133,10 @@ class Proxy:
             sending.cancel()
 
     async def _addresses(self, host: str, port: int, *, needed: bool) -> list[str]:
-        """The connection goes to these very addresses, so a second answer from DNS changes nothing."""
+        """Look the host up once.
+
+        The connection goes to these addresses, so a second DNS answer changes nothing.
+        """
         try:
             found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
         except socket.gaierror:
@@ -172,7 +175,7 @@ async def _send_one(
     reader: asyncio.StreamReader,
     far: upstream.Upstream,
 ) -> None:
-    """Nothing after this request is passed on, since it could name a host that was not judged."""
+    """Pass on one request and nothing after it, since a later one could name a host that was not judged."""
     netloc = url.netloc.rpartition("@")[2]
     path = (url.path or "/") + (f"?{url.query}" if url.query else "")
     headers = [(b"Host", netloc.encode()), (b"Connection", b"close"), *far.headers]

@@ -50,7 +50,7 @@ class Repository:
         return read_settings([self.common / "config", self.folder / "config.worktree"])
 
     def relatives(self) -> "Iterator[Repository]":
-        """Itself, with its submodules and other work trees, whose own folders lie inside its folder."""
+        """This repository, with its submodules and other work trees, whose git folders lie inside its own."""
         yield self
         if self.common != self.folder:
             yield Repository(self.common.parent, self.common)

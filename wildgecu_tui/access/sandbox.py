@@ -27,7 +27,8 @@ from wildgecu_tui.home.home import Home
 from wildgecu_tui.text import one_line
 
 _system = seatbelt if sys.platform == "darwin" else bubblewrap
-_RETRY_SECONDS = 10  # so that a user who has mended it need not restart the engine
+# A sandbox that failed is tried again after this long, so a user who mends it need not restart.
+_RETRY_SECONDS = 10
 _STEERS_GIT = "git would run what it says. To change it, use outside_sandbox=true"
 _LASTING = "a background process may not change a repository. Run that without background"
 _GIT_WATCH_SECONDS = 2
@@ -45,7 +46,7 @@ class Confinement:
     read_only: bool = False
     writable: Sequence[str] = ()
     readable: Sequence[str] = ()
-    # It is asked for each host, and for a private address that a name has.
+    # This is asked for each host, and again for a private address that a host's name leads to.
     ask_host: Callable[[str], Awaitable[bool]] = _no_host
     deny: Sequence[str] = ()
     speaker: Home | None = None  # the agent whose skills are open, if that is another
@@ -101,7 +102,10 @@ class Confinement:
     def _survey(
         self, workdir: Path, env: Mapping[str, str], reasons: dict[str, str]
     ) -> tuple[View, dict[str, str], GitWatch, list[Path]]:
-        """The order matters: a later step has the last word on a path."""
+        """Work out what the command may see.
+
+        The order matters, since a later step has the last word on a path.
+        """
         view, user, git_settings = View(), real(Path.home()), user_settings()
         for path in _system.SYSTEM:
             view.show(path)
@@ -130,7 +134,7 @@ class Confinement:
         return view, toolchains.give_caches(view, confined_environment(env), private), git, git.tops()
 
     def _guard_home(self, view: View, reasons: dict[str, str]) -> None:
-        """The home is hidden with all that it links to. The agent's workspace and skills are shown."""
+        """Hide the home and all that it links to, and show the agent's workspace and skills."""
         for path, zone in Guard.survey(self.home, self.speaker or self.home).places.items():
             if zone == "closed":
                 view.limit(path, "hidden")
@@ -143,7 +147,7 @@ class Confinement:
                 view.limit(path, "read")
 
     def _apply_deny_rules(self, view: View, workdir: Path, reasons: dict[str, str]) -> None:
-        """Only a rule that names one path, or all that is in one folder, can be kept by a sandbox."""
+        """Apply the deny rules that a sandbox can keep: those that name one path, or a whole folder."""
         for rule in self.deny:
             with suppress(UserError, RuntimeError):  # a malformed rule, or an unknown ~user
                 glob = rules.parse(rule).glob.strip()
@@ -166,7 +170,7 @@ async def _tidy_up(proxy: Proxy, git: GitWatch) -> list[str]:
 
 
 async def _keep_taking_back(git: GitWatch, notes: list[str]) -> None:
-    """The end of a background process may be hours away."""
+    """Undo changes to git's settings while a background process runs, since its end may be hours away."""
     while True:
         await asyncio.sleep(_GIT_WATCH_SECONDS)
         with suppress(OSError):

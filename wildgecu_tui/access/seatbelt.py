@@ -41,7 +41,7 @@ def remedy() -> str:
 
 
 def narrow(view: View) -> None:
-    """No other content can stand in for a file here, so one that holds a key is hidden whole."""
+    """Hide each file that holds a key, since macOS cannot show a cleaned copy in its place."""
     for path in list(view.copies):
         view.limit(path, "hidden")
 
@@ -64,7 +64,7 @@ async def confining(
 
 
 def hiding(line: Sequence[str], view: View, workdir: Path) -> list[str]:
-    """Only files, and the sockets among them, are kept from it."""
+    """The line for a program that is only kept from files, and from the sockets among them."""
     sockets = (
         f'(deny network-outbound (subpath (param "P{number}")))'
         for number, (_, access) in enumerate(view.entries())
@@ -84,7 +84,10 @@ def arguments(view: View, port: int, shared: Loopback | None = None) -> list[str
 
 
 def _profile(view: View, first: Sequence[str], last: Sequence[str] = ()) -> list[str]:
-    """Of the rules that match, the last holds. Paths are parameters, so none can be read as a rule."""
+    """The sandbox's profile, in which the last rule that matches holds.
+
+    Paths are passed as parameters, so that none can be read as a rule.
+    """
     rules, parameters = list(first), []
     for number, (path, access) in enumerate(view.entries()):
         parameters.append(f"-DP{number}={path}")

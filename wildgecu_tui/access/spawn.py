@@ -106,7 +106,10 @@ async def run_shell(
 
 
 class _Shell(asyncio.SubprocessProtocol):
-    """Unlike asyncio's own process, it tells the end of a command from the end of its output."""
+    """Follows a shell.
+
+    Unlike asyncio's own process, it tells the command's end from the end of its output.
+    """
 
     def __init__(self, launch: Launch, sinks: dict[int, Sink]) -> None:
         self._launch, self._sinks, self._size = launch, sinks, 0
@@ -212,7 +215,7 @@ class Resident:
         self._running: tuple[socket.socket, subprocess.Popen[bytes]] | None = None
 
     def send(self, descriptors: Sequence[int], request: bytes) -> None:
-        """It is started at first need, and again if it has ended."""
+        """Send a request to the program, which is started at first need, and again if it has ended."""
         if self._running:
             with suppress(ConnectionError):
                 socket.send_fds(self._running[0], [request], descriptors)
@@ -230,8 +233,9 @@ class Resident:
 
 
 async def uninterrupted(starting: Coroutine[Any, Any, T]) -> T:
-    """Holds a cancel back until the caller's next await, which must be inside its `try`.
+    """Await a start that must not be cut short.
 
+    A cancel is held back until the caller's next await, which must be inside its `try`.
     If the start of a process is cancelled, asyncio kills that process alone. It then waits for its children.
     """
     task, stop = asyncio.create_task(starting), None
@@ -265,14 +269,14 @@ def watchdog(group: int) -> AbstractContextManager[None]:
 
 
 def end_session(session: int) -> None:
-    """What a stop does, for when the engine is no longer there to do it."""
+    """End a session's processes as a stop would, for when the engine is no longer there to do it."""
     signal_session(session, signal.SIGTERM)
     time.sleep(_GRACE_SECONDS)
     signal_session(session, signal.SIGKILL)
 
 
 def signal_session(session: int, number: signal.Signals) -> None:
-    """`timeout` and shells with job control leave the process group, but not the session."""
+    """Signal a whole session, since `timeout` and shells with job control leave the process group."""
     groups = {session}
     for pid in _members(session):
         with suppress(OSError):

@@ -76,6 +76,6 @@ def _kept_from_writing(where: str, read_only: bool) -> str:
 
 
 def _paths(line: str, workdir: Path) -> Iterable[str]:
-    """The first word of a message is the program that speaks, and not what it speaks of."""
+    """The paths in an error message, less its first word, which is the program that printed it."""
     names = (match[match.lastindex or 0] for match in _PATH.finditer(line) if match.start())
     return (resolve(workdir / name)[0] for name in names if not name.startswith("//"))

@@ -47,7 +47,7 @@ _UNUSED_SECONDS = 30 * 86400
 
 
 def show_programs(view: View, env: Mapping[str, str], system: tuple[str, ...]) -> None:
-    """`system` are the folders that are shown anyway."""
+    """Show the programs on PATH, and what they need. `system` are the folders that are shown anyway."""
     user = str(Path.home())
     needed = [f"{user}/{name}" for name in _VERSION_FOLDERS] + [env.get(name, "") for name in _NAMING_A_PATH]
     for folder in dict.fromkeys(env.get("PATH", "").split(os.pathsep)):
@@ -88,7 +88,7 @@ def _beside(folder: Path, user: Path) -> Iterator[Path]:
 
 
 def show_settings(view: View, env: Mapping[str, str], git: GitSettings) -> None:
-    """A mirror, an author's name or a list of ignored files applies as it does outside. A key does not."""
+    """Show the user's settings, such as a mirror or an author's name, but not the keys among them."""
     user = Path.home()
     named = [
         value

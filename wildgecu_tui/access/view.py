@@ -12,7 +12,7 @@ AnyPath = str | os.PathLike[str]
 
 @dataclass
 class View:
-    """The nearest entry of `paths` decides, and all else is hidden.
+    """The files that a command sees. The nearest entry of `paths` decides, and all else is hidden.
 
     Paths are resolved, and kept as strings, since pathlib would add milliseconds to every command.
     """

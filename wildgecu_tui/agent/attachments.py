@@ -24,7 +24,10 @@ _MAX_NAMED = 5
 
 
 async def mentioned_files(prompt: str, permissions: Policy, warn: Warn = lambda _: None) -> list[Attachment]:
-    """`@path` and `@"path with spaces"`. A mention that names nothing, such as a handle, stays text."""
+    """Attach the files that a prompt names with `@path` or `@"path with spaces"`.
+
+    A mention that names no file, such as a handle, stays text.
+    """
     names, missing = await asyncio.to_thread(_look_up, prompt, permissions.workdir)
     if len(names) > _MAX_FILES:
         raise UserError(f"A prompt can attach {_MAX_FILES} files at most. Name fewer.")
@@ -35,7 +38,10 @@ async def mentioned_files(prompt: str, permissions: Policy, warn: Warn = lambda 
 
 
 async def sent_file(name: str, permissions: Policy, warn: Warn) -> Attachment:
-    """Its sender has no draft to mend, so one that cannot be read is still named, for a tool to open."""
+    """Attach a file that a client sent with its prompt.
+
+    The sender has no draft to mend, so a file that cannot be read is still named, for a tool to open.
+    """
     try:
         return await _attach(name, permissions)
     except UserError as error:
@@ -51,7 +57,7 @@ def _look_up(prompt: str, folder: Path) -> tuple[list[str], list[str]]:
         bare = bare.replace("\\ ", " ")  # as a terminal writes a file that is dropped on it
         typed = [quoted] if quoted else [bare, bare.rstrip(_PUNCTUATION)]
         names = (true_name(folder, name) for name in typed if name)
-        # Unlike pathlib's, these two never raise, whatever the name.
+        # These two tests of `os.path` never raise, whatever the name, unlike those of pathlib.
         if name := next((n for n in names if os.path.exists(folder / os.path.expanduser(n))), ""):  # noqa: PTH110, PTH111
             found[name] = None
         elif re.search(r"\w", typed[-1]):
@@ -62,7 +68,7 @@ def _look_up(prompt: str, folder: Path) -> tuple[list[str], list[str]]:
 async def _attach(name: str, permissions: Policy) -> Attachment:
     path = await asyncio.to_thread(permissions.resolve, name)
     is_folder, shown = path.is_dir(), encodable(name)
-    try:  # a prompt can quote someone else's text, so the guard and the deny rules hold
+    try:  # A prompt can quote someone else's text, so the guard and the deny rules apply to its files.
         await permissions.screen(Action("list_dir" if is_folder else "read_file", "read", name))
     except Denied as error:
         raise UserError(f"@{shown} is in the home, or under a deny rule. Leave the @ out.") from error

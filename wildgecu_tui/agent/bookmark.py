@@ -30,7 +30,8 @@ class Bookmark(Struct):
         for entry in self.answers:
             shown, answer = entry
             if shown.call and replace(shown, id="") == approval:
-                return answer  # it is kept until its call ends, which may have to ask something else first
+                # The answer is kept until its call ends, since the call may pause again for another question.
+                return answer
             if not shown.call and _wish(shown) == _wish(approval):
                 self.answers.remove(entry)
                 return answer
@@ -50,5 +51,5 @@ class Bookmark(Struct):
 
 
 def _wish(approval: Approval) -> object:
-    """What stays the same when a model makes a call for the second time."""
+    """The parts of an approval that stay the same when a model repeats a call."""
     return approval.agent, approval.tool, approval.subject, approval.diff, approval.rule, approval.questions

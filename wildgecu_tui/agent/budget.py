@@ -28,7 +28,7 @@ class BudgetReached:
 
 
 class Meter:
-    """One for the engine, so that it knows every call in flight."""
+    """Checks calls against the budgets. The engine has one meter, so that it knows every call in flight."""
 
     def __init__(self, db: Database, publish: Callable[[object], None]) -> None:
         self._db = db

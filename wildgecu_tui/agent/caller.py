@@ -44,7 +44,7 @@ class CallLog:
     calls: dict[int, Usage] = field(default_factory=dict)  # by row
     over_budget: str = ""  # why a budget stopped some of its delegated work
     down: set[str] = field(default_factory=set)  # models that were fallen back from
-    # Asked when nothing can be reached. It waits, then says whether to try again.
+    # This is called when no model can be reached. It waits, then says whether to try again.
     wait_for_network: Callable[[], Awaitable[bool]] | None = None
 
     @property
@@ -104,12 +104,13 @@ class Caller:
                         yield piece
                 return
             except BackendError as error:
-                if begun or error.failure not in BACKOFF:  # text that was shown cannot be taken back
+                # A reply that has begun is not retried, since text that was shown cannot be taken back.
+                if begun or error.failure not in BACKOFF:
                     raise
                 log.warning("%s failed: %s", candidates[0].id, error)
                 offline = error.failure == "unreachable" and error.received is None
                 patient = self.tally.wait_for_network if offline else None
-                # A CLI retries by itself.
+                # An external agent retries by itself, so we do not retry it.
                 delay = None if patient or candidates[0].is_external else _delay(error, tries)
                 if delay is not None:
                     tries += 1
@@ -170,7 +171,7 @@ class Caller:
     async def _metered(
         self, model: Model, facts: prices.Facts, request: ModelRequest, prompt_tokens: int
     ) -> AsyncGenerator[ModelOutput, None]:
-        """Usage is recorded as soon as it is known, and estimated where it never is."""
+        """One attempt at a call. Its usage is recorded as soon as it is known, and else estimated."""
         spent, row = None, None
         shown, output, checked, billed = 0, 0, 0, True
 
@@ -203,11 +204,12 @@ class Caller:
             billed, output = output > 0 or received is not None, received or output
             raise
         finally:
-            if billed and spent is None:  # it was stopped or cut, or its server does not count
+            # The call was stopped or cut, or its server reports no usage, so the usage is estimated.
+            if billed and spent is None:
                 self._record(model, Spent(prompt_tokens, output // 4), facts, row)
 
     def _budgets(self) -> Budgets:
-        """Read anew for each call, so that a limit that is lowered stops work in progress."""
+        """The budgets, read anew for each call so that a lowered limit stops work in progress."""
         settings = self.runtime.settings
         budgets: Budgets = {None: settings.config(self.environ).budget}
         for payer in self.charge.payers:

@@ -15,7 +15,7 @@ from wildgecu_tui.store.messages import Message
 from wildgecu_tui.text import clip
 
 COMPACT_AT = 0.8  # of the context window
-KEEP = 0.25  # of the conversation stays word for word
+KEEP = 0.25  # the share of the conversation that stays word for word
 _MIN_PIECE_CHARS = 2_000
 _MAX_PIECES = 8  # a huge imported session must not cost a thousand calls
 

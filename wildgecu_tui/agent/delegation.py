@@ -124,7 +124,7 @@ async def create_agent(
 
 
 def _is_unchosen(turn: Turn, model: Model) -> bool:
-    """The built-in CLI can be named although nobody has set it up."""
+    """Whether the model is the built-in CLI, which can be named although nobody has set it up."""
     return (
         model.is_external
         and model.id != turn.model.id
@@ -164,10 +164,12 @@ async def work(turn: Turn, prompt: str) -> Result:
     """Run a turn that is not stored, for its final text."""
     _check_prompt(prompt)
     runtime, asker = turn.caller.runtime, turn.chain[-2:][0]
-    if not turn.transcript.messages:  # else it was paused, and goes on
+    # A turn that has messages already was paused, and goes on without a second copy of its prompt.
+    if not turn.transcript.messages:
         turn.transcript.add(Message("user", prompt, agent=asker))
     activity = Activity(turn.home.name, "working", time.time(), works_for=asker if turn.delegators else "")
-    activity.session_id = f"{turn.caller.charge.turn}/{turn.transcript.parent}"  # it has no session
+    # Delegated work has no session, so the path of its call stands in for the id.
+    activity.session_id = f"{turn.caller.charge.turn}/{turn.transcript.parent}"
     runtime.publish(activity)
     try:
         end = await runtime.work.start("delegation", turn.home.name, turn.run(), detail=activity)

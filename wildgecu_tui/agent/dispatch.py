@@ -19,7 +19,10 @@ AT_ONCE = 8
 async def run_calls(
     calls: list[Call], run_call: RunCall, transcript: Transcript, effect_of: Callable[[Call], Effect]
 ) -> list[Message]:
-    """However it ends, cancelled too, every call has a result. Only a pause leaves calls open."""
+    """Run the calls, and give each a result even if the turn is cancelled.
+
+    Only a run that pauses for the user leaves calls without a result.
+    """
     results = [
         Message("tool", "The turn was stopped before this call began.", call_id=c.id, failed=True)
         for c in calls
@@ -38,7 +41,7 @@ async def run_calls(
             finally:
                 if known_as not in bookmark.open_calls:
                     bookmark.close(known_as)
-                    # A wait for the user has been taken off already.
+                    # `result.seconds` starts below zero by as long as the call waited for the user.
                     result.seconds = round(max(0, result.seconds + time.monotonic() - started), 2)
                     result.created_at = time.time()
                     transcript.add(result)

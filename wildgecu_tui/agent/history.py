@@ -27,7 +27,8 @@ def current(messages: list[Message]) -> list[Message]:
     for message in [message for message in messages if message.id > covered]:
         if message.kind == "notice" and message.topic in _MEANWHILE:
             meanwhile += _MEANWHILE[message.topic].format(message.content)
-        elif message.kind == "user" and meanwhile:  # it goes with the next prompt, so that roles alternate
+        elif message.kind == "user" and meanwhile:
+            # What the user did meanwhile is joined to the next prompt, so that the roles alternate.
             said.append(replace(message, content=meanwhile + message.content))
             meanwhile = ""
         elif message.kind in ("user", "assistant", "tool"):
@@ -36,7 +37,10 @@ def current(messages: list[Message]) -> list[Message]:
 
 
 def for_model(messages: list[Message]) -> list[Message]:
-    """Roles alternate, every call has its result right behind it, and no message is empty."""
+    """The messages as the strictest provider accepts them.
+
+    Roles alternate, every call has its result right behind it, and no message is empty.
+    """
     valid: list[Message] = []
     for message, results in _exchanges(current(messages)):
         if message.kind == "summary":
@@ -80,7 +84,7 @@ def open_calls(messages: list[Message]) -> list[Call]:
 
 
 def tokens(messages: Iterable[Message], *texts: str) -> int:
-    """A rough count. Bytes and not characters, since other scripts take more tokens."""
+    """A rough count of tokens. It goes by bytes and not characters, since other scripts take more tokens."""
     parts, images = list(texts), 0
     for message in messages:
         parts.append(message.content)

@@ -64,6 +64,9 @@ class TurnHost:
 
 
 def _action(tool: str, subject: str, reason: str = "", diff: str = "") -> Action:
-    """A call of the backend's own has the effect of our tool of that name, but our sandbox cannot hold it."""
+    """The action of an external agent's own call.
+
+    It has the effect of our tool of that name, but our sandbox cannot confine it.
+    """
     effect = _EFFECTS.get(tool, "change")
     return Action(tool, effect, subject, reason, diff, unconfined=effect == "command")

@@ -29,7 +29,7 @@ _QUESTION_MARK = re.compile(r"[?？؟]|[\u0370-\u03ff];")  # Greek asks with a s
 
 
 async def take_turn(caller: Caller, model: Model, ask: AskInterviewer, emit: Emit) -> InterviewReply:
-    """Always a question or a draft, however little the model manages."""
+    """The interviewer's next reply, which is always a question or a draft, however weak the model is."""
     finishing = ask.finish or len(ask.exchanges) >= MOST_EXCHANGES
     system = _system_prompt(caller, ask)
     request = caller.request(system, _messages(ask, finishing), max_tokens=_MAX_TOKENS)
@@ -108,7 +108,8 @@ def _between(tag: str, reply: str) -> str:
 def _draft(reply: str) -> SoulDraft | None:
     def written(tag: str) -> str:
         text = _between(tag, reply)
-        return "" if text[:_SHORTEST_SOUL] in instructions("interview") else text  # copied, not written
+        # A small model may copy the example in its instructions, which is no soul.
+        return "" if text[:_SHORTEST_SOUL] in instructions("interview") else text
 
     soul = written(_SOUL)
     if len(soul) < _SHORTEST_SOUL:

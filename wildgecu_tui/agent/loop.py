@@ -26,10 +26,13 @@ async def run_loop(
     handed_over: Callable[[], bool],
     effect_of: Callable[[Call], Effect] = lambda _: "look",
 ) -> LoopEnd:
-    """However it ends, cancelled too, the text so far is kept. A paused turn goes on at its open calls."""
+    """Run one turn, and keep the text so far even if it is cancelled.
+
+    A turn that was paused goes on at its open calls.
+    """
     failures: Counter[tuple[str, str, str]] = Counter()
     results: list[Message] = []
-    reported = False  # the last calls did their work, and came with words about it
+    reported = False  # whether the last calls succeeded, and the model has said what they did
     if transcript.bookmark and (calls := open_calls(transcript.messages)):
         results = await run_calls(calls, run_call, transcript, effect_of)
         if handed_over():
@@ -37,7 +40,8 @@ async def run_loop(
     for _ in range(max_steps):
         transcript.catch_up()
         replies = await _listen(ask(), transcript, handed_over)
-        if not replies and reported:  # Claude and Gemini often have nothing to add
+        # After reporting their work, Claude and Gemini often send an empty reply, which is no fault.
+        if not replies and reported:
             return "success"
         if not replies and results:
             replies = await _listen(ask(), transcript, handed_over)
@@ -46,7 +50,8 @@ async def run_loop(
         answered = {message.call_id for message in replies}
         calls = [call for message in replies for call in message.calls if call.id not in answered]
         if not calls or handed_over():
-            transcript.pause_if_asked()  # a backend with its own loop may have met something that asks
+            # An external agent may have made a call that has to wait for the user.
+            transcript.pause_if_asked()
             return "success"
         results = await run_calls(calls, run_call, transcript, effect_of)
         if handed_over():
@@ -82,7 +87,8 @@ async def _listen(
                         text.clear()
                     transcript.add(piece)
                     replies.append(piece)
-                    if piece.kind == "tool" and handed_over():  # a backend with its own loop would go on
+                    # An external agent would go on working after it has handed over, so it is cut off here.
+                    if piece.kind == "tool" and handed_over():
                         break
     finally:
         if partial := "".join(text).strip():

@@ -12,7 +12,7 @@ from wildgecu_tui.tools.mcp.toolbox import MAX_SCHEMA_CHARS, Notify, ServerTools
 
 
 async def open_toolbox(caller: Caller, model: Model, deny: list[str], notify: Notify) -> Toolbox:
-    """It starts the agent's servers, and no others."""
+    """Start the MCP servers that this agent has, and no others, and give their tools."""
     choice = caller.runtime.settings.agent_config(caller.home, caller.environ).mcp
     names = servers_of(caller.config, choice)
     servers = []
@@ -29,7 +29,8 @@ async def open_toolbox(caller: Caller, model: Model, deny: list[str], notify: No
 
 
 async def _room(caller: Caller, model: Model) -> float:
-    if model.is_external:  # it is told its tools once a turn, so none could be added later
+    # An external agent is told its tools once a turn, so it has to get them all at the start.
+    if model.is_external:
         return math.inf
     facts = await prices.facts(model, caller.home, caller.env)
     return min(MAX_SCHEMA_CHARS, facts.context_window // 2)  # in characters, so an eighth of the window

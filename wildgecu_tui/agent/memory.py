@@ -65,7 +65,8 @@ async def _curate(caller: Caller, model: Model, note: Callable[[Notice], None]) 
     advice = ""
     while piece := _piece(caller, room):
         base = memory.current(db, home)
-        # Or a fact that was remembered and then undone would come back from the turn that stated it.
+        # Without this, a fact that was remembered and then undone would come back from the turn that stated
+        # it.
         struck = memory.struck_out(db, home, since=piece[0].at)
         try:
             reply = await _ask(caller, model, _material(caller, base, piece, struck) + advice, note)
@@ -83,7 +84,8 @@ async def _curate(caller: Caller, model: Model, note: Callable[[Notice], None]) 
                 raise BadReply(f"The reply of {model.label} was refused: {error}") from error
         except BackendError as error:
             failures += 1
-            if failures == MAX_FAILURES or error.failure == "busy":  # the caller has retried that already
+            # The caller has retried a busy provider already, so that failure is final.
+            if failures == MAX_FAILURES or error.failure == "busy":
                 raise
             if error.failure == "overflow":
                 room = min(room, sum(len(it.prompt) + len(it.reply) for it in piece)) // 2 + 1
@@ -115,7 +117,10 @@ def new_memory(reply: str, old: str) -> str:
 
 
 def _without(text: str, struck: list[str]) -> str:
-    """A weak model copies the very lines that it is told to keep out. A heading may serve new facts."""
+    """Remove the lines that the model was told to keep out, which a weak model copies all the same.
+
+    A heading stays, since it may serve new facts.
+    """
     facts = {line for line in struck if not line.startswith("#")}
     return "".join(line for line in text.splitlines(keepends=True) if line.strip() not in facts)
 
@@ -154,7 +159,10 @@ def _piece(caller: Caller, room: int) -> list[Exchange]:
 
 
 def _material(caller: Caller, base: str, piece: list[Exchange], struck: list[str]) -> str:
-    """Tool results and attached files are left out, so that a web page cannot write itself into memory."""
+    """The turns as the curator reads them.
+
+    Tool results and attached files are left out, so that a web page cannot write itself into memory.
+    """
     said = "\n\n".join(f"User: {it.prompt}\n\nAgent: {it.reply or '(no reply)'}" for it in piece)
     parts = [
         ("The agent's soul", "soul", clip(read_text(caller.home.soul_file), _EXCERPT_CHARS)),

@@ -72,7 +72,7 @@ def agent_prompt(
 
 
 def surroundings(workdir: Path, config: Config) -> str:
-    """The time of day is left to a tool, since it would spoil the cache at every turn."""
+    """The agent's surroundings, without the time of day, which would spoil the provider's cache each turn."""
     now = user_time(config)
     return (
         f"# Here and now\n\nYour working folder is {workdir}.\nThe system is {_operating_system()}. "
@@ -86,7 +86,7 @@ def shortened(system: str) -> str:
         system = system.replace(instructions(name), instructions(f"short/{name}"), 1)
     # Shown the folder's path, a small model copies it into every call, and gets it wrong.
     system = _WORKDIR.sub("File paths are relative to your working folder.\\n", system)
-    # The manual's pages would not fit its window.
+    # A small model is not told of the manual, whose pages would not fit its window.
     system = system.replace(_MANUAL, "", 1).replace(f"# {_SKILLS}\n\n\n", "", 1)
     return _SKILL_LINES.sub(
         lambda lines: "".join(f"{one_line(line, _SHORT_SKILL_CHARS)}\n" for line in lines[0].splitlines()),
@@ -99,7 +99,7 @@ def lists_skills(system: str) -> bool:
 
 
 def skill_lines(home: Home) -> str:
-    """The more skills there are, the less is said of each, until only names are left."""
+    """List the skills. The more there are, the less is said of each, until only names are left."""
     skills = [skill for skill in load_skills(home) if skill.for_model]
     built_in = "" if any(skill.name == manual.NAME for skill in skills) else _MANUAL
     for width in (1024, 240, 80):
@@ -140,7 +140,10 @@ class ProjectNotes(NamedTuple):
 
 
 def project_notes(policy: Policy) -> ProjectNotes:
-    """From the repository's root down to the working folder. Anybody may have made its links."""
+    """Read the project's notes, from the repository's root down to the working folder.
+
+    Anybody may have written the project, so a link that leads out of it is not followed.
+    """
     policy, texts, problems = policy.unattended(), [], []
     folders = _up_to_root(policy.folder)
     for folder in reversed(folders):
@@ -160,6 +163,6 @@ def project_notes(policy: Policy) -> ProjectNotes:
 
 
 def _up_to_root(folder: Path) -> list[Path]:
-    """Outside a repository, the folder alone."""
+    """The folder and those above it, up to its repository's root. Outside a repository, the folder alone."""
     above = [folder, *folder.parents]
     return above[: next((index for index, each in enumerate(above) if (each / ".git").exists()), 0) + 1]

@@ -5,7 +5,7 @@ from collections.abc import Coroutine, Iterable
 from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
 T = TypeVar("T")
-# Work of one kind may be waiting for work of a later kind.
+# The order matters to `stop_agent`: work of one kind may be waiting for work of a later kind.
 WorkKind = Literal["run", "turn", "delegation", "process", "curation"]
 
 
@@ -14,7 +14,7 @@ class RunningWork(NamedTuple):
     kind: WorkKind
     agent: str
     key: str  # what it belongs to: a turn's session, a run's id, the agent whose memory is curated
-    detail: Any  # for the one who started it
+    detail: Any  # whatever the code that started the work wants to keep with it
 
 
 class Register:
@@ -24,7 +24,7 @@ class Register:
     def start(
         self, kind: WorkKind, agent: str, work: Coroutine[Any, Any, T], key: str = "", detail: Any = None
     ) -> asyncio.Task[T]:
-        """The work has left the register by the time that its other callbacks run."""
+        """Start the work as a task. It leaves the register before the task's other callbacks run."""
         entry = RunningWork(asyncio.create_task(work), kind, agent, key, detail)
         self._by_key.setdefault((kind, key), []).append(entry)
         entry.task.add_done_callback(lambda _: self._forget(entry))
@@ -34,12 +34,15 @@ class Register:
         return [entry for entry in self._by_key.get((kind, key), ()) if not entry.task.done()]
 
     def all(self, *kinds: WorkKind, agent: str | None = None) -> list[RunningWork]:
-        """Of those kinds, or of every kind."""
+        """The work of those kinds, or of every kind if none is named."""
         groups = (group for (kind, _), group in self._by_key.items() if not kinds or kind in kinds)
         return [entry for group in groups for entry in group if agent in (None, entry.agent)]
 
     async def stop_agent(self, agent: str) -> None:
-        """The outermost work goes first, and stops what it waits for in its own way."""
+        """Stop all of an agent's work.
+
+        The outermost goes first, so that it can stop what it waits for itself.
+        """
         for kind in get_args(WorkKind):
             await stop(self.all(kind, agent=agent))
 
@@ -53,7 +56,7 @@ class Register:
 def cancel(work: Iterable[RunningWork]) -> list[asyncio.Task[Any]]:
     tasks = [entry.task for entry in work]
     for task in tasks:
-        if not task.cancelling():  # a second stop must not cut the first one's tidying short
+        if not task.cancelling():  # A second cancel would cut short the clean-up that the first one began.
             task.cancel()
     return tasks
 

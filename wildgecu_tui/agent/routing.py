@@ -31,7 +31,7 @@ class Target(NamedTuple):
     name: str
     model: Model
     agent: Home | None  # set when a named agent is the target
-    by_default: bool  # nobody chose it, so an automatic hand-over asks first
+    by_default: bool  # nobody chose this target, so an automatic hand-over asks first
 
 
 class Route(NamedTuple):
@@ -39,7 +39,7 @@ class Route(NamedTuple):
     reason: str = ""  # why the escalation role takes it
     fixed: bool = False  # the user chose the role
     repeat: bool = False
-    automatic: bool = False  # a failed check sends it there, which asks like any automatic hand-over
+    automatic: bool = False  # a failed check chose the role, so the hand-over may need the user's consent
 
 
 def find_target(
@@ -82,7 +82,7 @@ def route(
 
 
 def route_on(session: Session, messages: list[Message], why_escalate: str) -> Route:
-    """For a turn with no prompt. In a run, the role that has the work keeps it."""
+    """The route of a turn that has no prompt. In a run, the role that has the work keeps it."""
     if session.pin:
         return route(session, messages, "", None, True)
     if session.kind == "run" and messages and messages[-1].role == "escalation":
@@ -95,14 +95,14 @@ def ends_in_question(reply: str) -> bool:
 
 
 def without_earlier_copy(messages: list[Message]) -> list[Message]:
-    """After a repeat, the target reads the prompt once, and why it comes again."""
+    """Put a note in place of a repeated prompt's first copy, so that the target reads the prompt once."""
     earlier = [message for message in messages if message.kind == "user"][-2]
     note = "(The prompt that the user repeats below, because this answer did not settle it.)"
     return [replace(message, content=note) if message is earlier else message for message in messages]
 
 
 def hand_over(target: str, what: str, *, unchosen: bool) -> Action:
-    """Every way of giving work to a backend that the user never chose asks under this one rule."""
+    """The action of giving work to another backend, which asks if the user never chose that backend."""
     return Action("escalate", "hand_over", target, f"Send {what}", needs_consent=unchosen)
 
 

@@ -48,7 +48,7 @@ class ConfigReader:
         try:
             text = read()
             config = parse(text, into, home, environ, problems.append)
-            if text:  # the defaults of a missing file are nothing to fall back on
+            if text:  # A missing file gives the defaults, which are not kept as a last good version.
                 self._last_good[path] = text
         except FileError as error:
             if path not in self._last_good:

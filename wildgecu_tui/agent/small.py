@@ -12,7 +12,8 @@ from wildgecu_tui.backends.prices import Facts
 from wildgecu_tui.store.messages import Call, Message
 from wildgecu_tui.text import clip
 
-# Each in fewer words, which name no optional argument: a small model fills in all that it is shown.
+# Shorter descriptions of the tools. They name no optional argument, since a small model fills in all that it
+# is shown.
 _TOOLS = {
     "read_file": "Read a file.",
     "write_file": "Create a file, or replace all of it.",
@@ -32,7 +33,7 @@ _TOOLS = {
     "delegate_to_agent": "Ask another agent.",
     "escalate": "Hand over to the stronger model.",
 }
-_KEPT_ARGUMENTS = ("path", "schedule", "prompt")  # where they are optional
+_KEPT_ARGUMENTS = ("path", "schedule", "prompt")  # the optional arguments that a small model still sees
 _NEEDED_ARGUMENTS = {"schedule_job": ["name", "schedule", "prompt"]}  # a small model only makes new jobs
 
 
@@ -71,7 +72,7 @@ def _narrowed(tool: ToolSpec) -> ToolSpec:
 
 
 def _examples(tools: Sequence[ToolSpec], colleague: str) -> Iterator[Message]:
-    """Exchanges teach a small model more than rules do. It sees those whose tools it has.
+    """Example exchanges for the tools that the model has. They teach a small model more than rules do.
 
     Each is a paragraph of `prompts/examples.md`: a prompt, each call and its result, and the answer.
     """

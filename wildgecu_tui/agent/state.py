@@ -17,7 +17,7 @@ from wildgecu_tui.protocol.events import SessionState
 from wildgecu_tui.store import messages
 from wildgecu_tui.store.sessions import Session
 
-# Enough to hold the provider's last count, without reading a long session whole.
+# This many messages hold the provider's last token count, so a long session need not be read whole.
 _RECENT_MESSAGES = 200
 
 
@@ -28,7 +28,7 @@ async def session_state(
     environ: Mapping[str, str] | None,
     mode: PermissionMode | None = None,
 ) -> SessionState:
-    """As much as can be told. What is wrong with the config is for the next turn to say."""
+    """The session's state, as far as the config allows. A fault in the config is left to the next turn."""
     state, settings = SessionState(permission_mode=mode or "ask"), runtime.settings
     with suppress(UserError):
         config = settings.config(environ)

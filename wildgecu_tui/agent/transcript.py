@@ -30,7 +30,7 @@ class Transcript:
     _keeping: asyncio.Task[None] | None = field(default=None, init=False)
 
     def add(self, message: Message) -> None:
-        """Nobody hears of a message before it is stored."""
+        """Store the message, and only then announce it."""
         message.role = self.role
         if message.kind == "assistant" and self._keeping:
             self._keeping.cancel()
@@ -66,12 +66,14 @@ class Transcript:
     async def _keep_soon(self, keep: Callable[[Role, str], None]) -> None:
         await asyncio.sleep(_KEEP_AFTER_SECONDS)
         self._keeping = None
-        with suppress(sqlite3.Error):  # the next piece tries again, and storing the reply reports it
+        # If this write fails, the next piece tries again, and storing the whole reply reports the fault.
+        with suppress(sqlite3.Error):
             keep(self.role, "".join(self._unkept))
             self._unkept.clear()
 
     def note(self, notice: Notice) -> None:
-        if notice.topic == "retry":  # of no interest once it is over
+        # A retry is of no interest once it is over, so it is shown but not stored.
+        if notice.topic == "retry":
             self.emit(notice)
         else:
             self.add(Message("notice", notice.content, topic=notice.topic))

@@ -118,7 +118,7 @@ class Turn:
         return holds_outside_text(self._all_said())
 
     def nested_transcript(self) -> Transcript:
-        """For work that the running call delegates. It is kept as the steps of that call's result."""
+        """A transcript for work that the running call delegates, kept as the steps of that call's result."""
         parent = call_id(self.transcript.parent, self.result.call_id)
         own = self.transcript
         return Transcript(self.result.steps, own.emit, parent=parent, role=own.role, bookmark=own.bookmark)
@@ -151,7 +151,10 @@ class Turn:
         return await caller.complete(model, caller.request(system, [Message("user", query)], grounded=True))
 
     def _specs(self) -> list[ToolSpec]:
-        """Where commands are confined, a backend with its own shell is lent ours in its place."""
+        """The tools to offer.
+
+        Where commands are confined, an external agent gets our shell in place of its own.
+        """
         policy, left_out = self.permissions, self.mcp.left_out(self.transcript.messages)
         tools = (
             t for n, t in self.tools.items() if n not in left_out and not denies_every_call(policy.deny, n)
@@ -167,7 +170,10 @@ class Turn:
         return self.recorder.watching(self.workdir) if self.recorder else nullcontext()
 
     def _call_policy(self, result: Message, record: Record | None) -> Policy:
-        """The policy for one call. It knows what the model had read, and takes waits off its time."""
+        """The policy for one call.
+
+        It knows what the model had read, and does not count waits as the call's time.
+        """
         policy, said = self.permissions, self.transcript.messages
         count = next((index for index in reversed(range(len(said))) if said[index].calls), len(said)) + 1
         known_as = call_id(self.transcript.parent, result.call_id)
@@ -187,7 +193,7 @@ class Turn:
 
     def _request(self, record: Record | None = None) -> ModelRequest:
         policy = replace(self.permissions, history=self._all_said, record=record, call="")
-        # A call that a backend makes from its own loop cannot be left open.
+        # A call that an external agent makes from its own loop cannot be paused, so it gets no bookmark.
         lender = replace(self, transcript=replace(self.transcript, bookmark=None))
         return self.caller.request(
             self.system + self.mcp.notes(),
@@ -201,7 +207,10 @@ class Turn:
         self.transcript.note(Notice(problem, "warning"))
 
     def _drops_refused_tool(self, error: BackendError) -> bool:
-        """One tool whose schema a provider will not take must not cost the turn."""
+        """Leave out an MCP tool whose schema the provider refused, so that the turn can go on.
+
+        True if one was.
+        """
         refused = error.failure == "refused" and error.received is None
         if not (refused and (name := self.mcp.blamed(str(error), self._specs()))):
             return False
@@ -232,7 +241,7 @@ class Turn:
                     raise
 
     async def _make_room(self) -> None:
-        if self.model.is_external:  # it manages its own context
+        if self.model.is_external:  # An external agent manages its own context.
             return
         facts = await prices.facts(self.model, self.home, self.env)
         window, request = facts.context_window, small.fitted(replace(self._request(), messages=[]), facts)
@@ -246,7 +255,10 @@ class Turn:
                 self.transcript.note(Notice(f"Older turns could not be summarised. {error}", "warning"))
 
     def _meant(self, name: str) -> str:
-        """Small models call another agent, or a shell command, as if it were a tool."""
+        """A hint for a call of an unknown tool.
+
+        Small models call another agent, or a shell command, as a tool.
+        """
         if "delegate_to_agent" in self.tools and self.home.find_agent(name):
             return f" To ask that agent, call delegate_to_agent with agent_name '{name}'."
         if "bash" in self.tools and shutil.which(name, path=self.env.get("PATH")):
@@ -254,7 +266,7 @@ class Turn:
         return did_you_mean(name, self.tools)
 
     async def _fill(self, call: Call, result: Message) -> None:
-        """Every way in which a call can fail becomes a result that the model can act on."""
+        """Run the call and fill in its result. Every failure becomes a result that the model can act on."""
         self.caller.tally.wait_for_network = None
         tools, bookmark = self.tools, self.transcript.bookmark
         try:
@@ -265,7 +277,8 @@ class Turn:
                 given = await tools[call.name].run(context, call.arguments)
             outcome = Result(given) if isinstance(given, str) else given
             if bookmark and bookmark.question and bookmark.question.call == context.permissions.call:
-                outcome.text += f"\n[{TRY_AGAIN}]"  # it was under way when it met something that asks
+                # The call had already begun when a part of it needed the user, so it could not be paused.
+                outcome.text += f"\n[{TRY_AGAIN}]"
         except Exception as error:
             if bookmark and isinstance(error, Postponed):
                 raise

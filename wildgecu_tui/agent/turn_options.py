@@ -20,7 +20,7 @@ class TurnOptions:
     """All that sets a chat turn, a one-off command and a job's run apart."""
 
     environ: Mapping[str, str] | None = None  # default: the engine's own
-    model: str = ""  # for this turn, over the session's
+    model: str = ""  # overrides the session's model for this turn
     role: Role | None = None
     allow: list[str] = field(default_factory=list)
     granted: list[str] = field(default_factory=list)  # grows as the user allows calls for the session
@@ -31,17 +31,18 @@ class TurnOptions:
     memory: bool = True
     escalate: bool = True
     wait_for_network: Callable[[], Awaitable[bool]] | None = None  # see `CallLog`
-    mode: PermissionMode | None = None  # over the agent's own; a change reaches the running turn
-    effort: Effort | None = None  # for this turn, over the session's
+    mode: PermissionMode | None = None  # overrides the agent's; a change reaches the running turn
+    effort: Effort | None = None  # overrides the session's effort for this turn
     incoming: Callable[[], list[Message]] = list  # see `Transcript`
-    # The rest is for runs.
+    # The remaining fields are set only for runs.
     run_id: int = 0
     situations: tuple[str, ...] = ()  # the prompts that say what kind of run it is; default: a job's
-    delegators: tuple[str, ...] = ()  # it has the permissions of the first, less what each other denies
+    # The agents that handed the task down. It has the permissions of the first, less what the others deny.
+    delegators: tuple[str, ...] = ()
     caps: tuple[Cap, ...] = ()
-    bookmark: Bookmark | None = None  # lets it pause at a call that asks, and go on there
+    bookmark: Bookmark | None = None  # lets the run pause at a call that asks, and go on from there
     why_escalate: str = ""
-    readable: tuple[str, ...] = ()  # the files that set it off
+    readable: tuple[str, ...] = ()  # the watched files that set the run off, which it may read
 
 
 def policy_for(

@@ -41,7 +41,7 @@ _GO_ON = "You were interrupted by a restart. Go on with the task, or give its re
 
 
 class TurnRunner:
-    """Made anew for each turn. Making it stores nothing, and raises if the turn cannot begin."""
+    """Takes one turn in a stored session. Making it stores nothing, and raises if the turn cannot begin."""
 
     def __init__(
         self, runtime: Runtime, home: Home, session: Session, options: TurnOptions, emit: Emit
@@ -87,7 +87,7 @@ class TurnRunner:
 
     @property
     def can_be_steered(self) -> bool:
-        """A backend with its own loop reads nothing more until it is done."""
+        """False for an external agent, which reads no further message until its own loop is done."""
         return not self._turn.model.is_external
 
     def warnings(self) -> list[str]:
@@ -104,7 +104,7 @@ class TurnRunner:
         return [*problems, *toolset.unknown_in_rules(self.permissions.deny)]
 
     async def take(self, prompt: Message | None) -> Done | Error:
-        """Raises only while the prompt is not yet stored. Cancelling it gives an interrupted `Done`.
+        """Take the turn. It raises only before the prompt is stored. A cancel gives an interrupted `Done`.
 
         With no prompt, the agent goes on from what is stored and from what has been sent to it.
         """
@@ -140,7 +140,7 @@ class TurnRunner:
 
     @asynccontextmanager
     async def recording(self, command: str) -> AsyncIterator[None]:
-        """Around a command that follows the last turn, such as its check. Its changes count with it."""
+        """Record what a command changes after a turn, such as its check, as part of that turn's changes."""
         recorder = self._recorder()
         async with recorder, recorder.watching() as record:
             await replace(self.permissions, record=record).before(Action("bash", "command", command))
@@ -173,7 +173,7 @@ class TurnRunner:
         after = messages.last_id(self._turn.db, self._session.id)
         transcript.emit(TurnStarted("", message_id=after + 1, woken=True))
         if history.open_calls(transcript.messages) and transcript.bookmark:
-            return  # nothing may come between them and their results
+            return  # No message may come between the open calls and their results.
         transcript.catch_up()
         if history.current(transcript.messages)[-1].kind == "assistant":
             transcript.add(Message("user", _GO_ON, agent=APP_NAME, steers=True))
@@ -216,7 +216,8 @@ class TurnRunner:
                 await turn.permissions.permit(routing.escalation(handover, route.reason))
                 turn.transcript.messages = routing.without_earlier_copy(turn.transcript.messages)
             except Denied:
-                turn.permissions.denied.clear()  # the primary answers, so nothing was blocked
+                # The primary answers in place of the target, so the turn does not count as blocked.
+                turn.permissions.denied.clear()
                 route, turn.transcript.role = Route("primary", fixed=True), "primary"
         if route.role == "escalation":
             return await self._hand_over(target, route.reason)
@@ -235,7 +236,7 @@ class TurnRunner:
             system = await self._system(["target"], target.name)
             self._turn = replace(turn, model=target.model, system=system)
         turn.transcript.role = "escalation"
-        if reason:  # else it has the work already
+        if reason:  # With no reason, the target has the work already, and there is no hand-over to announce.
             turn.transcript.note(Notice(f"{target.name} takes over: {reason}", "handover"))
         return await self._turn.run()
 
@@ -265,7 +266,8 @@ class TurnRunner:
         if not isinstance(error, UserError):
             log.error("A turn failed", exc_info=error)
         status: TurnStatus = "budget" if isinstance(error, BudgetError) else "error"
-        with suppress(sqlite3.Error):  # a full disk may be the very error, and it is still to be shown
+        # The error may be a full disk, and must be shown even though it cannot be stored.
+        with suppress(sqlite3.Error):
             self._turn.transcript.add(Message("error", explain(error), topic=status))
         return self._sign(Error(explain(error), status, self._turn.transcript.reply))
 

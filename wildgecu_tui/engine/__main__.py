@@ -9,7 +9,7 @@ from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol.spawn import ALREADY_RUNNING
 
-gc.set_threshold(20_000)  # the usual 700 collects again and again among the modules as they load
+gc.set_threshold(20_000)  # The default of 700 would collect garbage again and again while the modules load.
 try:
     ran = run_engine(Home(Path(sys.argv[1])), "daemon" if sys.argv[2] == "daemon" else "worker")
 except (UserError, OSError) as error:

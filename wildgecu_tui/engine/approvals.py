@@ -36,11 +36,15 @@ class Approvals:
             self._changed()
 
     def answer(self, given: AnswerApproval) -> None:
-        """The first answer wins. One that lasts also settles its twins among parallel calls."""
+        """Take the first answer to an approval.
+
+        One that keeps a rule also settles the same approval of parallel calls.
+        """
         if given.id not in self._open or self._open[given.id][1].done():
             return
         shown, answer = self._open[given.id]
-        if is_clipped(shown.diff):  # whichever client answers, nobody has seen all of it
+        # A call whose diff was clipped is refused, whichever client answers, since nobody has seen all of it.
+        if is_clipped(shown.diff):
             given = AnswerApproval(given.session_id, given.id, "no", reason=given.reason or _TOO_LARGE)
         answer.set_result(given)
         if kept := shown.kept_by(given):

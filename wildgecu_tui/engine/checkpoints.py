@@ -65,7 +65,7 @@ async def _diff(engine: Engine, command: GetDiff, _emit: Emit | None = None) -> 
 
 
 async def _revert(engine: Engine, command: Undo | Redo, _emit: Emit | None = None) -> Reverted:
-    """It goes on if its client leaves, since half an undo helps nobody."""
+    """Undo or redo to the end, even if the client leaves, since half an undo leaves a broken folder."""
 
     async def revert() -> Reverted:
         history = _history(engine, command)

@@ -49,7 +49,7 @@ class ClientConnection:
 
     @asynccontextmanager
     async def _turn_to_write(self, request: object = None) -> AsyncIterator[None]:
-        """While state.db is locked, only what does not write to it is answered."""
+        """Wait until state.db can be written, unless the request needs no write."""
         only_resumes = isinstance(request, ResumeSession) and not (request.model or request.effort)
         if only_resumes or isinstance(
             request, Ping | GetStatus | Hello | Attach | Cancel | Stop | ListCommands
@@ -61,7 +61,10 @@ class ClientConnection:
             yield
 
     async def _finish_answers(self) -> None:
-        """`echo … | nc -U` closes its side at once, and still reads. Only a hang-up means it has gone."""
+        """Keep answering a client that has closed only its writing side, as `echo …
+
+        nc -U` does.
+        """
         if self._writer.is_closing():
             return
         hang_up = select.poll()
@@ -120,7 +123,8 @@ class ClientConnection:
             return
         self._commands[number] = asyncio.create_task(self._answer(fields))
         self._commands[number].add_done_callback(lambda _: self._commands.pop(number))
-        await asyncio.sleep(0)  # it begins before the next line is read, so commands keep their order
+        # Yielding lets this command begin before the next line is read, so commands keep their order.
+        await asyncio.sleep(0)
 
     async def _answer(self, fields: dict[str, Any]) -> None:
         answer = {"id": fields["id"]} if "id" in fields else {}
@@ -136,7 +140,7 @@ class ClientConnection:
 
     async def _run(self, command: Command) -> object:
         if isinstance(command, Hello) and self._engine.stopping:
-            self._writer.close()  # the client then starts the next engine
+            self._writer.close()  # A client that finds the socket closed starts the next engine.
         if not isinstance(command, Ping | GetStatus):
             self._engine.hold(self)
         match command:

@@ -34,7 +34,7 @@ class Curator(Service):
 
     @property
     def busy(self) -> bool:
-        """A stop does not wait for it, since the next engine goes on where this one was."""
+        """Curation does not delay a stop of the engine, since the next engine takes it up again."""
         return bool(self._register.all("curation")) and not self.engine.stopping
 
     async def run(self) -> None:
@@ -112,7 +112,7 @@ class Curator(Service):
             self._say(agent, Notice(f"For memory: {notice.content}", "fallback"), session_id)
 
     def _say(self, agent: str, notice: Notice, session_id: str = "") -> None:
-        """Keep the line in that session, and show it in the chat that the user has moved on to."""
+        """Store a line about curation in its session, and show it in the user's current chat."""
         sessions = self.engine.sessions
         if session_id:
             self._between_turns(session_id, partial(sessions.note, session_id, notice))
@@ -122,7 +122,7 @@ class Curator(Service):
                 self._between_turns(live.session.id, partial(live.tell, Notice(notice.content, notice.topic)))
 
     def _between_turns(self, session_id: str, tell: Callable[[], None]) -> None:
-        """A line in the middle of a reply would cut it in two."""
+        """Call `tell` once no turn is running, since a line in the middle of a reply would cut it in two."""
         live = self.engine.sessions.find(session_id)
         if live and live.activity.state != "idle":
             self._after_turn[session_id].append(tell)

@@ -71,7 +71,7 @@ async def _model(caller: Caller, ref: str) -> list[Finding]:
 
 
 async def _default_cli(caller: Caller, called: list[str]) -> list[Finding]:
-    """The built-in `claude` is only looked for: nobody has chosen to have it called."""
+    """Look for the built-in `claude` without calling it, since the user has not chosen to use it."""
     if caller.config.escalation_agent or "claude" in called:
         return []
     if path := find_program(resolve(caller.config, "claude"), caller.env):
@@ -82,7 +82,7 @@ async def _default_cli(caller: Caller, called: list[str]) -> list[Finding]:
 async def _acp_agents(caller: Caller, called: list[str]) -> list[Finding]:
     findings = []
     for entry in caller.config.agents:
-        with suppress(UserError):  # the check of the config reports it
+        with suppress(UserError):  # The check of the config reports this fault.
             if (model := resolve(caller.config, entry.name)).provider != ACP:
                 continue
             if find_program(model, caller.env):

@@ -26,7 +26,8 @@ S = TypeVar("S", bound="Service")
 Handlers = Mapping[type[Command], Callable[["Engine", Any, Emit], Awaitable[object]]]
 
 GRACE_SECONDS = 10.0
-_FIRST_CLIENT_SECONDS = 15  # the app starts a worker before it has loaded itself
+# How long a new worker waits for a client. The app starts a worker before it has loaded itself.
+_FIRST_CLIENT_SECONDS = 15
 _TICK_SECONDS = 0.05
 
 
@@ -40,7 +41,7 @@ class Service:
         self.engine = engine
 
     async def run(self) -> None:
-        """Started with the engine, and cancelled when it ends."""
+        """Do the service's work. It is started with the engine, and cancelled when the engine ends."""
 
     def on(self, fact: object) -> None:
         """Hears all that `Engine.publish` is given. It must not block."""
@@ -63,7 +64,7 @@ class Engine:
         messages.recover_unfinished(self.db)
         moving.resume(self.db, home)
         self.runtime = Runtime(home, self.db, self.publish)
-        self.clients: set[Follower] = set()  # those that keep a worker up
+        self.clients: set[Follower] = set()  # the clients that keep a worker up
         self.apps: set[Follower] = set()
         self.sessions = LiveSessions(home, self.runtime, outlives_clients=lambda: self.mode == "daemon")
         self._started = time.monotonic()

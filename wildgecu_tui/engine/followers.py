@@ -13,7 +13,7 @@ from wildgecu_tui.store.sessions import Session
 
 
 class Follower(Protocol):
-    greeted: bool  # it said hello, so it expects events between turns too
+    greeted: bool  # the client said hello, so it expects events between turns too
 
     def send(self, event: Event) -> None: ...
 
@@ -56,13 +56,14 @@ class FollowedSession:
                 follower.send(event)
 
     def announce_state(self) -> None:
-        """Each client hears of the mode that its own turns would have."""
+        """Send each client the session's state, with the mode that its own turns would have."""
 
         async def announce(follower: Follower, request: Join) -> None:
             mode = request.permission_mode
             state = await session_state(self.runtime, self.home, self.session, request.env, mode or None)
             state.session_id = self.session.id
-            if follower in self.followers and mode == request.permission_mode:  # else a newer one follows
+            # If the mode has changed meanwhile, a newer state is on its way.
+            if follower in self.followers and mode == request.permission_mode:
                 follower.send(state)
 
         for follower, request in self.followers.items():
@@ -75,7 +76,8 @@ class FollowedSession:
         return request.woken_turns or not (self._woken or isinstance(event, Report))
 
     def _emit(self, event: Event) -> None:
-        if isinstance(event, ToolOutput):  # it is soon out of date, so it is neither numbered nor kept
+        # A running command's output is soon out of date, so it is neither numbered nor kept.
+        if isinstance(event, ToolOutput):
             self.tell(event)
             return
         self._seq += 1

@@ -72,14 +72,18 @@ async def _remove_agent(engine: Engine, command: RemoveAgent, _emit: Emit) -> No
     await asyncio.gather(*(service.stop_agent(home.name) for service in engine.services))
     await engine.runtime.work.stop_agent(home.name)
     await engine.sessions.stop(lambda session: session.agent == home.name)
-    await asyncio.to_thread(home.delete_folder)  # it is renamed first, so that no new work can begin
+    # The folder is renamed before it is deleted, so that no new work can begin in it.
+    await asyncio.to_thread(home.delete_folder)
     await in_thread(home, lambda db: forget_agent(db, home.name))
     engine.runtime.settings.forget(home)
     engine.publish(Changed("agents", home.name))
 
 
 async def _rename_agent(engine: Engine, command: RenameAgent, _emit: Emit) -> list[str]:
-    """Running work holds the agent's name and folder, and is never stopped for a rename."""
+    """Rename an agent once it is idle.
+
+    Running work holds its name and folder, and is never stopped for this.
+    """
     home, name, work = engine.home.agent(command.name), command.new_name, engine.runtime.work
     await in_thread(home, lambda db: moving.make_room(db, home, name))
 
@@ -92,7 +96,8 @@ async def _rename_agent(engine: Engine, command: RenameAgent, _emit: Emit) -> li
         if time.monotonic() > deadline:
             raise UserError(f"{home.name} is at work. Rename it when it has finished, or stop it first.")
         if not work.all("run", "turn", "delegation", agent=home.name):
-            register.cancel(work.all("curation", agent=home.name))  # it goes on under the new name
+            # Curation can be cancelled, since it starts again under the new name.
+            register.cancel(work.all("curation", agent=home.name))
         await asyncio.sleep(0.02)
     notes = moving.begin(engine.db, home, name)
     engine.sessions.follow_rename(home.name)

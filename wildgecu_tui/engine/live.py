@@ -62,7 +62,7 @@ class _Origin:
     tag: str
     options: TurnOptions
     listen: Emit | None = None
-    steering: Message | None = None  # its prompt, while the running turn may still take that in
+    steering: Message | None = None  # the turn's prompt, while the running turn may still take it in
 
 
 class LiveSession(FollowedSession):
@@ -81,7 +81,7 @@ class LiveSession(FollowedSession):
         self._warned: set[str] = set()
         self._one_at_a_time = asyncio.Lock()
         self._since = 0.0
-        self._options = TurnOptions()  # of the running turn
+        self._options = TurnOptions()  # the options of the running turn
         self._running: TurnRunner | None = None
         self._mail_environ: Mapping[str, str] | None = None
         self._has_mail = False
@@ -92,7 +92,7 @@ class LiveSession(FollowedSession):
 
     @property
     def _turns(self) -> list[register.RunningWork]:
-        """The one that runs, and those that wait."""
+        """The running turn, and those that wait behind it."""
         return self.runtime.work.find("turn", self.session.id)
 
     @property
@@ -119,7 +119,8 @@ class LiveSession(FollowedSession):
     def options(self, follower: Follower) -> TurnOptions:
         request = self.followers[follower]
         approver = self.approvals.ask if request.approvals else None
-        model = request.model if request.one_off else ""  # otherwise it became the session's
+        # Any other client's model was stored as the session's when it joined.
+        model = request.model if request.one_off else ""
         return TurnOptions(
             request.env,
             model,
@@ -132,11 +133,14 @@ class LiveSession(FollowedSession):
         )
 
     def set_mode(self, mode: PermissionMode) -> None:
-        """For all who follow the session now, from the next call of the running turn on."""
+        """Set the mode for every client that follows the session.
+
+        The running turn has it from its next call.
+        """
         for request in self.followers.values():
             request.permission_mode = mode
         for turn in self._turns:
-            if not turn.detail.options.job:  # watching a run does not change what it may do
+            if not turn.detail.options.job:  # A user who watches a run must not change what the run may do.
                 turn.detail.options.mode = mode
         self.announce_state()
 
@@ -189,7 +193,7 @@ class LiveSession(FollowedSession):
             origin.steering = None
             if prompt:
                 prompt.steers = False
-                self._store_mail()  # what came before the prompt stands before it
+                self._store_mail()  # Mail that came before the prompt is stored before it.
             self._running = runner = self.conversation(options, emit)
             try:
                 if not options.run_id:  # a warning about the config is no part of a run's result
@@ -205,7 +209,7 @@ class LiveSession(FollowedSession):
         return self._enqueue(take, origin)
 
     def deliver(self, environ: Mapping[str, str] | None = None) -> None:
-        """Mail has come. A running turn takes it in; else it is stored now, or wakes the agent."""
+        """Deal with new mail. A running turn takes it in; otherwise it is stored now, or wakes the agent."""
         self._has_mail, self._mail_environ = self.busy, environ
         if self.busy:
             return
@@ -215,7 +219,7 @@ class LiveSession(FollowedSession):
             self._store_mail()
 
     def compact(self, sender: Follower, tag: str = "") -> None:
-        """It waits for its place among the turns, and is stopped like one."""
+        """Summarise the older turns. This is queued and stopped as a turn is."""
         options = self.options(sender)
 
         async def compact() -> Done:
@@ -228,7 +232,7 @@ class LiveSession(FollowedSession):
         self._enqueue(compact, _Origin(sender, tag, options))
 
     def perform(self, work: Callable[[Emit], Awaitable[Done]], sender: Follower, tag: str = "") -> None:
-        """Work that needs no model, but waits, shows and is stopped as a turn does."""
+        """Queue work that needs no model, but is shown and stopped as a turn is."""
         options = self.options(sender)
 
         async def take() -> Done | Error:
@@ -251,12 +255,16 @@ class LiveSession(FollowedSession):
         return register.cancel(turn for turn in self._turns if tag in ("", turn.detail.tag))
 
     def _woken_options(self) -> TurnOptions | None:
-        """Those of a client that wants such turns. With none, it has the mode that handed the task out."""
+        """The options for a turn that a report begins, or None if no turn is to begin.
+
+        They are those of a client that wants such turns. With no such client, the turn has the mode in which
+        the task was handed out.
+        """
         db = self.runtime.db
         heads = [message.report for message in mail.waiting(db, self.session.id) if message.report]
         run = runs.of_session(db, self.session.id) if self.session.kind == "run" else None
         if run and all(runs.get(db, head.run_id).started_at <= (run.finished_at or 0) for head in heads):
-            return None  # the run that wanted these reports is over
+            return None  # The run that wanted these reports is over.
         for follower, request in reversed(self.followers.items()):
             if request.woken_turns:
                 return self.options(follower)
@@ -311,7 +319,8 @@ class LiveSession(FollowedSession):
                 ending.tag = origin.tag
                 self.answer(origin.sender, ending)
             if not self.busy and not origin.options.job:
-                with suppress(sqlite3.Error):  # the mail stays, for the next turn or the next engine
+                # If this write fails, the mail stays for the next turn or the next engine.
+                with suppress(sqlite3.Error):
                     self._after_turns(ending)
             self.announce_state()
             self._end_if_unused()
@@ -321,7 +330,10 @@ class LiveSession(FollowedSession):
         return task
 
     def _after_turns(self, last: Done | Error) -> None:
-        """After a stop or a refusal, mail is only stored, since waking would go against it or fail again."""
+        """Deliver waiting mail. After a stop or a refusal it is only stored, and does not wake the agent.
+
+        Waking would go against the user's stop, or be refused again.
+        """
         if last.status in ("interrupted", "refused"):
             self._store_mail()
         elif self._has_mail:

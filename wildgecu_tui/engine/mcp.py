@@ -75,9 +75,12 @@ async def prompt_attachments(
 
 
 def _arguments(prompt: ServerPrompt, command: str, text: str) -> dict[str, str]:
-    """They come in order or as `name=value`. The last one takes all the words that are left."""
+    """Read a prompt's arguments, given in order or as `name=value`.
+
+    The last takes all the words that are left.
+    """
     words = text.split()
-    with suppress(ValueError):  # an apostrophe is no quote
+    with suppress(ValueError):  # A lone apostrophe is not a quote, so such a text stays split at its spaces.
         words = shlex.split(text)
     pairs = (word.partition("=") for word in words)
     values = {name: value for name, equals, value in pairs if equals and name in prompt.arguments}

@@ -21,11 +21,12 @@ from wildgecu_tui.text import one_line
 
 _LISTING_SECONDS = 8
 _ROWS_A_PROVIDER = 12  # in the text for all providers
-_APP_START_SECONDS = 0.3  # the app's first paint should have the processor to itself
+# The warm-up waits this long, so that the app's first paint has the processor to itself.
+_APP_START_SECONDS = 0.3
 
 
 async def offered(engine: Engine, environ: Mapping[str, str] | None, only: str = "") -> OfferedModels:
-    """A provider that fails is named among the problems, and hides no other's models."""
+    """List the models. A provider that fails is named among the problems, and the others are still listed."""
     config, problems = engine.runtime.settings.config(environ), list[str]()
     env = os.environ if environ is None else environ
 
@@ -44,7 +45,8 @@ async def offered(engine: Engine, environ: Mapping[str, str] | None, only: str =
     for ref in dict.fromkeys(
         [*([] if only else references(config)), *(ref for refs in lists for ref in refs)]
     ):
-        with suppress(UserError):  # choosing it says what is wrong
+        # A broken entry is left out here, and says what is wrong with it when it is chosen.
+        with suppress(UserError):
             models.append(resolve(config, ref))
     models = [model for model in models if registry.usable(model, env)]
     return OfferedModels(list(map(_row, models, await prices.facts_of(models, engine.home, env))), problems)

@@ -39,10 +39,10 @@ class _Note:
     title: str
     body: str  # Markdown
     failure: bool
-    occasion: Occasion | None = None  # set for what is told only once in a while
+    occasion: Occasion | None = None  # set for news that is sent only once in a while
     quiet_seconds: float = DAY
     run: Run | None = None
-    arrived: bool = False  # anywhere at all
+    arrived: bool = False  # whether it has reached at least one destination
     problems: list[str] = field(default_factory=list)
 
 
@@ -84,7 +84,7 @@ class Notifier(Service):
     def _begin(self, note: _Note) -> None:
         try:
             config = self.engine.runtime.settings.config()
-        except UserError:  # there is no telling where to send it
+        except UserError:  # Without a config there is no destination to send to.
             return
         if not config.notify_urls and not config.telegram_token:
             return
@@ -136,7 +136,8 @@ class Notifier(Service):
         self._record(note)
 
     def _record(self, note: _Note) -> None:
-        if note.occasion and not note.arrived:  # nobody has been told, so the next time is no repeat
+        # Nobody was told, so the occasion is released and the next notice does not count as a repeat.
+        if note.occasion and not note.arrived:
             once.release(self.engine.db, note.occasion)
         if not note.problems:
             return
@@ -152,12 +153,13 @@ async def _attempt(note: _Note, where: str, sending: Awaitable[None]) -> None:
         await sending
     except UserError as error:
         note.problems.append(f"{where}: {error}")
-    except Exception as error:  # a library's message could hold the URL
+    except Exception as error:
+        # Only the error's type is logged, since a library's message could hold the URL.
         note.problems.append(f"{where}: Sending failed with {type(error).__name__}.")
 
 
 def _about_question(run: Run) -> _Note:
-    """How to answer comes first, where a service that cuts long texts keeps it."""
+    """The notice of a run's question. How to answer comes first, since some services cut long texts."""
     body = f"`{how_to_answer(run)}` answers it, and `wildgecu inbox show {run.id}` shows all that it asks."
     title = f"{GLYPHS[run.status]} {run.name} ({run.agent}) waits for you"
     return _Note(title, f"{body}\n\n{visible(run.wants)}", failure=False, run=run)
@@ -181,7 +183,7 @@ def _about_run(run: Run) -> _Note:
 
 
 def _way_to(run: Run | None) -> str:
-    """In few words, since a text message has room for little else."""
+    """How to reach the run, in few words, since a text message has little room."""
     if run is None:
         return ""
     if run.status == "waiting":
@@ -191,7 +193,7 @@ def _way_to(run: Run | None) -> str:
 
 
 def _about_budget(fact: BudgetReached) -> _Note:
-    """A limit that is raised and then reached again is a new one."""
+    """The notice of a spent budget. A limit that is raised and then reached again gets a new notice."""
     limit = fact.limit
     period = usage.start_of("day" if limit.key.startswith("daily") else "month")
     occasion = Occasion(limit.agent or "", f"budget {limit.key}", f"{limit.allowed:g} from {period:.0f}")

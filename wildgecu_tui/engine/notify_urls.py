@@ -15,7 +15,7 @@ _loading = threading.Lock()
 
 
 def label(number: int, url: str) -> str:
-    """Any part of the URL after its scheme may be a key."""
+    """A name for the URL that is safe to show. Any part after its scheme may be a key."""
     scheme = re.match(r"\s*([A-Za-z0-9]{2,24})://", url)
     return f"notify_urls {number}" + (f" ({scheme[1]})" if scheme else "")
 
@@ -36,7 +36,7 @@ def target(url: str) -> "Apprise":
 
 
 def send(url: str, title: str, body: str, *, failure: bool, if_cut: str = "") -> None:
-    """`if_cut` goes first where the service may cut the text, since it cuts the end."""
+    """Send one notification. `if_cut` is put first where the service may cut the end off the text."""
     services = target(url)
     from apprise import NotifyFormat, NotifyType, OverflowMode
 
@@ -45,10 +45,11 @@ def send(url: str, title: str, body: str, *, failure: bool, if_cut: str = "") ->
         too_long = len(f"{title}{body}".encode()) > service.body_maxlen * 0.8
         if if_cut and (too_long or 0 < service.body_max_line_count <= body.count("\n")):
             body = f"{if_cut}\n\n{body}"
-        if service.overflow_mode == OverflowMode.UPSTREAM:  # which would have a long text refused
+        # In this mode the service would refuse a long text.
+        if service.overflow_mode == OverflowMode.UPSTREAM:
             service.overflow_mode = OverflowMode.TRUNCATE
     kind = NotifyType.FAILURE if failure else NotifyType.SUCCESS
-    # As text, so that a model's HTML is escaped for the services that show HTML.
+    # The body is sent as text, so that a model's HTML is escaped for the services that show HTML.
     with services.notify(body, title, kind, NotifyFormat.TEXT, timeout=_SEND_SECONDS) as result:
         if result:
             return

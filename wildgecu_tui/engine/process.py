@@ -21,14 +21,14 @@ OLD_FILES = 3
 
 
 def run_engine(home: Home, mode: Mode, *, foreground: bool = False, debug: bool = False) -> bool:
-    """Be the home's engine until it ends. False if another one is; the foreground waits for its place."""
+    """Be the home's engine until it ends. False if another holds the lock, which the foreground waits for."""
     home.create()
     with home.lock_file.open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | (0 if foreground else fcntl.LOCK_NB))
         except BlockingIOError:
             return False
-        import asyncio  # only the winner of the lock pays for the imports
+        import asyncio  # Only the process that wins the lock pays for these imports.
 
         def holds_lock() -> bool:
             try:
@@ -56,7 +56,7 @@ async def _serve(
 
     def listening() -> None:
         log.info("Started as the %s, pid %d.", mode, os.getpid())
-        if not foreground:  # whoever started it reads stderr only until now
+        if not foreground:  # The process that started the engine stops reading its stderr at this point.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
     start_logging(home)
@@ -80,7 +80,8 @@ class _JsonLines(logging.Formatter):
 
 class _PrivateFiles(RotatingFileHandler):
     def _open(self) -> TextIOWrapper:
-        Path(self.baseFilename).touch(mode=0o600)  # under --debug, it holds whole conversations
+        # The log is private, since under --debug it holds whole conversations.
+        Path(self.baseFilename).touch(mode=0o600)
         return super()._open()
 
 

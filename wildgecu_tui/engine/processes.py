@@ -47,7 +47,7 @@ class ProcessKeeper(Service):
                 background.end(session.id)
             case RunFinished(run=run):
                 background.end(run.session_id)
-            case RunWaiting(run=run):  # the answer may take days
+            case RunWaiting(run=run):  # A waiting run's processes are ended, since the answer may take days.
                 had_some = background.running_in(run.session_id)
                 background.end(run.session_id)
                 if had_some:
@@ -56,7 +56,8 @@ class ProcessKeeper(Service):
             case ProcessChanged(session_id=session_id, process=process):
                 if live := self.engine.sessions.find(session_id):
                     live.announce_state()
-                if process.ending and not (live and live.busy):  # during a turn, the agent looks after it
+                # During a turn, the agent sees the end of its process for itself.
+                if process.ending and not (live and live.busy):
                     said = f"Process {process.info.id} {process.state}: {one_line(process.info.command)}"
                     with suppress(sqlite3.Error):
                         self.engine.sessions.note(session_id, Notice(said))
@@ -82,7 +83,10 @@ async def slash_answer(live: LiveSession, args: str) -> str:
 
 
 def run_own_command(engine: Engine, live: LiveSession, client: Follower, text: str, tag: str) -> None:
-    """No rule, sandbox or checkpoint applies to it. The model reads of it with the next prompt."""
+    """Run the user's own `!COMMAND`, to which no rule, sandbox or checkpoint applies.
+
+    The model reads of it with the next prompt.
+    """
     check_command(text)
     environ, session = live.followers[client].env, live.session
     config = engine.runtime.settings.config(environ)

@@ -26,14 +26,16 @@ async def serve(engine: Engine, listening: Callable[[], object], holds_lock: Cal
         task = asyncio.create_task(ClientConnection(engine, HANDLERS, writer).serve(reader))
         connections.add(task)
         task.add_done_callback(connections.discard)
-        task.add_done_callback(lambda _: writer.close())  # also if it is cancelled before it starts
+        # The callback closes the socket even if the task is cancelled before it starts.
+        task.add_done_callback(lambda _: writer.close())
 
     async def listen() -> asyncio.Server:
         path.unlink(missing_ok=True)
         listener = socket.socket(socket.AF_UNIX)
         with socket_address(engine.home) as address:
             listener.bind(address)
-        path.chmod(0o600)  # before it listens, so nobody else can get in first
+        # The mode is set before the socket listens, so that no other user can get in first.
+        path.chmod(0o600)
         return await asyncio.start_unix_server(accept, sock=listener, limit=MAX_LINE_BYTES, backlog=512)
 
     engine.write_lock.install()

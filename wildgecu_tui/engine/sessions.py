@@ -22,7 +22,8 @@ class LiveSessions:
     def __init__(self, home: Home, runtime: Runtime, outlives_clients: Callable[[], bool]) -> None:
         self._home, self._runtime, self._outlives_clients = home, runtime, outlives_clients
         self._live: dict[str, LiveSession] = {}
-        self._granted: dict[str, list[str]] = {}  # of the sessions that are no longer in use
+        # by id: what was allowed in sessions that are no longer in use
+        self._granted: dict[str, list[str]] = {}
         sessions.delete_empty(runtime.db)
 
     @property
@@ -82,7 +83,10 @@ class LiveSessions:
         live.join(follower, request)
 
     def followed(self, follower: Follower, session_id: str) -> LiveSession:
-        """A client may name a session that it has not joined. It then joins with the defaults."""
+        """The session that the client names.
+
+        If the client has not joined it, it joins now with the defaults.
+        """
         live = self._live.get(session_id)
         if live is None or follower not in live.followers:
             live = self.get(session_id)
@@ -103,7 +107,10 @@ class LiveSessions:
                 live.tell(notice)
 
     def follow_rename(self, old_name: str) -> None:
-        """The agent's sessions stay in use, with their clients and grants."""
+        """Point a renamed agent's sessions at its new name.
+
+        They stay in use, with their clients and grants.
+        """
         for live in self.of(old_name):
             stored = sessions.get(self._runtime.db, live.session.id)
             live.home = Home(self._home.root, stored.agent)

@@ -79,7 +79,8 @@ async def _check(engine: Engine, command: CheckModel, _emit: Emit) -> None:
         with _unsaved():
             async with asyncio.timeout(_CHECK_SECONDS), aclosing(caller.stream(model, request)) as stream:
                 async for piece in stream:
-                    # One word is proof, and a slow model may say many. A CLI tells of failure last.
+                    # The first word proves that a model works. An external agent is heard out, since it
+                    # reports failure last.
                     if isinstance(piece, Chunk | Reasoning) and not model.is_external:
                         return
     except TimeoutError:
@@ -113,7 +114,7 @@ def _with_network(engine: Engine, command: SetupCommand) -> Mapping[str, str]:
 
 @contextmanager
 def _unsaved() -> Iterator[None]:
-    """A backend's advice to look in wildgecu.yaml misleads while the choice is not in there yet."""
+    """Reword a backend's error, whose advice to look in wildgecu.yaml misleads until the choice is saved."""
     try:
         yield
     except BackendError as error:

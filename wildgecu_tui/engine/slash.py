@@ -116,7 +116,8 @@ async def _new(call: SlashCall, _args: str) -> str:
     new = Session(old.session.agent, model=old.session.model, effort=old.session.effort)
     if old.session.kind == "code":
         new.kind, new.work_dir = "code", old.session.work_dir
-    call.live = call.engine.sessions.add(new)  # so the answer carries the new id, as old clients expect
+    # The answer must carry the new session's id, as clients of the first release expect.
+    call.live = call.engine.sessions.add(new)
     call.live.followers[call.client] = old.followers[call.client]
     old.leave(call.client)
     return f"New session: {new.id}"
@@ -191,7 +192,8 @@ async def _retry(call: SlashCall, _args: str) -> None:
     last = messages.last(db, session.id, "user")
     if last is None:
         raise UserError("There is no prompt to send again yet.")
-    if last.report and session.kind != "run":  # The agent has another go at it. It is not the user's to send.
+    # A report is not the user's prompt to send again, so the agent just has another go at it.
+    if last.report and session.kind != "run":
         call.live.start(None, call.live.options(call.client), call.client, tag=call.request.tag)
         return
     failed = any(message.kind == "error" for message in messages.after(db, session.id, last.id))

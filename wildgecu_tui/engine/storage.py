@@ -23,7 +23,7 @@ _COMPLAINT_SECONDS = 300
 
 
 async def in_thread(home: Home, work: Callable[[Database], T]) -> T:
-    """For a large change, such as a delete. The work gets a connection of its own."""
+    """Make a large change, such as a delete, in a thread that has a connection of its own."""
 
     def run() -> T:
         with closing(connect(home)) as db:
@@ -38,7 +38,7 @@ class DatabaseWatch(Service):
     _complained_at = float("-inf")
 
     async def wait_out(self, error: Exception) -> None:
-        """For a write that must not be lost. Pauses before its next try, or raises if none would help."""
+        """Pause before a write that must not be lost is tried again, or raise if no retry would help."""
         if not is_passing(error):
             raise error
         if time.monotonic() - self._complained_at > _COMPLAINT_SECONDS:
@@ -64,7 +64,10 @@ class DatabaseWatch(Service):
                 missing = False
 
     def _rescue(self) -> str:
-        """Only the engine's own connection can still read it, so this one copy is made on the loop."""
+        """Copy the lost database.
+
+        Only the engine's own connection can still read it, so this blocks the loop.
+        """
         copy = self.engine.home.root / time.strftime("state-rescued-%Y%m%d-%H%M%S.db")
         try:
             copy.touch(mode=0o600)

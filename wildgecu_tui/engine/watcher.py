@@ -32,7 +32,8 @@ class Watcher(Service):
         if fact.what == "mode" and self.engine.scheduling:
             self._wanted.set()
         elif fact.what == "config":
-            with suppress(UserError):  # so that the last good version is the latest one
+            # The config is read at each change, so that its last good version is the latest one.
+            with suppress(UserError):
                 if fact.agent:
                     self.engine.runtime.settings.agent_config(self.engine.home.agent(fact.agent))
                 else:
@@ -56,7 +57,10 @@ class Watcher(Service):
                 poll = True
 
     async def _watch(self, poll: bool) -> None:
-        """Returns when the set of folders has changed. Workspaces, which can be huge, are not among them."""
+        """Watch the home's folders until the set of them changes.
+
+        Workspaces can be huge, and are left out.
+        """
         from watchfiles import awatch
 
         folders, settled = _folders(self.engine.home), False
@@ -74,7 +78,7 @@ class Watcher(Service):
         async for batch in batches:
             found = {_meaning(self.engine.home, Path(path)) for _, path in batch}
             facts = [Changed(*meaning) for meaning in found if meaning]
-            if not settled:  # whatever happened before the watch was in place
+            if not settled:  # Changes may have been missed before the watch was in place.
                 facts, settled = [*facts, Changed("agents")], True
             for fact in facts:
                 self.engine.publish(fact)

@@ -17,19 +17,19 @@ class GetDiff(Command, tag="diff"):
     """Gives the `Diff` of the last turn that changed files."""
 
     session_id: str
-    whole: bool = False  # of all turns, less what was undone
-    message_id: int = 0  # of the last such turn that began at or before this message
+    whole: bool = False  # the changes of all turns, less what was undone
+    message_id: int = 0  # chooses the last such turn that began at or before this message
     until: float = 0  # leaves out the turns after this time, such as those of a chat that continues a run
 
     @classmethod
     def of_run(cls, run: Run) -> "GetDiff":
-        """A run that waited, or was taken up again, has several turns."""
+        """The request for a run's changes. A run that waited, or was taken up again, has several turns."""
         if not run.session_id:
             raise UserError(f"Run {run.id} never reached a model, so it changed no files.")
         return cls(run.session_id, whole=True, until=0 if run.is_open else run.finished_at or 0)
 
     def undo(self, path: str = "") -> "Undo":
-        """Takes back what this diff shows."""
+        """The command that takes back what this diff shows."""
         return Undo(self.session_id, path, self.whole, self.message_id, until=self.until)
 
     def redo(self) -> "Redo":

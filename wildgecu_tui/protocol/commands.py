@@ -31,7 +31,7 @@ class EngineStatus(Struct):
 
 
 class Hello(Command, tag="hello"):
-    """The first line from our own clients: a worker that answers it stays while they do. Gives its status."""
+    """The first line from our own clients, which keeps a worker up while they stay. Gives `EngineStatus`."""
 
 
 class Attach(Command, tag="attach"):

@@ -19,11 +19,11 @@ class Finding(Struct, frozen=True):
     area: Area
     level: Level
     detail: str
-    fix: str = ""  # for all but `ok`
+    fix: str = ""  # the next step, for every level but `ok`
 
 
 def fault(area: Area, message: object, fix: str, *, subject: str = "", level: Level = "problem") -> Finding:
-    """An error's message ends with the next step. `fix` is for one that is a single sentence."""
+    """A finding from an error, whose last sentence is the next step. `fix` serves if it has only one."""
     detail = str(message)
     if parts := _LAST_SENTENCE.fullmatch(detail):
         detail, fix = parts[1], parts[2]

@@ -196,7 +196,8 @@ class Ending(Event, kw_only=True):
     role: Role = "primary"
     model: str = ""
     denied: list[str] = []  # for each denied call, the rule that would allow it
-    forbidden: list[str] = []  # those among them that the guard or a deny rule refused, so nothing would
+    # those among them that the guard or a deny rule refused, which no rule would allow
+    forbidden: list[str] = []
     usage: Usage = field(default_factory=Usage)
     permission_mode: PermissionMode = "ask"
     tag: str = ""  # with the status `command` or `refused`: the tag of the message that this answers
@@ -244,12 +245,12 @@ class Activity(Event, tag="activity"):
 
     @property
     def is_chat(self) -> bool:
-        """Delegated work has no session, and is known by the path of its call."""
+        """Whether this is a chat. Delegated work has no session, and is known by the path of its call."""
         return not (self.job or self.run_id or "/" in self.session_id)
 
 
 class Changed(Event, tag="changed"):
-    """For attached apps: something that they paint from files or from state.db is different now."""
+    """For attached apps: something that they show from files or from state.db has changed."""
 
     what: Changeable
     agent: str = ""

@@ -31,7 +31,7 @@ async def find(home: Home, greeting: Command | None = None) -> SocketClient | No
     try:
         async with asyncio.timeout(_ANSWER_SECONDS):
             client.status = await client.call(greeting or Hello(), EngineStatus)
-    except EngineGone:  # a worker on its way out
+    except EngineGone:  # A worker that is on its way out counts as no engine.
         await client.close()
         return None
     except (TimeoutError, UserError) as error:
@@ -44,7 +44,7 @@ async def find(home: Home, greeting: Command | None = None) -> SocketClient | No
 
 
 async def status(home: Home) -> EngineStatus:
-    """Neither starts a worker nor keeps one up."""
+    """The engine's status. Asking neither starts a worker nor keeps one up."""
     client = await find(home, GetStatus())
     if client is None:
         return EngineStatus(running=False)

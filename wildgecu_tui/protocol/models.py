@@ -29,7 +29,7 @@ class OfferedModel(Struct, omit_defaults=True):
 
     @property
     def window(self) -> str:
-        """As its maker would say it: 8,192 is 8k, and so is 8,000."""
+        """The context window as its maker would say it: 8,192 is 8k, and so is 8,000."""
         if not (tokens := self.context_window):
             return ""
         unit = 1024 if tokens % 1000 else 1000

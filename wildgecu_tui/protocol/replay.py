@@ -27,7 +27,7 @@ _SHOWN_RESULT_CHARS = 8_000
 
 
 def call_id(parent: str, own_id: str) -> str:
-    """Models reuse ids, so a delegated call is known by its whole path."""
+    """A call's id, with those of the calls that delegated it, since models reuse ids."""
     return f"{parent}/{own_id}" if parent else own_id
 
 
@@ -59,7 +59,7 @@ def announce(message: Message, parent: str = "") -> Iterator[Event]:
 
 
 def own_command(record: Message) -> tuple[TurnStarted, ToolCall, ToolResult]:
-    """The user's own command is shown as a turn of one call."""
+    """The events of the user's own `!COMMAND`, which is shown as a turn of one call."""
     call = record.calls[0]
     command = json.loads(call.arguments)["command"]
     output = clip(record.content.removeprefix(f"$ {command}\n"), _SHOWN_RESULT_CHARS)
@@ -71,7 +71,7 @@ def own_command(record: Message) -> tuple[TurnStarted, ToolCall, ToolResult]:
 
 
 def replay(messages: Iterable[Message], parent: str = "") -> Iterator[Event]:
-    """Everything but `done`. A call that never got its result stays open."""
+    """The events of stored messages, apart from `done`. A call that never got its result stays open."""
     for message in messages:
         if message.kind == "assistant" and not parent:
             if message.reasoning:

@@ -31,7 +31,7 @@ class OwnTurn:
     def __init__(self, message: SendMessage) -> None:
         self.message = message
         self.ending: Done | Error | None = None
-        self.steers: list[OwnTurn] = []  # the messages that it took in, which end when it does
+        self.steers: list[OwnTurn] = []  # the messages that steered this turn, which end when it does
         self._events: asyncio.Queue[Event | None] = asyncio.Queue()
         self._approvals: dict[str, asyncio.Event] = {}  # the open ones, each set when it closes
 
@@ -45,7 +45,7 @@ class OwnTurn:
         raise StopAsyncIteration if self.ending else EngineGone
 
     async def result(self) -> Done | Error:
-        """How it ends. The events that were not yet read are passed over."""
+        """Wait for the turn's ending, passing over the events that were not yet read."""
         async for _ in self:
             pass
         assert self.ending
@@ -86,7 +86,7 @@ class SessionClient:
     def __init__(self, send: Callable[[AnyRequest], None], *, owns_woken: bool = False) -> None:
         self._owns_woken = owns_woken  # a turn that a report begins counts as ours
         self.session_id = ""
-        self.busy = False  # a turn is running, whoever's it is
+        self.busy = False  # a turn is running, whichever client sent it
         self.running: OwnTurn | None = None
         self._send = send
         self._waiting: dict[str, OwnTurn] = {}  # by tag, oldest first
@@ -114,7 +114,7 @@ class SessionClient:
 
     @property
     def turns(self) -> list[OwnTurn]:
-        """Our own that have not ended."""
+        """This client's turns that have not ended."""
         return [*filter(None, [self.running]), *self._waiting.values()]
 
     def prompt(
@@ -164,7 +164,8 @@ class SessionClient:
             case Steered() if steer := self._waiting.pop(event.tag, None):
                 if self.running:
                     self.running.steers.append(steer)
-                turn = self.running = self.running or steer  # whoever steers a turn hears the rest of it
+                # A client that steers a turn hears the rest of that turn.
+                turn = self.running = self.running or steer
             case Done() | Error():
                 turn, self.running, self.busy = self.running, None, False
             case _:
@@ -187,7 +188,7 @@ class SessionClient:
         return turn
 
     def _move_to(self, session_id: str) -> None:
-        """After /new, no more events come from the old session, so a turn there would have no reader."""
+        """Follow the session that /new made. No more events will come for our turns in the old one."""
         if self.busy:
             self.stop()
         if self.running:

@@ -68,7 +68,7 @@ class Models(Struct):
     suggested: str = ""
 
     def advice(self, source: Source) -> str:
-        """For when there are none."""
+        """What to tell the user when there are no models."""
         if source.type == "ollama":
             return "Ollama has no models yet. Get one, as with `ollama pull qwen3`, then type its name."
         return "It lists no models. Type the name of one."
@@ -130,7 +130,7 @@ class InterviewReply(Struct, omit_defaults=True):
 
 
 class Interview(Struct):
-    """An interview so far. The front end holds it, so neither a failed call nor a lost engine loses any."""
+    """An interview so far. The front end holds it, so that a failed call or a lost engine loses no answer."""
 
     name: str = ""
     model: str = ""
@@ -140,7 +140,10 @@ class Interview(Struct):
     drafted: bool = False
 
     def answer(self, text: str) -> None:
-        """With no question waiting, as after a failed call, the text adds to the last answer."""
+        """Add the user's answer.
+
+        With no question waiting, as after a failed call, it adds to the last answer.
+        """
         if self.question or not self.exchanges:
             self.exchanges.append(InterviewAnswer(self.question or "What am I for?", text))
         else:

@@ -55,7 +55,7 @@ BUILT_IN = (
 
 def available(home: Home) -> list[SlashCommand]:
     """The built-in commands, then the agent's skills, then the prompts of its MCP servers."""
-    # The app's first frame needs this module, and none of these.
+    # These imports are late, since the app's first frame needs this module but none of them.
     from wildgecu_tui.home import manual
     from wildgecu_tui.home.mcp_catalog import prompts_of
     from wildgecu_tui.home.skills import load_skills
@@ -75,12 +75,12 @@ def built_in(name: str) -> SlashCommand | None:
 
 
 def shell_command(text: str) -> str | None:
-    """The command of `!COMMAND`. Text such as `!!!` or `![a picture](a.png)` has none."""
+    """The command of `!COMMAND`. Text such as `!!!` or `![a picture](a.png)` is not a command."""
     match = _OWN_COMMAND.fullmatch(text.strip())
     return match[1] if match else None
 
 
 def parse(text: str) -> tuple[str, str] | None:
-    """The name and the rest of a command. Text such as `/etc/hosts is empty` is none."""
+    """The name and the rest of a slash command. Text such as `/etc/hosts is empty` is not a command."""
     match = _COMMAND.fullmatch(text.strip())
     return (match[1], match[2] or "") if match else None

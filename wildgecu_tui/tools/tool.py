@@ -79,7 +79,7 @@ class Tool(Generic[C]):
     effect: Effect = "change"
 
 
-# Both take the context, then the action or its permit, then the call's arguments by name.
+# These two take the context, then the action or its permit, then the call's arguments by name.
 Describe = Callable[..., Awaitable[Action]]
 Work = Callable[..., Awaitable[str | Result]]
 
@@ -116,7 +116,7 @@ def does(
 
 
 def _queue(policy: Policy, action: Action) -> AbstractAsyncContextManager[object]:
-    """A session's delegates edit a file one at a time, so that each approval shows the true diff."""
+    """A lock on a file that is being edited, so that each approval of parallel edits shows a true diff."""
     if action.effect != "write":
         return nullcontext()
     return _writers.setdefault((policy.resolve(action.subject), policy.approver), asyncio.Lock())

@@ -58,7 +58,10 @@ def of_webhook(body: bytes, github_event: str) -> JobEvent:
 
 
 def of_report(db: Database, run: Run) -> JobEvent:
-    """A report is outside text if its writer had read any."""
+    """The event for a job that runs `after` another.
+
+    The report is outside text if its writer had read any.
+    """
     outside = holds_outside_text(messages.context(db, run.session_id))
     told = _quoted(run.output) if outside else f"\n\n{clip(run.output, MAX_CHARS)}"
     lead = f"This run comes after the job {run.agent}/{run.job}, whose report follows."
@@ -66,7 +69,7 @@ def of_report(db: Database, run: Run) -> JobEvent:
 
 
 def of_change(earlier: str | None, latest: str) -> str:
-    """For `if_changed`. It can take a moment, so call it in a thread."""
+    """Describe what `if_changed` found to be different. It can take a moment, so call it in a thread."""
     if earlier is None:
         return f"This is the first look at what this job follows, so here is all of it. {_quoted(latest)}"
     old, new = earlier.splitlines(), latest.splitlines()
@@ -84,7 +87,7 @@ def of_change(earlier: str | None, latest: str) -> str:
 
 
 async def stand_in(db: Database, job: Job) -> JobEvent | None:
-    """A run by hand has no event, so it gets the nearest thing: the newest files, or the latest report."""
+    """An event for a run by hand, which has none of its own: the newest files, or the latest report."""
     settings = job.settings
     with suppress(UserError):
         if settings.watch:
@@ -99,7 +102,10 @@ async def stand_in(db: Database, job: Job) -> JobEvent | None:
 
 
 def _quoted(text: str) -> str:
-    """The tag is made from the text, so the text cannot hold the line that ends it."""
+    """Put the text between tags.
+
+    The tag is derived from the text, so the text cannot hold its closing tag.
+    """
     text = clip(encodable(text), MAX_CHARS)
     tag = f"outside-text-{sha256(text.encode()).hexdigest()[:16]}"
     return (

@@ -12,7 +12,7 @@ from wildgecu_tui.errors import UserError
 
 RETRIES = 2  # how often each role is sent back to work
 TIMEOUT_SECONDS = 1_800.0
-_HEAD_BYTES, _TAIL_BYTES = 2_000, 8_000  # a test runner sums up at the end
+_HEAD_BYTES, _TAIL_BYTES = 2_000, 8_000  # More of the end is kept, since a test runner sums up there.
 
 
 async def failure(command: str, policy: Policy, environ: Mapping[str, str] | None) -> str | None:
@@ -28,7 +28,10 @@ async def failure(command: str, policy: Policy, environ: Mapping[str, str] | Non
 
 
 async def _confinement(command: str, policy: Policy) -> sandbox.Confinement | None:
-    """A check runs what the agent wrote, so it must not be a way out of the agent's sandbox."""
+    """The sandbox for a check.
+
+    It runs what the agent wrote, so it must not be a way out of the agent's own.
+    """
     if policy.mode() == "ask" or (policy.mode() == "auto" and policy.yes):
         return None
     if not (problem := await sandbox.problem()):

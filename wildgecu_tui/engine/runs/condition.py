@@ -15,7 +15,7 @@ from wildgecu_tui.text import encodable, one_line
 
 TIMEOUT_SECONDS = 60.0
 _MAX_BYTES = 30_000
-_MAX_COMPARED = 2**20  # of what is longer, only a checksum is kept
+_MAX_COMPARED = 2**20  # A longer output is compared by its checksum only.
 
 
 async def check(command: str, home: Home, environ: Mapping[str, str] | None) -> str | None:
@@ -54,7 +54,7 @@ async def current_output(
 
 
 async def _page_text(url: str, env: Mapping[str, str], config: Config) -> str:
-    """As a reader sees it, so that a change in its scripts or its markup is none."""
+    """The page's text as a reader sees it, so that changed scripts or markup do not count as a change."""
     from wildgecu_tui.tools import documents
     from wildgecu_tui.tools.download import download_for_user
     from wildgecu_tui.tools.page_text import page_text

@@ -62,7 +62,7 @@ async def _run(engine: Engine, command: RunJob, emit: Emit) -> Run:
 
 
 def _drafted(home: Home, config: Config, name: str, draft: JobDraft) -> Job:
-    """A prompt can be tried before it has a name or a schedule, of which a run needs only the zone."""
+    """The job that an editor's draft stands for. A draft can be run before it has a name or a schedule."""
     if not draft.prompt.strip():
         raise UserError("The prompt is empty. Say what the agent should do.")
     name = check_file_name(name or draft.settings.name or "draft", "job")

@@ -36,7 +36,7 @@ def write(home: Home, run: Run, keep: int | None) -> str:
     if keep:
         own = re.compile(rf"{re.escape(run.job)}-\d{{8}}-\d{{6}}\.md")
         others = [file for file in home.cron_results.iterdir() if own.fullmatch(file.name) and file != path]
-        # By time of writing, since a name that was free again may be older than one that was moved on.
+        # The files are sorted by time of writing, since a reused name can sort before an older file's.
         others.sort(key=lambda file: (file.stat().st_mtime, file.name), reverse=True)
         for old in others[keep - 1 :]:
             old.unlink(missing_ok=True)

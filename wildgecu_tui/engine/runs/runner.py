@@ -30,7 +30,8 @@ from wildgecu_tui.store.runs import OPEN, REPORTED, Run, Source
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 _DIED = "The engine died during this run. It was not run again, since it may have acted already."
-_RESULT_PATIENCE_SECONDS = 30  # after that, a run is stored without the result file that finds no room
+# On a full disk, a run waits this long to write its result file, and is then stored without it.
+_RESULT_PATIENCE_SECONDS = 30
 _ORPHANED = Outcome("interrupted", "The run that started it has ended.")
 
 
@@ -66,10 +67,12 @@ def _never_began(run: Run) -> bool:
 class Runner:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._left_over = runs.unfinished(engine.db)  # by an engine that died
+        self._left_over = runs.unfinished(engine.db)  # the runs that a dead engine left open
         self._register = engine.runtime.work
-        self._in_hand: dict[int, asyncio.Task[Any]] = {}  # by run: those that work, or wait for a slot
-        self._environs: dict[int, Mapping[str, str]] = {}  # by open run; they hold keys, so are never stored
+        # By run id: the task of each run that is working, or waiting for a slot.
+        self._in_hand: dict[int, asyncio.Task[Any]] = {}
+        # By run id: the clients' environments, which hold keys and so are never stored.
+        self._environs: dict[int, Mapping[str, str]] = {}
         self._limit = Config().max_concurrent_jobs
         self._slots = asyncio.Semaphore(self._limit)
         self._task_slots: dict[tuple[int, int], asyncio.Semaphore] = {}
@@ -79,7 +82,7 @@ class Runner:
         return bool(self._register.all("run"))
 
     def limit_to(self, count: int) -> None:
-        """Runs that hold a slot, or wait for one, finish under the old limit."""
+        """Change how many jobs run at once. Runs that hold a slot, or wait for one, keep the old limit."""
         if count != self._limit:
             self._limit, self._slots = count, asyncio.Semaphore(count)
 
@@ -96,7 +99,7 @@ class Runner:
         await register.stop(self._register.all("run", agent=agent))
 
     def slot(self, key: JobKey) -> AbstractAsyncContextManager[object]:
-        """A job that is running or waiting needs none, since it is about to be skipped."""
+        """The slot for a job's run. A job with an open run needs none, since its new run will be skipped."""
         return nullcontext() if runs.job_is_open(self._engine.db, *key) else self._slots
 
     def claim(self, run: Run) -> bool:
@@ -112,7 +115,7 @@ class Runner:
             run.finished_at = run.started_at
         if not runs.claim(self._engine.db, run):
             return False
-        # Later, so that the caller's transaction is committed before anyone looks.
+        # The change is published later, so that the caller's transaction is committed before anyone looks.
         asyncio.get_running_loop().call_soon(self._engine.publish, Changed("runs", run.agent))
         return run.status == "running"
 
@@ -124,10 +127,10 @@ class Runner:
             run = Run(*job.key, source, time.time())
             if self.claim(run):
                 await self.carry_out(job, run, starter)
-        return runs.get(self._engine.db, run.id)  # with its cost
+        return runs.get(self._engine.db, run.id)  # It is read again, so that it has its cost.
 
     async def carry_out(self, job: Job, run: Run, starter: RunOptions) -> None:
-        """However it ends, cancelled too, the run is given its final status, or is left ready to go on."""
+        """Do the run. Even if cancelled, it gets its final status, or is left ready to go on later."""
         task = asyncio.current_task()
         assert task
         self._in_hand[run.id] = task
@@ -152,11 +155,14 @@ class Runner:
             await self._finish_once_stored(job, run, outcome)
 
     def take_up(self, run: Run, environ: Mapping[str, str] | None = None) -> None:
-        """Go on with a run that has a stored state, once it has a slot. One that is in hand is left to it."""
+        """Go on with a run from its stored state, once it has a slot.
+
+        A run that is under way is left alone.
+        """
 
         async def go_on() -> None:
             async with self._slot_for(run):
-                if not self._engine.stopping:  # else the next engine does
+                if not self._engine.stopping:  # If this engine is stopping, the next one takes the run up.
                     now = runs.get(self._engine.db, run.id)
                     await self.carry_out(self._job_of(now), now, RunOptions(self._environs.get(run.id)))
 
@@ -182,10 +188,11 @@ class Runner:
         await self._end_tasks_of(run)
 
     def recover(self) -> None:
-        """Take up the tasks that the last engine left open. A job's run that it was at work on is closed."""
+        """Take up the tasks that the last engine left open, and close the job runs that it cut off."""
         db = self._engine.db
         while self._left_over:
-            run = msgspec.structs.replace(self._left_over[0])  # it stays there until it has been dealt with
+            # The run stays in the list until it has been dealt with, in case a write fails.
+            run = msgspec.structs.replace(self._left_over[0])
             state = run_states.find(db, run.id)
             if not state or state.phase == "working":
                 self._close_calls(run, history.NO_RESULT)
@@ -195,7 +202,8 @@ class Runner:
             elif caller and not caller.is_open and (caller.finished_at or 0) >= run.started_at:
                 self.spawn(run.agent, self.end(run.id, _ORPHANED))
             elif state and (run.is_task or state.phase != "working"):
-                if state.phase == "working":  # its old answers and open calls are spent
+                # The run was cut off in mid-turn, so its old answers and open calls no longer apply.
+                if state.phase == "working":
                     run_states.save(db, run.id, msgspec.structs.replace(state, bookmark=msgspec.Raw(b"{}")))
                 self.take_up(run)
             else:
@@ -207,16 +215,20 @@ class Runner:
             del self._left_over[0]
 
     def _slot_for(self, run: Run) -> asyncio.Semaphore:
-        """Tasks never hold up a job. Each depth has its own slots, so none waits for one that it holds up."""
+        """The slots that the run waits for.
+
+        Tasks have slots apart from jobs, so they never hold one up. Each depth of task has its own, so that a
+        task never waits for a slot that its caller holds.
+        """
         if not run.is_task:
             return self._slots
         limit = self._limit
-        with suppress(UserError):  # the run itself says what is wrong
+        with suppress(UserError):  # A broken config is reported by the run itself.
             limit = self._engine.runtime.settings.config(self._environs.get(run.id)).max_concurrent_jobs
         return self._task_slots.setdefault((limit, len(run.delegators)), asyncio.Semaphore(limit))
 
     def _job_of(self, run: Run) -> Job:
-        """With the settings that the run began with, where they were stored."""
+        """The run's job, with the settings that the run began with if those were stored."""
         home, settings = Home(self._engine.home.root, run.agent), JobSettings()
         if state := run_states.find(self._engine.db, run.id):
             settings = state.settings
@@ -226,7 +238,10 @@ class Runner:
         return Job(home, home.crons, run.job, settings)
 
     def _keep_environ(self, run: Run, environ: Mapping[str, str] | None) -> None:
-        """A thousand tasks from one shell share one copy."""
+        """Remember the run's environment.
+
+        Equal ones share a copy, since one shell may start a thousand tasks.
+        """
         if environ is not None:
             known = (each for each in reversed(self._environs.values()) if each == environ)
             self._environs[run.id] = next(known, environ)
@@ -243,14 +258,14 @@ class Runner:
         await asyncio.gather(*(self.end(task.id, _ORPHANED) for task in tasks))
 
     async def _finish_once_stored(self, job: Job, run: Run, outcome: Outcome) -> None:
-        """The outcome waits out a full disk or a locked state.db, unless the run is ended meanwhile."""
+        """Store the outcome, waiting out a full disk or a locked state.db, unless the run ends first."""
         moment = time.time()
         while runs.get(self._engine.db, run.id).is_open:
             ended = msgspec.structs.replace(run)
             try:
                 self._finish(job.home, job.settings, ended, outcome, moment)
             except Exception as error:
-                if self._engine.stopping:  # the next engine closes it
+                if self._engine.stopping:  # The next engine will close the run.
                     raise
                 if ended.result_file and is_passing(error):
                     (job.home.cron_results / ended.result_file).unlink(missing_ok=True)
@@ -265,7 +280,7 @@ class Runner:
         if run.unread and not run.is_task and home.folder.is_dir():
             try:
                 run.result_file = results.write(home, run, settings.keep)
-            except (UserError, OSError) as error:  # the inbox still has the output
+            except (UserError, OSError) as error:  # The output is not lost, since the inbox has it.
                 if is_passing(error) and time.time() - moment < _RESULT_PATIENCE_SECONDS:
                     raise
                 run.status = run.status if run.failed else "error"

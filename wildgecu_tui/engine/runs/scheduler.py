@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _EVERY_AGENT = ""
-_LATE_SECONDS = 30  # a busy machine is less late than this, and one that slept is more
+# A time counts as missed when it is this late. A busy machine is less late, and one that slept is more.
+_LATE_SECONDS = 30
 _RETRY_SECONDS = 10
 
 
@@ -71,7 +72,7 @@ class Scheduler(Service):
                 try:
                     self.runner.recover()
                     await self._keep_up()
-                except Exception:  # such as a full disk, which must not end scheduling for good
+                except Exception:  # A failure such as a full disk must not end scheduling for good.
                     log.exception("The jobs could not be loaded")
                     await asyncio.sleep(_RETRY_SECONDS)
                     self._look_again()
@@ -91,7 +92,7 @@ class Scheduler(Service):
         return await self._load(self.engine.home.agents())
 
     def job(self, key: JobKey) -> Job | None:
-        """As it was last read, while the engine is scheduling."""
+        """The job as it was last read, or None while the engine is not scheduling."""
         return self._jobs.get(key[0], {}).get(key[1])
 
     def key_like(self, wanted: JobKey) -> JobKey | None:
@@ -123,7 +124,9 @@ class Scheduler(Service):
         stale, self._stale = self._stale, set()
         if _EVERY_AGENT in stale:
             stale = {*self._jobs, *(home.name for home in self.engine.home.agents())}
-        elif stale:  # an `after` can be made or broken by another agent's files
+        elif stale:
+            # Agents whose jobs follow the job of another agent are read too, since its files can make or
+            # break that `after`.
             stale |= {
                 it.home.name for own in self._jobs.values() for it in own.values() if "/" in it.settings.after
             }
@@ -137,7 +140,7 @@ class Scheduler(Service):
     def _config(self) -> Config:
         try:
             config = self.engine.runtime.settings.config()
-        except UserError:  # the jobs still fire, and their runs say what is wrong
+        except UserError:  # With a broken config the jobs still fire, and their runs say what is wrong.
             config = Config()
         self.runner.limit_to(config.max_concurrent_jobs)
         return config
@@ -154,7 +157,7 @@ class Scheduler(Service):
         return Chains(home, lambda agent: self._job_cache.jobs(agent, config)).checked(home)
 
     def _take_in(self, home: Home, jobs: list[Job]) -> None:
-        """Bring the timetable up to the agent's files. A job that is as it was is not touched."""
+        """Make the timetable match the agent's job files, leaving unchanged jobs alone."""
         if self._timetable is None:
             return
         db, before = self.engine.db, self._jobs.get(home.name)
@@ -190,11 +193,12 @@ class Scheduler(Service):
 
     def _on_time(self, key: JobKey) -> None:
         queued = self._queued.get(key)
-        if queued is None or queued.done():  # or the run that is waiting for a slot covers this time too
+        # If a run of this job is already waiting for a slot, that run covers this time too.
+        if queued is None or queued.done():
             self._queued[key] = self.runner.spawn(key[0], self._fire_once_stored(key))
 
     async def _fire_once_stored(self, key: JobKey) -> None:
-        """A time whose claim could not be stored is still due."""
+        """Fire the job, and try again while its claim cannot be stored, since the time is still due."""
         while True:
             try:
                 return await self._fire(key)
@@ -202,7 +206,10 @@ class Scheduler(Service):
                 await self.engine.service(DatabaseWatch).wait_out(error)
 
     async def _fire(self, key: JobKey) -> None:
-        """The claim waits for the slot, so that a run that never began is still due after a crash."""
+        """Run the job if it is due.
+
+        It is claimed only once it has a slot, so a crash before that leaves it due.
+        """
         if not self._has_work(key):
             return
         async with self.runner.slot(key):
@@ -213,7 +220,7 @@ class Scheduler(Service):
                 await self.runner.carry_out(job, run, RunOptions())
 
     async def _fire_for_event(self, key: JobKey) -> None:
-        """The event is given to its run in the transaction that claims it, so a kill parts neither."""
+        """Run the job for its oldest event. One transaction claims the run and gives it the event."""
         db = self.engine.db
         async with self.runner.slot(key):
             del self._queued_events[key]
@@ -244,7 +251,7 @@ class Scheduler(Service):
         return job_progress.due_run(self.engine.db, job, time.time()) is not None
 
     def _claim(self, run: Run) -> bool:
-        """True if the run is to be carried out."""
+        """Record the run and move the job's schedule on. True if the run is to be carried out."""
         with transaction(self.engine.db):
             job_progress.advance(self.engine.db, run)
             return self.runner.claim(run)
@@ -256,7 +263,8 @@ class Scheduler(Service):
 
     def _fresh(self, key: JobKey) -> Job | None:
         job = self.job(key)
-        if job and job.changed_on_disk():  # the watcher is a moment behind, and does not follow links
+        # The file is checked here too, since the watcher is a moment behind and does not follow links.
+        if job and job.changed_on_disk():
             self._job_cache.forget(job)
             self._take_in(job.home, self._read(job.home, self._config()))
         return self.job(key) if self.engine.scheduling else None

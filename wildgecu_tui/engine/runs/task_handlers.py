@@ -27,7 +27,7 @@ from wildgecu_tui.store.runs import TASK, Run
 
 
 async def _add(engine: Engine, command: AddTask, _emit: Emit) -> Run:
-    """All that can be wrong with it is said now, and not by a failed run."""
+    """Check the task and store it, so that a mistake is reported now and not by a failed run."""
     home, config = engine.home.agent(command.agent), engine.runtime.settings.config(command.env)
     check_prompt(command.prompt)
     resolve(

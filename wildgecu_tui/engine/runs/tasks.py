@@ -46,7 +46,7 @@ class Tasks(Service):
         return self.engine.service(Scheduler).runner
 
     def add(self, run: Run, prompt: Message, state: RunState, environ: Mapping[str, str] | None) -> Run:
-        """Once this returns, the task outlasts the engine."""
+        """Store the task and start it. Once this returns, the task survives the end of the engine."""
         db, home = self.engine.db, self.engine.home.agent(run.agent)
         run.title = one_line(prompt.content, 200)
         with transaction(db):
@@ -94,7 +94,7 @@ class Tasks(Service):
         return runs.get(self.engine.db, run_id)
 
     async def wait(self, run_id: int, until: Callable[[Run], bool]) -> Run:
-        """`until` sees the run now, and again each time that it asks or ends."""
+        """Wait until `until` holds for the run. It is tested now, and each time that the run asks or ends."""
         while not until(run := runs.get(self.engine.db, run_id)):
             await self._changes.setdefault(run_id, asyncio.Event()).wait()
         return run
@@ -116,7 +116,7 @@ class Tasks(Service):
 
     async def run(self) -> None:
         for session_id in mail.addressees(self.engine.db):
-            with suppress(UserError):  # its agent's folder is gone
+            with suppress(UserError):  # This fails if the agent's folder is gone.
                 self._deliver(session_id)
         while True:
             self._question_came.clear()
@@ -130,7 +130,7 @@ class Tasks(Service):
                     await self._question_came.wait()
 
     async def _end_long_waits(self) -> float | None:
-        """Gives the seconds until it is time to look again, if any run waits."""
+        """End the runs that have waited too long. Gives the seconds until the next look, if any run waits."""
         while run := runs.longest_waiting(self.engine.db):
             hours = Config().max_wait_hours
             with suppress(UserError):
@@ -178,7 +178,7 @@ def _answer(run: Run, question: Approval, given: AnswerRun) -> AnswerApproval:
 
 
 def _word_of(question: Approval, answer: AnswerApproval) -> Message:
-    """For a model whose call could not be paused."""
+    """The user's answer as a message, for a model whose call could not be paused."""
     if answer.answers:
         said = f"The user has answered: {next(iter(answer.answers.values()))}"
     elif answer.decision == "no":

@@ -27,7 +27,7 @@ class Timetable:
         self._watching = asyncio.create_task(self._watch_wall_clock())
 
     def put(self, key: JobKey, schedule: Schedule, progress: JobProgress) -> None:
-        """A time that has been missed rings at once."""
+        """Add or replace the job's entry. If its time has passed already, it rings at once."""
         if progress.due(schedule) is None:
             self.drop(key)
             return
@@ -46,7 +46,7 @@ class Timetable:
         self._on_time(key)
 
     async def _watch_wall_clock(self) -> None:
-        """APScheduler sleeps on asyncio's timers, which stand still while the machine does."""
+        """Wake APScheduler by the wall clock, since its timers stand still while the machine sleeps."""
         before = time.time()
         while True:
             await asyncio.sleep(TICK_SECONDS)
@@ -65,6 +65,6 @@ class _Trigger(BaseTrigger):  # type: ignore[misc]
         if previous_fire_time is None:
             # Not `due`: a good run by hand may end a back-off early.
             moment = self._schedule.after(self._progress.handled, self._progress.since)
-        else:  # from now, so that any number of missed times ring once
+        else:  # The next time counts from now, so that any number of missed times ring only once.
             moment = self._schedule.after(max(now, previous_fire_time).timestamp(), self._progress.since)
         return None if moment is None else datetime.fromtimestamp(moment, UTC)

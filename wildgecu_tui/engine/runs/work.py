@@ -35,7 +35,7 @@ NETWORK_PAUSES = (1.0, 2.0, 4.0, 8.0, 15.0)  # the last one repeats
 
 
 class RunOptions(NamedTuple):
-    """The client that runs a job by hand. A scheduled run has the defaults."""
+    """What a client adds when it runs a job by hand. A scheduled run has the defaults."""
 
     environ: Mapping[str, str] | None = None
     emit: Emit | None = None
@@ -46,7 +46,7 @@ class RunOptions(NamedTuple):
 class Work:
     def __init__(self, engine: Engine, job: Job, run: Run, starter: RunOptions) -> None:
         self._engine, self._job, self._run, self._run_options = engine, job, run, starter
-        # It counts on the monotonic clock, which stands still while the machine sleeps.
+        # The timeout counts on the monotonic clock, which stands still while the machine sleeps.
         self._timeout = asyncio.timeout(None)
         self._offline_since = 0.0
         self._tries = 0
@@ -69,11 +69,12 @@ class Work:
             async with self._timeout:
                 self._start_timeout()
                 return await self._work(prompt)
-        except (TimeoutError, asyncio.CancelledError):  # during its check
+        except (TimeoutError, asyncio.CancelledError):
+            # The run was stopped during its check. A turn would have given its own ending.
             return self._outcome(Done(self._state.reply, "interrupted"))
 
     async def _begin(self) -> Message | Outcome:
-        """The prompt, once the run has a session, or else why the run is not worth a model call."""
+        """Give the run a session and return its prompt, or else say why it is not worth a model call."""
         db, job, run, environ = self._engine.db, self._job, self._run, self._run_options.environ
         found: str | None = ""
         if command := job.settings.condition:
@@ -107,12 +108,13 @@ class Work:
         )
 
     async def _work(self, prompt: Message | None) -> Outcome:
-        """Until it is over, or has to wait for the user or for the tasks that it handed out."""
+        """Take turns until the run is over, or has to wait for the user or for its own tasks."""
         db, run, state = self._engine.db, self._run, self._state
         while True:
             if state.phase != "answered" or mail.waiting(db, run.session_id):
                 ending, first, prompt = await self._take_turn(prompt), prompt is not None, None
-                if ending.status == "refused" and first:  # nothing was stored in it
+                # The turn stored nothing, so the empty session is removed.
+                if ending.status == "refused" and first:
                     sessions.delete(db, run.session_id)
                     run.session_id = ""
                 if ending.status == "waiting":
@@ -130,7 +132,7 @@ class Work:
                 return self._outcome(Error(given_up, "error", state.reply))
 
     async def _load_backend(self) -> None:
-        """Before the timeout starts, since a library's first import can take longer than a short one."""
+        """Load the backend before the timeout starts, since a first import can outlast a short timeout."""
         settings, environ = self._engine.runtime.settings, self._run_options.environ
         config, own = settings.config(environ), settings.agent_config(self._job.home, environ)
         await registry.warm_up(resolve(config, primary_ref(config, own, self._job.settings.model)))
@@ -139,7 +141,7 @@ class Work:
         state, live = self._state, self._engine.sessions.get(self._run.session_id)
         state.phase, live.granted = "working", state.granted
         self._save()
-        if self._run.checked:  # what it does now has not been checked
+        if self._run.checked:  # The earlier check says nothing about what this turn will do.
             runs.update(self._engine.db, self._run, checked=None)
         # A turn that is cancelled, by the timeout too, still gives its ending.
         ending = await live.start(prompt, self._options(), listen=self._hear)
@@ -221,7 +223,7 @@ class Work:
             return False
 
     def _save(self, *, must: bool = False) -> None:
-        """A job's run has no stored state until it first has to stop halfway."""
+        """Store the run's state. A job's run has none stored until it first has to stop halfway."""
         state, now = self._state, time.monotonic()
         state.seconds, self._began = state.seconds + now - self._began, now
         self._is_stored |= must
@@ -235,7 +237,11 @@ class Work:
             self._timeout.reschedule(asyncio.get_running_loop().time() + seconds - self._state.seconds)
 
     async def _wait_for_network(self) -> bool:
-        """Asked only before the first tool call. Nothing is done yet, so the timeout starts over."""
+        """Pause while the network is down, and say whether to try again.
+
+        This happens only before the first tool call. Nothing has been done by then, so the timeout starts
+        over.
+        """
         self._offline_since = self._offline_since or time.monotonic()
         if self._timeout.expired() or time.monotonic() - self._offline_since >= NETWORK_PATIENCE_SECONDS:
             return False
@@ -247,7 +253,8 @@ class Work:
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, Notice) and event.topic in ("warning", "fallback", "handover"):
-            self._state.notices.append(event.content)  # nobody watches a run, so they go into its record
+            # Nobody watches a run, so such notices go into its record.
+            self._state.notices.append(event.content)
         if self._run_options.emit:
             self._run_options.emit(event)
 

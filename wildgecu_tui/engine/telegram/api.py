@@ -56,7 +56,7 @@ class Api:
             await self._call(partial(self._bot.set_my_commands, commands), retry=False)
 
     async def updates(self, offset: int | None) -> Sequence[Update]:
-        """Waits for some. Telegram forgets those before the offset."""
+        """Wait for updates. Telegram forgets those before the offset."""
         wanted = {
             "offset": offset,
             "timeout": _POLL_SECONDS,
@@ -68,7 +68,7 @@ class Api:
         return [_parsed(update) for update in await self._call(poll, retry=False)]
 
     async def send(self, chat: int, text: Styled, buttons: Sequence[tuple[str, str]] = ()) -> int:
-        """Gives the id of the last message, which has the buttons: each a label and its data."""
+        """Send the text. Gives the id of its last message, which has the buttons, each a label and data."""
         rows = [[InlineKeyboardButton(label, callback_data=data)] for label, data in buttons]
         parts, last = text.split(), 0
         async with self._chats[chat]:
@@ -85,7 +85,7 @@ class Api:
                 )
                 try:
                     last = (await self._call(partial(send, entities=entities(part)))).message_id
-                except _Refused:  # most likely a link that it does not like
+                except _Refused:  # Telegram most likely refused a link in the text.
                     last = (await self._call(send)).message_id
                 self._last_sent[chat] = time.monotonic()
         return last
@@ -93,7 +93,7 @@ class Api:
     async def edit(self, chat: int, message_id: int, part: Styled) -> None:
         """Replace a message's text, and take its buttons away."""
         edit = partial(self._bot.edit_message_text, part.text, chat, message_id, entities=entities(part))
-        with suppress(_Refused):  # the user may have deleted it
+        with suppress(_Refused):  # The user may have deleted the message.
             await self._call(partial(edit, disable_web_page_preview=True))
 
     async def download(self, file_id: str) -> bytes:
@@ -125,7 +125,8 @@ class Api:
             else:
                 passing = _is_outage(failure)
             if not passing or not delays:
-                raise self._explained(failure)  # unchained, since the library's errors can quote the token
+                # The error is not chained, since the library's errors can quote the token.
+                raise self._explained(failure)
             await asyncio.sleep(delays.pop(0))
 
     def _explained(self, error: TelegramError) -> UserError:
@@ -162,7 +163,7 @@ def _is_outage(error: TelegramError) -> bool:
 
 
 def _seconds(wait: float | timedelta) -> float:
-    """Later versions of the library give a timedelta."""
+    """A wait in seconds. Later versions of the library give a timedelta."""
     return wait.total_seconds() if isinstance(wait, timedelta) else wait
 
 

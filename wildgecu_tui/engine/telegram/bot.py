@@ -46,7 +46,7 @@ class Bot:
         return [task for task in (*outboxes, *gathering, *self._errands) if task and not task.done()]
 
     async def run(self) -> None:
-        """Until it is cancelled. Then what is left to send gets a moment."""
+        """Serve until cancelled, and then give the messages that are left to send a moment to go out."""
         try:
             self._await_reports()
             await self._poll()
@@ -62,7 +62,7 @@ class Bot:
                 task.cancel()
 
     def _await_reports(self) -> None:
-        """A user whose tasks outlasted the last engine hears of their results without writing first."""
+        """Follow the sessions whose tasks outlasted the last engine, so that the results get through."""
         with suppress(UserError):  # Polling says what is wrong with telegram.json.
             for user in load_pairing(self._engine.home).allowed:
                 self._chat(user).join_if_expecting()
@@ -76,7 +76,8 @@ class Bot:
             try:
                 name = name or await self._sign_in()
                 updates = await self._api.updates(offset)
-                offset = None  # it is confirmed, and after a quiet week the ids start anywhere
+                # The offset is dropped once it is confirmed, since after a quiet week the ids start anywhere.
+                offset = None
                 for update in updates:
                     if self._engine.stopping:  # Telegram keeps the rest for the next daemon
                         return
@@ -101,7 +102,7 @@ class Bot:
         return name
 
     async def _take(self, update: Update) -> None:
-        """While telegram.json is broken this raises, and the update waits with Telegram."""
+        """Handle one update. While telegram.json is broken this raises, and Telegram keeps the update."""
         user, place = update.effective_user, update.effective_chat
         if not user or user.is_bot or not place or place.type != Chat.PRIVATE:
             return

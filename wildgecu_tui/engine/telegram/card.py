@@ -40,7 +40,7 @@ class Card:
 
     @property
     def choices(self) -> dict[str, str]:
-        """By the data of their buttons, which name this card and no other."""
+        """The card's choices, keyed by their buttons' data, which names this card and no other."""
         if self.question:
             labels = self.question.options
         elif self.asks_why:
@@ -89,7 +89,7 @@ class Card:
         return out
 
     def closed(self, outcome: str) -> Styled:
-        """What its last message becomes."""
+        """The text that replaces the card's last message once it is closed."""
         return self.text().split()[-1].add("\n\n").add(f"→ {one_line(outcome, 40)}", "bold")
 
     def choose(self, choice: str) -> "AnswerApproval | Card":

@@ -40,7 +40,7 @@ class Gatherer:
         self.working: asyncio.Task[None] | None = None
 
     async def add(self, message: Message) -> None:
-        """It never waits for a download, or for another piece."""
+        """Take a message in, without waiting for a download or for its next piece."""
         is_idle = self.working is None or self.working.done()
         if is_idle and not (_file_of(message) or _may_go_on(message)):
             await self._hear(await self._joined([message]))
@@ -131,14 +131,15 @@ def _follows(before: Message, message: Message) -> bool:
 
 
 def _safe_name(name: str) -> str:
-    """The sender chose it, so it may hold a path, or be too long for a disk."""
+    """A file name that is safe to use. The sender chose it, so it may hold a path or be too long."""
     path = Path(one_line(name, 1000).replace("\\", "/").rpartition("/")[2].lstrip(". ") or "file")
     return path.stem[:50] + path.suffix[:10]
 
 
 def _write_new(folder: Path, name: str, data: bytes) -> str:
-    """Under a name that nothing has yet, which it gives."""
-    if folder.is_symlink():  # a confined command could have made it, to have a file written elsewhere
+    """Write the file under a name that nothing has yet, and give that name."""
+    # A confined command could have made this link, to have the file written elsewhere.
+    if folder.is_symlink():
         raise UserError(f"{folder} is a link. Remove it.")
     folder.mkdir(parents=True, exist_ok=True)
     wanted = Path(name)

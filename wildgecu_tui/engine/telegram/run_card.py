@@ -30,7 +30,7 @@ class RunCard:
 
     @classmethod
     def of(cls, run: Run) -> Self | None:
-        """None unless the run waits."""
+        """The card of a run, or None unless the run is waiting."""
         approval = question_of(run)
         return cls(run, Card(approval, in_run=True)) if approval else None
 

@@ -40,7 +40,10 @@ class Telegram(Service):
             self._changed.set()
 
     async def api(self, account: Account) -> "Api":
-        """Replies and notifications share it, since they share the rate limits."""
+        """The one client of this bot.
+
+        Replies and notifications share it, since they share the rate limits.
+        """
         async with self._loading:
             if account not in self._apis:
                 self._apis[account] = await asyncio.to_thread(_load, account, self.engine.home)
@@ -66,7 +69,7 @@ class Telegram(Service):
             return None
         try:
             account = find_account(self.engine.runtime.settings.config())
-        except FileError:  # whatever needs the config reports that
+        except FileError:  # A broken config is reported by whatever else needs it.
             return None
         except UserError as error:
             if str(error) != self._problem:

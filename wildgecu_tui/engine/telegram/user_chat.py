@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 STOP = slash.SlashCommand("stop", "Stop the reply in progress")
-_TYPING_SECONDS = 4  # Telegram shows it for five
+_TYPING_SECONDS = 4  # Telegram shows "typing" for five seconds.
 _TOLD = ("warning", "fallback", "handover", "budget", "stop", "queued")
 
 
@@ -54,7 +54,7 @@ class UserChat:
         self.outbox: asyncio.Task[None] | None = None  # the last delivery, which waits for the others
 
     async def hear(self, text: str, quoted: str, *, literal: bool, files: Sequence[str] = ()) -> None:
-        """`quoted` is the message that this one replies to, such as a job's result that main has not seen."""
+        """Take the user's message. `quoted` is the one that it replies to, such as a job's result."""
         text = text if literal else re.sub(r"^(/\w+)@\w+", r"\1", text)  # /help@the_bot
         command = None if literal else slash.parse(text)
         asking = next((card for card in self._cards.values() if card.takes_text), None)
@@ -77,7 +77,7 @@ class UserChat:
             self.say(f"⚠ {_explained(error)}")
 
     def press(self, data: str) -> bool:
-        """False if that is not the button of an open approval of this user."""
+        """Handle a button. False if it does not belong to an open approval of this user."""
         card = next((card for card in self._cards.values() if data in card.choices), None)
         if card:
             self._choose(card, card.choices[data])
@@ -99,7 +99,10 @@ class UserChat:
         self._engine.sessions.leave_all(self)
 
     def send(self, event: Event) -> None:
-        """The same session can be continued in the app, and those turns are not for Telegram."""
+        """Take an event of the session.
+
+        Turns that were sent to it from the app are not passed to Telegram.
+        """
         before = self._session.session_id
         if self._session.receive(event):
             if self._session.session_id != before:  # after /new
@@ -143,10 +146,10 @@ class UserChat:
             self.say("That comes next. First answer the buttons above, or send /stop.")
         self._session.prompt(text, literal=literal, steer=literal, files=files)
         await asyncio.wait(self._requests)
-        await asyncio.sleep(0)  # its turn begins before the next message is heard
+        await asyncio.sleep(0)  # Yielding lets this message's turn begin before the next message is heard.
 
     def _request(self, request: AnyRequest) -> None:
-        """What a connection does with a client's line."""
+        """Carry out a request as the engine would for a client on the socket."""
 
         async def handle() -> None:
             try:
@@ -198,7 +201,8 @@ class UserChat:
             try:
                 card.message_id = await self._api.send(self._user, card.text(), card.buttons)
             except UserError:
-                self._session.stop()  # or the turn would wait for buttons that nobody has seen
+                # The turn is stopped, since it would wait for buttons that the user never got.
+                self._session.stop()
                 raise
 
         self._cards[card.approval.id] = card
@@ -228,7 +232,7 @@ class UserChat:
         self._deliver(post)
 
     def _deliver(self, post: Callable[[], Awaitable[object]]) -> None:
-        """In order, and without holding up the turn."""
+        """Send to the user in order, without holding up the turn."""
 
         async def deliver(earlier: asyncio.Task[None] | None) -> None:
             if earlier:

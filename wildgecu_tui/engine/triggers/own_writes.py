@@ -43,7 +43,7 @@ class _Step:
         return self._began - _SLACK_SECONDS <= moment <= self._ended
 
     def names(self, name: str, *, known: bool = False) -> bool:
-        """A pattern as wide as `*.txt` stands only for a file that the run is `known` to work on."""
+        """Whether the step names the file. A wide pattern such as `*.txt` counts only for a `known` file."""
         if re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", self._with_scripts):
             return True
         return any(fnmatchcase(name, glob) and (known or narrow) for glob, narrow in self._globs)

@@ -48,7 +48,8 @@ class Triggers(Service):
                 self._wake.clear()
                 try:
                     await self._keep_up()
-                except Exception:  # such as a full disk. All that is due is stored, so it can wait.
+                except Exception:
+                    # After a failure such as a full disk, nothing is lost, since all that is due is stored.
                     log.exception("The jobs' triggers could not be served")
                     await asyncio.sleep(RETRY_SECONDS)
                     self._wake.set()
@@ -67,7 +68,8 @@ class Triggers(Service):
             scheduler.on_event(key)
         if self._retry:
             self._retry.cancel()
-        if waiting:  # a claim can fail, on a full disk for one, and then no run's end wakes us
+        # Look again soon: if a claim fails, as on a full disk, no run will end and wake this loop.
+        if waiting:
             self._retry = asyncio.get_running_loop().call_later(RETRY_SECONDS, self._wake.set)
         watched = self._of_kind("watch")
         await _keep_running(self._watches, {(it.id, it.key): partial(self._watch, it) for it in watched})
@@ -137,7 +139,7 @@ class Triggers(Service):
                 self._report(trigger, self._listen_problem)
 
     def _report(self, trigger: Trigger, problem: str) -> None:
-        """The lists of jobs show it for as long as it lasts."""
+        """Store a trigger's problem, which the lists of jobs show for as long as it lasts."""
         if problem != trigger.problem:
             job_triggers.set_problem(self.engine.db, trigger, problem)
             if problem:

@@ -21,8 +21,9 @@ from wildgecu_tui.store.db import transaction
 from wildgecu_tui.store.job_triggers import Trigger
 
 LOOK_SECONDS = 0.5
-QUIET_SECONDS = 2.0  # for so long, a burst's files must all have stayed as they are
-LONGEST_BURST_SECONDS = 30.0  # then the files that are still go ahead without those that are not
+QUIET_SECONDS = 2.0  # A burst of changes is over once all its files have stayed the same for this long.
+# After this long, the files that have settled go ahead without those that are still changing.
+LONGEST_BURST_SECONDS = 30.0
 MAX_FILES = 1_000  # for one run; the others are kept for the next
 MAX_DOUBTFUL_RUNS = 3
 _MAY_BE_A_LOOP = (
@@ -41,13 +42,16 @@ class FileWatch:
         self._doubtful_runs = 0  # in a row, set off only by files that the run before may have written
 
     def pause(self, took: float, watches: int) -> float:
-        """Until the next look. Large folders, and many, are looked at less often, to leave the CPU idle."""
+        """The seconds until the next look.
+
+        Large or many folders are looked at less often, to spare the CPU.
+        """
         if self._changed and not self.problem:
             return max(LOOK_SECONDS, took)
         return min(max(2 * LOOK_SECONDS, 100 * took, watches / 10), 30)
 
     async def look(self) -> bool:
-        """True if an event has been stored."""
+        """Look at the watched files. True if an event has been stored."""
         began = time.time()
         try:
             found = await asyncio.to_thread(self._matches)
@@ -96,7 +100,7 @@ class FileWatch:
         return still if over else {}
 
     def _is_busy(self, since: float) -> bool:
-        """Changes wait for the job's run to end, since only then is it known which were its own."""
+        """Whether the job has an open run. Changes wait for its end, when it is known which were its own."""
         db, key = self._engine.db, self._trigger.key
         waiting = job_events.oldest(db, key, "watch")
         return bool(waiting or runs.job_is_open(db, *key) or runs.ended_since(db, *key, since))

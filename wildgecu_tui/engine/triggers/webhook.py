@@ -77,7 +77,7 @@ class WebhookListener:
             return _refusal(503, "It could not be stored. Send it again.")
 
     def _store(self, request: web.Request, body: bytes) -> web.Response:
-        """There is no await in here, so two requests with one id cannot both be stored."""
+        """Store the request as an event. There is no await in here, so one id cannot be stored twice."""
         db, secret = self._engine.db, ""
         trigger = job_triggers.webhook(db, request.match_info["agent"], request.match_info["job"])
         with suppress(UserError):  # `cron ls` says that the secret is not set

@@ -25,7 +25,7 @@ class RunQuestion(ApprovalBox):
     def __init__(self) -> None:
         super().__init__(None)
         self._run_ids: dict[str, int] = {}  # by question, since a dialog may outlast the one that shows
-        self._approval: Approval | None = None
+        self._shown_question: Approval | None = None
 
     @property
     def listening(self) -> bool:
@@ -33,15 +33,15 @@ class RunQuestion(ApprovalBox):
 
     def show(self, run: Run | None) -> None:
         question_id = run.question.get("id") if run else None
-        if question_id == (self._approval.id if self._approval else None):
+        if question_id == (self._shown_question.id if self._shown_question else None):
             return
         if self.has_focus:  # Keys that were meant for one question must not answer the next.
             self.post_message(self.Left())
         # A list holds its runs without their diffs.
-        self._approval = question_of(runs.get(self.app.db, run.id)) if run and question_id else None
-        if run and self._approval:
-            self._run_ids[self._approval.id] = run.id
-            self.present(self._approval, 1)
+        self._shown_question = question_of(runs.get(self.app.db, run.id)) if run and question_id else None
+        if run and self._shown_question:
+            self._run_ids[self._shown_question.id] = run.id
+            self.present(self._shown_question, 1)
         else:
             self.display = False
 
