@@ -212,8 +212,10 @@ def test_acpx_holds_a_conversation(engine, home, server, project, db):
     env = os.environ | {"PATH": f"{NPM_PROGRAMS}:{os.environ['PATH']}"}
 
     def acpx(*arguments):
-        line = [ACPX, "--agent", ours, "--format", "json", "--ttl", "1", *arguments]
+        # acpx keeps the agent for this long, and a prompt must not arrive just as it is being ended.
+        line = [ACPX, "--agent", ours, "--format", "json", "--ttl", str(PATIENCE), *arguments]
         ran = subprocess.run(line, cwd=project, env=env, capture_output=True, text=True, timeout=PATIENCE)
+        print(ran.stdout, ran.stderr)  # pytest shows these if the test fails
         lines = [json.loads(line) for line in ran.stdout.splitlines()]
         updates = [line.get("params", {}).get("update", {}) for line in lines]
         return "".join(

@@ -46,7 +46,7 @@ async def test_a_task_is_handed_out_corrected_answered_and_summed_up(home, engin
         await see(
             pilot, "◐ coder  “Audit it”", "task 1 · working", "1 task out", "coder for main", "Handed out."
         )
-        await click_on(pilot, "◐ coder")
+        await click_on(pilot, "coder  “Audit it”")  # the sidebar can show "◐ coder" too
         await see(pilot, "1 at work", "▌ Audit it", "I am looking")
         await pilot.press("m")
         await see(pilot, "Message to task 1")
