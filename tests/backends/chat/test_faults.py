@@ -1,10 +1,11 @@
 """Servers that fail, stall, run away or send nonsense."""
 
 import json
+import random
 import time
 from contextlib import suppress
 from importlib.util import find_spec
-from itertools import chain, product, repeat
+from itertools import chain, pairwise, product, repeat
 from pathlib import Path
 
 import msgspec
@@ -269,3 +270,32 @@ async def test_any_value_of_the_wrong_shape_gives_a_clear_error_or_a_reply_that_
             stored = msgspec.json.encode([reply.message("it", []), reply.spent(with_cost=True), shown])
             message, _, _ = msgspec.json.decode(stored, type=tuple[Message, Spent | None, list])
             assert route.request_body(model, request_of("Hi", message, "More"))
+
+
+def sample_stream(spoken):
+    stand_in = getattr(wire_formats, spoken.title(), None)
+    if stand_in is None:
+        return b"".join(map(event, sample_events(None))) + DONE
+    reply = Reply("Hi there, you.", [call("look_up", word="a")], reasoning="Hm.")
+    return b"".join(stand_in().events(reply, "m", {"model": "m", "messages": [], "include": []}))
+
+
+async def test_a_stream_cut_anywhere_is_the_same_and_a_damaged_one_gives_a_reply_or_a_clear_error(
+    providers, reach, spoken
+):
+    seeded, whole = random.Random(spoken), sample_stream(spoken).replace(b"you", "日本".encode())
+    junk = (b"", b"\n", b"\n\n", b"\r", b"\xff", b"\0", b'"', b"}", b"data: 7\n\n", b"null\n", b"[" * 5_000)
+
+    async def heard(stream):
+        cuts = [0, *sorted(seeded.sample(range(1, len(stream)), 20)), len(stream)]
+        providers.script(Reply(raw=[stream[start:end] for start, end in pairwise(cuts)]))
+        reply = (await ask(reach(spoken), tools=[LOOK_UP])).reply
+        return reply.content, [(it.name, it.arguments.replace(" ", "")) for it in reply.calls]
+
+    for line_end in (b"\n", b"\r\n") * 2:
+        expected = "Hi there, 日本.", [("look_up", '{"word":"a"}')]
+        assert await heard(whole.replace(b"\n", line_end)) == expected
+    for _ in range(25):
+        start = seeded.randrange(len(whole))
+        with suppress(BackendError):
+            await heard(whole[:start] + seeded.choice(junk) + whole[start + seeded.choice((0, 1, 30)) :])
