@@ -6,9 +6,11 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import ExitStack, closing
 from datetime import datetime
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 from unittest.mock import AsyncMock
 
@@ -29,6 +31,7 @@ from tests.support.remote_mcp import RemoteMcp
 from tests.support.setup import WEIGHTS
 from tests.support.telegram_server import TelegramServer
 from tests.support.waiting import PATIENCE
+from tests.support.webhooks import Receiver
 from wildgecu_tui.access import sandbox
 from wildgecu_tui.agent import caller
 from wildgecu_tui.backends.embedded.files import DEFAULT_MODEL
@@ -249,3 +252,14 @@ def pair(empty_home, telegram):
             telegram.open_chat(user)
 
     return write
+
+
+@pytest.fixture
+def webhook():
+    """Has `url` for notify_urls, the bodies in `received`, and the `status` that it answers with."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as hook:
+        hook.received, hook.status = [], 200
+        hook.url = f"json://127.0.0.1:{hook.server_port}/hooks/s3cret-path"
+        threading.Thread(target=hook.serve_forever, args=(0.01,), daemon=True).start()
+        yield hook
+        hook.shutdown()
