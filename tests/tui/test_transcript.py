@@ -103,9 +103,9 @@ async def test_markup_and_escape_sequences_are_shown_as_text_everywhere(home):
             pilot.app.tab.pane.conversation.receive(event)
         pilot.app.notify(NASTY)
         await see(pilot, "Retry")
-        text = await see(pilot, "▌ [/ [bold end")
-        assert text.count("[/ [bold end") >= 9
-        assert "\x1b" not in text
+        # The toast alone can show the text before the transcript does, so this waits for all nine.
+        await wait_for(pilot, lambda: screen_text(pilot.app).count("[/ [bold end") >= 9)
+        assert "\x1b" not in await see(pilot, "▌ [/ [bold end")
 
 
 async def test_a_long_session_opens_on_its_end_and_loads_the_rest_on_the_way_up(home, db, monkeypatch):
