@@ -101,7 +101,8 @@ class Client:
 
         def hear(event: Event) -> None:
             if on_question and isinstance(event, Approval):
-                asyncio.get_running_loop().call_soon(on_question, event)  # its errors must not end the link
+                # The callback runs apart, so that its errors cannot end the connection.
+                asyncio.get_running_loop().call_soon(on_question, event)
 
         return await self._call(WaitForRun(_number(task)), hear)
 

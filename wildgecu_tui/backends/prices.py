@@ -65,7 +65,7 @@ class Facts(Struct, frozen=True):
 
 
 async def facts(model: Model, home: Home | None = None, env: Mapping[str, str] | None = None) -> Facts:
-    """From the config, else from the model's server or file, else from the price table.
+    """What is known of a model: from the config, else its server or file, else the price table.
 
     An embedded model's file is looked for from `home`, and a server is reached as `env` says.
     """

@@ -73,7 +73,7 @@ class Folder:
                 stored.save(self._db, checkpoint)
 
     def why_uncovered(self, file: bytes) -> str:
-        """For a file in an ignored folder, where no look sees that it changed."""
+        """Why a file in an ignored folder is not recorded: no survey would see that it changed."""
         inside = file.removeprefix(self.path + b"/")
         return why_skipped(load(self.listing_file), inside) if inside != file else ""
 

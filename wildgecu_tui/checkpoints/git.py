@@ -91,7 +91,7 @@ class Git:
                 return None
 
     def packs(self) -> list[Path]:
-        """Each `add` makes one, and many make git slow."""
+        """The pack files. Each `add` makes one, and many make git slow."""
         return list(self._objects.glob("pack/*.pack"))
 
     async def keep_only(self, blobs: Iterable[str]) -> None:

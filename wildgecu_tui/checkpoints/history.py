@@ -69,7 +69,7 @@ class CheckpointHistory:
         raise UserError("There is nothing to redo.")
 
     async def _turns(self) -> dict[int, list[Checkpoint]]:
-        """By the prompt's id. A turn that was paused and taken up again has several checkpoints."""
+        """The checkpoints by their prompt's id. A turn that was paused and taken up again has several."""
         for checkpoint in stored.left_open(self._db):
             if checkpoint.session_id == self.session_id:  # what its last call changed is not recorded yet
                 async with (folder := self._folders.get(checkpoint.folder)).lock:

@@ -43,7 +43,7 @@ class Recorder:
         pass
 
     async def __aexit__(self, *_: object) -> None:
-        """A stop that comes now is too late, and is dropped."""
+        """Finish the record. A stop that arrives during this is too late, and is dropped."""
         if self._checkpoint:
             ending = asyncio.create_task(self._finish(self._checkpoint))
             while not ending.done():

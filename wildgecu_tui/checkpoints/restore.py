@@ -127,7 +127,7 @@ class Restoration:
                     write_bytes(file, contents[version.blob], mode=stat.S_IMODE(version.mode))
 
     def _set_folder_modes(self, paths: list[bytes]) -> None:
-        """These come last, since a folder that is read-only takes no files."""
+        """Set the folders' modes last, since a read-only folder takes no files."""
         for path in reversed(paths):
             if (version := self.wanted.get(path, ABSENT)).is_folder:
                 with self._trying(path):

@@ -58,7 +58,7 @@ class GlobalOptions:
 
     @cached_property
     def db(self) -> "Database":
-        """It is closed when the command ends."""
+        """state.db, which is closed when the command ends."""
         from wildgecu_tui.store.db import connect
 
         return click.get_current_context().with_resource(closing(connect(self.root)))

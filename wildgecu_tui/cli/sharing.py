@@ -142,7 +142,7 @@ def _settings(value: object, key: str = "") -> Iterator[str]:
 
 
 def _indented(text: str) -> str:
-    """So that a value's later lines cannot pass for settings or headings."""
+    """Indent a value's later lines, so that they cannot pass for settings or headings."""
     return text.replace("\n", "\n    │ ")
 
 

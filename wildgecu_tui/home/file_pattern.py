@@ -36,7 +36,7 @@ class FilePattern:
     home_root: Path
 
     def matches(self) -> dict[str, FileStamp]:
-        """By path. It walks folders, so call it in a thread."""
+        """The matching files, by path. It walks folders, so call it in a thread."""
         folder, steps = self.folder, self.steps
         try:
             if not steps and not folder.is_dir():
@@ -110,7 +110,7 @@ def _fits(name: str, step: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _expression(step: str) -> re.Pattern[str]:
-    """In any case, since a scanner writes SCAN.PDF."""
+    """The pattern as a regular expression that ignores case, since a scanner writes SCAN.PDF."""
     found = _CHOICES.search(step)
     choices = found[1].split(",") if found else []
     globs = [step.replace(found[0], choice.strip()) for choice in choices] if found else [step]

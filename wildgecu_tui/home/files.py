@@ -79,7 +79,7 @@ def write_bytes(path: Path, data: bytes, *, mode: int | None = None) -> None:
 
 @contextmanager
 def taking_turns(folder: Path) -> Iterator[None]:
-    """Of the processes that look for a free name in the folder and then take it, one goes at a time."""
+    """Let one process at a time look for a free name in the folder and take it."""
     import fcntl
 
     folder.mkdir(parents=True, exist_ok=True)

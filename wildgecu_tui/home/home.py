@@ -78,7 +78,7 @@ class Home:
 
     @property
     def renaming_note(self) -> Path:
-        """It is there while the agent of this name is being renamed."""
+        """A file that exists only while the agent of this name is being renamed."""
         return self.root / "agents" / f".renaming-{self.name.lower()}"
 
     @property
@@ -135,7 +135,7 @@ class Home:
         return self.folder / "workspace"
 
     def engine_pid(self) -> int | None:
-        """Of the engine that holds the home's lock, if one does. It is 0 while that engine starts."""
+        """The pid of the engine that holds the home's lock, if any. It is 0 while that engine starts."""
         import fcntl
 
         try:

@@ -78,7 +78,7 @@ def chains(home: Home, config: Config) -> "Chains":
 
 
 def read_jobs(home: Home, config: Config) -> list[Job]:
-    """Each as its own file has it, whatever its `after` leads to."""
+    """The agent's jobs as their own files have them, without checking where `after` leads."""
     jobs = [read_job(home, config, path) for path in job_files(home)]
     return with_conflicts_named(home, without_duplicates(jobs))
 

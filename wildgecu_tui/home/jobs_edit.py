@@ -83,7 +83,7 @@ def job_text(text: str, path: Path, settings: JobSettings, prompt: str) -> str:
 
 
 def _update_list(items: list[str], wanted: list[str]) -> None:
-    """In place, which keeps the list's style and the comments on its items."""
+    """Change a list in place, which keeps its style and the comments on its items."""
     for item in [item for item in items if item not in wanted]:
         items.remove(item)
     items.extend([item for item in wanted if item not in items])

@@ -39,7 +39,7 @@ def add_skill(home: Home, name: str, description: str, body: str) -> Path:
 
 
 def add_whole(home: Home, name: str, text: str) -> list[Skill]:
-    """A text that has front matter, as it is."""
+    """Add a skill from a text that has its front matter already."""
     path = _new_folder(home, name) / FILE_NAME
     skill = parse_skill(text, path, home.name)
     _check_free(home, [skill])

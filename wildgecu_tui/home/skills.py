@@ -136,7 +136,7 @@ def parse_skill(text: str, path: Path, agent: str = MAIN) -> Skill:
 
 
 def find_skill(home: Home, name: str) -> Skill:
-    """By its name, or else by that of its folder, in any case."""
+    """Find a skill by its name, or else by its folder's, ignoring case."""
     skills = load_skills(home)
     near = (skill for skill in skills if name.lower() in (skill.name.lower(), skill.folder.name.lower()))
     if found := next((skill for skill in skills if skill.name == name), None) or next(near, None):

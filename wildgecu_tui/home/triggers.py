@@ -19,7 +19,8 @@ _LOOPBACK = "127.0.0.1"
 
 def secret_variable(webhook: str) -> str:
     """The variable that holds a webhook's secret."""
-    if not (found := env.REFERENCE.fullmatch(webhook.strip())):  # it is not quoted, as it may be the secret
+    # The error does not quote the value, since that may be the secret itself.
+    if not (found := env.REFERENCE.fullmatch(webhook.strip())):
         raise UserError("A webhook names the variable that holds its secret. Write it like env(DEPLOY_HOOK).")
     return found[1]
 
@@ -37,7 +38,7 @@ def free_variable(taken: Container[str], job: str) -> str:
 
 
 def secret(home: Home, webhook: str) -> str:
-    """It is read anew each time, so that a changed `.env` counts at once."""
+    """The webhook's secret, read anew each time so that a changed `.env` counts at once."""
     name = secret_variable(webhook)
     return env.variables(home).get(name) or env.needed(f"env({name})")
 

@@ -154,7 +154,7 @@ class ImportPlan:
         self._plan_skills(agent, foreign.skill_folders)
 
     def _place(self, foreign: ForeignAgent, origin: str, memory: str, *, may_be_main: bool) -> Home:
-        """Where it went last time, or else the first place that is free or holds the same agent."""
+        """Where an agent goes: where it went last time, else the first place that is free or holds it."""
         for earlier, ledger in self._ledgers.items():
             if {origin, f"memory of {origin}"} & {*ledger}:
                 return earlier

@@ -18,7 +18,7 @@ def create_agent(
 
 
 def give_soul(agent: Home, soul: str, description: str = "") -> None:
-    """For an agent that exists. The soul that it had is kept as `SOUL.md.bak`."""
+    """Replace an existing agent's soul, and keep the old one as `SOUL.md.bak`."""
     from wildgecu_tui.home.yaml_edit import set_keys
 
     _check(soul)

@@ -78,7 +78,7 @@ def restore(home: Home, archive: Archive) -> Path | None:
         archive.unpack(staged.root)
         _prepare(staged, home, archive)
         _make_links(staged, archive)
-        os.sync()  # or a power cut could leave empty files in place of the old home
+        os.sync()  # Without a sync, a power cut could leave empty files in place of the old home.
         aside = None
         if present := contents(home):
             prefix = time.strftime("before-restore-%Y%m%d-%H%M%S-")
@@ -189,7 +189,7 @@ def _links(archive: Archive) -> dict[str, bytes]:
 
 
 def _make_links(staged: Home, archive: Archive) -> None:
-    """They come last, so that nothing is ever written through one."""
+    """Make the links last, so that nothing is ever written through one."""
     for name, target in _links(archive).items():
         path = staged.root / name
         if os.path.realpath(path.parent) != str(path.parent):  # on a disk that ignores case

@@ -85,7 +85,7 @@ def save(db: Database, checkpoint: Checkpoint) -> None:
 
 
 def of_session(db: Database, session_id: str) -> list[Checkpoint]:
-    """Those of the turns that changed something, oldest first."""
+    """The checkpoints of the session's turns that changed something, oldest first."""
     changed = "uncovered != '{}' OR EXISTS (SELECT 1 FROM changes WHERE checkpoint_id = checkpoints.id)"
     return _select(db, f"session_id = ? AND ({changed})", session_id)
 
@@ -95,7 +95,7 @@ def left_open(db: Database) -> list[Checkpoint]:
 
 
 def add_change(db: Database, change: Change) -> None:
-    """One that goes on from the turn's last change to that path is joined with it."""
+    """Record a change. If it continues the turn's last change to that path, the two are joined."""
     found = _changes(db, _OF_PATH, change.checkpoint_id, change.path)
     if found and found[-1].after == change.before and bool(found[-1].doubt) == bool(change.doubt):
         db.execute("DELETE FROM changes WHERE id = ?", (found[-1].id,))
@@ -157,7 +157,7 @@ def folders(db: Database) -> list[bytes]:
 
 
 def older_than(db: Database, moment: float) -> list[int]:
-    """Their ids, oldest first."""
+    """The ids of the checkpoints from before that time, oldest first."""
     rows = db.execute("SELECT id FROM checkpoints WHERE created_at < ? ORDER BY id", (moment,))
     return [row[0] for row in rows]
 

@@ -176,7 +176,7 @@ def _open_to_read(home: Home) -> Database:
 
 
 def _upgrade(db: Database) -> None:
-    """In one transaction, so that a kill leaves the old format whole."""
+    """Run the migrations in one transaction, so that a kill leaves the old format whole."""
     script = "".join(path.read_text(encoding="utf-8") for path in _MIGRATIONS[_version(db) :])
     db.create_function("spaced", 1, spaced, deterministic=True)
     db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {len(_MIGRATIONS)}; COMMIT")

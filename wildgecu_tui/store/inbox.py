@@ -27,7 +27,7 @@ class Item(Struct):
 
 
 def unread(db: Database, agent: str | None = None, limit: int = -1) -> list[Item]:
-    """Those that wait first, then failures and blocked runs, then the newest."""
+    """The unread runs: those that wait first, then failed and blocked ones, then the newest."""
     own = "agent = coalesce(:agent, agent)"
     queries = (
         f"SELECT id, 1 FROM runs INDEXED BY open_runs WHERE status IN {OPEN}"

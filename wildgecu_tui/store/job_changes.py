@@ -147,7 +147,8 @@ def _rewrite(db: Database, job: Job, config: Config, settings: JobSettings, prom
 
     before = read_text(job.path, newline="")
     text = job_text(before, job.path, settings, prompt)
-    job_progress.note(db, job)  # or this edit would pass for the making of a job that no engine has seen
+    # The job is noted first, or this edit would look like the making of a job that no engine has seen.
+    job_progress.note(db, job)
     if not job.error:  # a broken job can still be suspended
         _check_sound(parse_job(job.home, config, job.path, text))
     if text != before:

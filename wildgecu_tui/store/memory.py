@@ -177,7 +177,7 @@ def _latest(db: Database, home: Home) -> _Stored:
 
 def _write(db: Database, home: Home, text: str, source: Source, undoes_to: int | None) -> Version:
     home.agent(home.name)  # writing would bring the folder of a removed agent back
-    # As it will be read back, or it would then pass for a hand edit.
+    # The text is stored as it will be read back, since any difference would look like a hand edit.
     text = encodable(text).replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff")
     version = _record(db, home, text, source, undoes_to, time.time())
     write_text(home.memory_file, text)

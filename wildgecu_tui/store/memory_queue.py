@@ -44,7 +44,7 @@ def release(db: Database, session: Session) -> None:
 
 
 def resume(db: Database) -> list[str]:
-    """For a new engine, in which no session is open. Gives the agents that have turns due."""
+    """Take the queue up in a new engine, where no session is open. Gives the agents with turns due."""
     db.execute("UPDATE uncurated_turns SET state = 'due' WHERE state = 'open'")
     return [
         agent for (agent,) in db.execute("SELECT DISTINCT agent FROM uncurated_turns WHERE state = 'due'")

@@ -36,7 +36,7 @@ _IN_USE = {
 
 
 def rename_agent(db: Database, agent: Home, name: str) -> list[str]:
-    """For when no engine runs. Gives what the user should know."""
+    """Rename an agent while no engine runs. Gives what the user should know."""
     make_room(db, agent, name)
     notes = begin(db, agent, name)
     finish(db, agent, name)
@@ -180,7 +180,7 @@ def _left_to_the_user(agent: Home, name: str) -> list[str]:
 
 
 def _has_folder(agent: Home) -> bool:
-    """In that very spelling, which `exists` cannot tell on a disk that ignores case."""
+    """Whether the folder exists in exactly that case, which `exists` cannot tell on every disk."""
     return agent in agent.agents()
 
 

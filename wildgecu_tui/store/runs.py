@@ -212,7 +212,7 @@ def of_session(db: Database, session_id: str) -> Run | None:
 
 
 def still_open(db: Database) -> list[Run]:
-    """Those that run or wait, oldest first."""
+    """The runs that are running or waiting, oldest first."""
     return select(db, f"INDEXED BY open_runs WHERE {_IS_OPEN} ORDER BY id")
 
 

@@ -7,7 +7,7 @@ from wildgecu_tui.text import plural
 
 
 def listed(db: Database, limit: int, agent: str | None = None, *, jobs: bool = False) -> list[Run]:
-    """All that wait, all that run, then the `limit` that began last of those that ended.
+    """The tasks that wait, then those that run, then the latest `limit` of those that ended.
 
     With `jobs`, the open runs of jobs are among them. Their texts are brief: `runs.get` gives one whole.
     """

@@ -123,7 +123,7 @@ def spent_since(db: Database, start: float, agent: str | None = None) -> tuple[U
 
 
 def spent_under(db: Database, cap: Cap) -> float:
-    """By the run, by the tasks that it handed out, and by theirs."""
+    """What was spent by the run, by the tasks that it handed out, and by theirs."""
     query = (
         "WITH RECURSIVE family (session_id) AS (SELECT session_id FROM runs WHERE id = ? UNION"
         " SELECT r.session_id FROM runs r JOIN family f"

@@ -52,7 +52,7 @@ class WriteLock:
         asyncio.get_running_loop().set_task_factory(make_task)
 
     async def wait(self) -> None:
-        """For a task that is about to write without another await. It does not yield if the lock is free."""
+        """Wait for the lock, and then write without another await. It does not yield if the lock is free."""
         while obstacle := self._obstacle():
             await obstacle
 

@@ -44,7 +44,7 @@ async def download(context: Context, address: str, permit: Permit | None = None)
 
 
 async def download_for_user(address: str, env: Mapping[str, str]) -> Page:
-    """For an address that the user wrote. A public one may not redirect to one that is not."""
+    """Download an address that the user wrote. A public one may not redirect to a private one."""
     first = await locate(env, Action("fetch_url", "fetch", str(canonical(address))))
 
     async def judge(action: Action) -> Permit:
@@ -84,7 +84,7 @@ async def locate(env: Mapping[str, str], action: Action) -> Action:
 
 
 async def _get(url: httpx.URL, judged: list[str], env: Mapping[str, str]) -> tuple[httpx.Response, bytes]:
-    """It connects to the addresses that were judged: a second look-up could give a private one."""
+    """Make one request, to the addresses that were judged, since a second look-up could differ."""
     proxy = network.proxy_for(str(url), env)
     pool = await asyncio.to_thread(network.pool, env, proxy, tls=url.scheme == "https")
     try:

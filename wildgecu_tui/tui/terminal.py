@@ -73,7 +73,7 @@ class TerminalDriver(linux_driver.LinuxDriver):
             super()._sigcont_application()
 
     def _take_terminal_back(self) -> None:
-        """A shell may have used it meanwhile."""
+        """Set the terminal up again, since a shell may have used it meanwhile."""
         if self._raw:
             with suppress(termios.error):
                 termios.tcsetattr(self.fileno, termios.TCSANOW, self._raw)

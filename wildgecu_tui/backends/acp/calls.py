@@ -75,7 +75,7 @@ class AgentCall:
 
     @property
     def is_described(self) -> bool:
-        """Some agents report a call before the model has written its arguments."""
+        """Whether its arguments are known. Some agents report a call before the model has written them."""
         return self.status != "pending" or bool(self.edits or self.arguments.keys() - {"cwd"})
 
     def is_lent(self, tools: Collection[str]) -> bool:
@@ -147,7 +147,7 @@ class AgentCall:
         return list(dict.fromkeys(filter(None, given)))
 
     def _command(self) -> str:
-        """Without the shell that the agent wraps it in, so that rules see what ours would."""
+        """The command without the shell that the agent wraps it in, so that rules can match it."""
         given = self.arguments.get("command") or self.arguments.get("cmd")
         if self.kind not in ("execute", "read", "search") or ("server" in self.arguments and not given):
             return ""

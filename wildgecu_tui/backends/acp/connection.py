@@ -72,7 +72,8 @@ class AgentProcess:
         text, sees = briefing.text, self._can.prompt_capabilities and self._can.prompt_capabilities.image
         if self._untold:
             text, self._untold = f"<instructions>\n{self._untold}\n</instructions>\n\n{text}", ""
-        elif text.lstrip().startswith("/"):  # it would run that as a command of its own
+        elif text.lstrip().startswith("/"):
+            # The agent would run a text that starts with a slash as a command of its own.
             text = f"The user says: {text}"
         images = [{"type": "image", "mimeType": kind, "data": data} for kind, data in briefing.images if sees]
         blocks = [{"type": "text", "text": text}, *images]
@@ -88,7 +89,8 @@ class AgentProcess:
 
     async def end(self, *, patient: bool) -> None:
         """`patient` lets it finish saving its session."""
-        if not patient:  # it may have stopped reading, and closing would wait for what is still unsent
+        # The agent may have stopped reading, and closing would wait for what is still unsent.
+        if not patient:
             assert self._process.stdin
             if self._process.stdin.transport.get_write_buffer_size():
                 self._process.stdin.transport.abort()

@@ -146,7 +146,7 @@ class UpdateListener:
             await self._host.run_call(Call("plan", _TODOS, json.dumps({"todos": todos})))
 
     async def _broken_rule(self, call: AgentCall) -> Notice | None:
-        """It is too late to stop the call, but the user hears of it. In plan mode the sandbox held it."""
+        """Warn of a call that broke a rule, too late to stop it. In plan mode the sandbox held it."""
         if self._host is None or self._host.is_planning:
             return None
         for tool, subject in call.actions():

@@ -35,7 +35,7 @@ async def take_turn(model: Model, request: ModelRequest) -> AsyncGenerator[Piece
     async with lend(request) as loan:
         folder = host.workdir if host else loan.folder
         line, env = await launch.prepare(model, request, loan)
-        if host:  # it may change files without asking, so the checkpoint cannot wait for a request
+        if host:  # The agent may change files without asking, so the checkpoint cannot wait for a request.
             await host.expect("bash", model.access.command)
         with tempfile.TemporaryFile() as errors:
             async with piped(line, env=env, folder=folder, errors=errors) as process:

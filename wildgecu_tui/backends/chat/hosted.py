@@ -34,11 +34,11 @@ litellm.suppress_debug_info = True
 litellm.drop_params = True
 litellm.modify_params = True  # Bedrock refuses past tool calls in a request that offers no tools
 litellm.disable_token_counter = True
-logging.getLogger("LiteLLM").disabled = True  # its lines can quote a request's URL and headers
+logging.getLogger("LiteLLM").disabled = True  # LiteLLM's log lines can quote a request's URL and headers.
 
 _MESSAGE = re.compile(r'"message":\s*("(?:[^"\\]|\\.)*")')
 _PREFIXES = re.compile(r"^(litellm\.\w+: |\w+(Error|Exception):? (- )?)+")
-_BEDROCK_OUTPUT = 32_000  # it reserves the limit against the account's quota, so more is not better
+_BEDROCK_OUTPUT = 32_000  # Bedrock reserves this limit against the account's quota, so more is not better.
 _NO_TIMEOUT = 86_400  # the stream is timed by its reader
 
 Reply = compatible.Reply

@@ -48,7 +48,7 @@ async def warm_up(model: Model) -> None:
 
 
 async def close() -> None:
-    """Each process ends with its turn."""
+    """There is nothing to close, since each process ends with its turn."""
 
 
 async def _run(

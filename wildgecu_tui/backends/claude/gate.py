@@ -38,7 +38,7 @@ class Gate:
             await self._host.screen(*as_ours(name, arguments, self._host.workdir))
 
     async def _before(self, call: Json) -> Json:
-        """It comes for every call, also those that the CLI would allow by itself."""
+        """Answer the hook that comes before every call, even one that the CLI would allow by itself."""
         name, arguments = call["tool_name"], call["tool_input"]
         if name == LENT_PREFIX + ESCALATE:
             return _decision("deny", "The hand-over is under way.")

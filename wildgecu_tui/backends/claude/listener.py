@@ -130,7 +130,7 @@ class Listener:
                         "warning",
                     )
             case {"subtype": "api_retry", "error": "authentication_failed"}:
-                self.unauthorised = True  # it would go on trying for minutes
+                self.unauthorised = True  # The CLI would go on retrying for minutes.
             case {"subtype": "api_retry"}:
                 cause = f"status {event['error_status']}" if event.get("error_status") else "no answer"
                 return Notice(f"{self._name} got {cause} from its provider, and tries again.", "retry")

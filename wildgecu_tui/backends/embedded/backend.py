@@ -50,7 +50,7 @@ class _Server:
         with tempfile.TemporaryFile() as log:
             async with piped(program, env=env, errors=log) as process:
                 assert process.stdin and process.stdout
-                # Not as arguments, which every user of the machine can read.
+                # The settings are not passed as arguments, which every user of the machine can read.
                 settings = {"path": str(path), "key": self.key, "window": window}
                 process.stdin.write(json.dumps(settings).encode() + b"\n")
                 async for line in process.stdout:

@@ -18,7 +18,7 @@ class HubName(NamedTuple):
     quantisation: str
 
     def folder(self, env: Mapping[str, str]) -> Path:
-        """It exists only once the download is whole."""
+        """The folder of a downloaded model, which exists only once the download is whole."""
         return _models_folder(env) / self.repo / self.quantisation
 
 

@@ -28,7 +28,7 @@ _INTERNAL_ERROR = -32603
 
 
 async def serve(home: Home, wanted: CreateSession) -> None:
-    """Until the editor closes our input, or ends us. Either stops the turns that it began."""
+    """Serve until the editor closes our input or ends us. Either stops the turns that it began."""
     server = Server(home, wanted)
     serving = asyncio.create_task(acp.run_agent(cast(acp.Agent, server)))
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, serving.cancel)

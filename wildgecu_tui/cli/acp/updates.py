@@ -104,7 +104,7 @@ class Updates:
         self._gap = ""
 
     def end_turn(self) -> Iterator[Update]:
-        """A call without a result would spin in the editor for good."""
+        """Close the calls that have no result, which would spin in the editor for good."""
         while self._open:
             yield schema.ToolCallProgress(tool_call_id=self._open.popitem()[1].id, status="failed")
 

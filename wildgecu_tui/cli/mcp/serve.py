@@ -87,7 +87,7 @@ class _Lent:
             )
 
     async def _engine(self) -> SocketClient:
-        """A new engine would not know the token, so none is started."""
+        """Connect to the running engine. None is started, since a new one would not know the token."""
         if socket := os.environ.get(SOCKET_VARIABLE):
             with short_address(Path(socket)) as address:
                 return SocketClient(*await asyncio.open_unix_connection(address, limit=4 * MAX_LINE_BYTES))

@@ -43,7 +43,7 @@ def confirm(run: Run, words: str, *, as_json: bool) -> None:
 
 
 def answer(given: GlobalOptions, run: Run, decision: Decision | None, text: str, *, as_json: bool) -> None:
-    """With no decision and no text, it asks."""
+    """Answer a waiting run. With no decision and no text, the user is asked for them."""
     approval = question_of(run)
     if approval is None:
         raise UserError(f"Run {run.id} is not waiting for an answer: its status is {run.status}.")

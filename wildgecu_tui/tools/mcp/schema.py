@@ -29,7 +29,7 @@ _TOLD = ("format", "pattern", "default")  # some provider refuses each, so they 
 
 
 def tool_name(server: str, tool: str) -> str:
-    """It depends on nothing else, so that rules keep their meaning."""
+    """Our name for a server's tool. It depends on no other tool, so that rules keep their meaning."""
     name = f"mcp__{server}__{tool}"
     safe = re.sub(r"[^A-Za-z0-9_-]", "_", name)
     if safe == name and len(name) <= _MAX_NAME and "__" not in f"{server}_":

@@ -54,7 +54,7 @@ class McpServers:
         return [tool for connection in connections for _, tool in tools_of(connection, notify)]
 
     async def check(self, name: str, settings: McpServer, env: Mapping[str, str]) -> ServerRecord:
-        """One that is in use is not started twice. Any other is tried afresh, since it may be mended."""
+        """Check a server. One that is in use is not started twice, and any other is tried afresh."""
         if (running := self._find(name, settings)) and running.status().startswith("ready"):
             return running.record()
         await load_sdk()
@@ -130,5 +130,5 @@ class McpServers:
 
 
 async def load_sdk() -> None:
-    """It takes a second or so, which the event loop must not wait for."""
+    """Import the SDK in a thread, since that takes about a second."""
     await asyncio.to_thread(importlib.import_module, "wildgecu_tui.tools.mcp.connection")

@@ -77,7 +77,8 @@ async def start(name: str, settings: McpServer, home: Home, env: Mapping[str, st
     oauth, back = settings.oauth, f"http://127.0.0.1:{port}/oauth/{{issuer_hash}}/callback"
     if oauth and oauth.client_id:
         back = f"http://localhost:{port}/callback"
-        if not oauth.issuer:  # it is written down, so that no other party is ever sent the client's secret
+        # The issuer is recorded, so that no other party is ever sent the client's secret.
+        if not oauth.issuer:
             async with _explained(name, settings, home, env) as auth:
                 issuer = oauth.issuer = (await auth.discover()).authorization_server.issuer
             edit_config(home, lambda data: data["mcp_servers"][name]["oauth"].update(issuer=issuer))

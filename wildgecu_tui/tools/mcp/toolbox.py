@@ -75,7 +75,7 @@ class Toolbox:
         return next((name for name in named if name in self.tools), None)
 
     def notes(self) -> str:
-        """For the end of the system prompt."""
+        """What the end of the system prompt says about the servers."""
         crowded, share, parts = self.is_crowded, self._share, []
         for server in self.servers:
             text = clip(server.instructions.strip(), share if crowded else _MAX_INSTRUCTIONS)

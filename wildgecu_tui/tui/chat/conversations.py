@@ -31,7 +31,7 @@ class Conversations:
     def open_latest(
         self, agent: Home, work_dir: str = "", model: str = "", mode: PermissionMode | None = None
     ) -> Conversation:
-        """Its latest chat or, given a folder, its latest code session there."""
+        """Open the agent's latest chat or, given a folder, its latest code session there."""
         return self.open(
             agent, sessions.latest(self._db, agent.name, work_dir or None), work_dir, model, mode
         )
@@ -44,7 +44,7 @@ class Conversations:
         model: str = "",
         mode: PermissionMode | None = None,
     ) -> Conversation:
-        """That session, or a new one, in place of what the agent had open."""
+        """Open that session, or a new one, in place of what the agent had open."""
         opened = next((it for it in self._followed if session and it.session_id == session.id), None)
         if opened is None:
             opened = Conversation(self._db, agent, session, work_dir=work_dir, model=model, mode=mode)

@@ -19,7 +19,7 @@ class Steering:
         self._unread[self._session.prompt(text, attach=True, steer=True).message.tag] = text
 
     def take_back(self) -> list[str]:
-        """For a stop, or an engine that has gone. Gives what was not read, for the draft."""
+        """Take back the messages that were not read, for the draft, after a stop or a lost engine."""
         texts = self.texts
         self._withdrawn.update(self._unread)
         self._unread.clear()

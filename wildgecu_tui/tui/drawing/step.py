@@ -47,7 +47,7 @@ class StepBlock(Folding):
         self.invalidate()
 
     def set_asking(self, is_asking: bool) -> None:
-        """Its clock stands still while the user decides."""
+        """Stop the call's clock while the user decides, and start it again afterwards."""
         now = time.monotonic()
         if self._asked_at is not None:
             self._started += now - self._asked_at

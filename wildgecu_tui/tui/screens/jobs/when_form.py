@@ -71,7 +71,7 @@ class WhenForm(VerticalGroup):
         )
 
     def first_mistake(self) -> Field | None:
-        """Its form is brought into view."""
+        """The first mistake, whose form is brought into view."""
         for key in self._active():
             if wrong := next((field for field in self._fields(key) if field.problem), None):
                 if key != self._choice.value:

@@ -20,7 +20,7 @@ from wildgecu_tui.tui.screens.base import Dialog
 
 
 class _TaskText(TextArea):
-    """Its keys are those of the chat's prompt."""
+    """The task's text, with the keys of the chat's prompt."""
 
     async def _on_key(self, event: events.Key) -> None:
         if event.key == "enter":
@@ -34,7 +34,7 @@ class _TaskText(TextArea):
 
 
 class NewTask(Dialog[Run]):
-    """It stays open until the engine has the task, so that a refusal loses nothing."""
+    """The form stays open until the engine has the task, so that a refusal loses nothing."""
 
     AUTO_FOCUS = "TextArea"
     BINDINGS: ClassVar[list[BindingType]] = [

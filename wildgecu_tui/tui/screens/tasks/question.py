@@ -14,7 +14,7 @@ from wildgecu_tui.tui.widgets.approval_box import ApprovalBox
 
 
 class RunQuestion(ApprovalBox):
-    """It takes keys only once the user has gone to it, and Esc leaves it unanswered."""
+    """A waiting run's question. It takes keys only once the user goes to it, and Esc leaves it unanswered."""
 
     app: AppBase
     SESSION = "This run"
@@ -46,7 +46,7 @@ class RunQuestion(ApprovalBox):
             self.display = False
 
     def wait_for_quiet(self) -> None:
-        """It never takes the focus, so no key was meant for something else."""
+        """Nothing is waited for, since this box never takes the focus from something else."""
 
     def escape(self) -> None:
         self.post_message(self.Left())

@@ -177,7 +177,7 @@ class TasksScreen(TabScreen):
             self._table.refresh()
 
     def _look_again(self) -> None:
-        """No news tells of a run's next call, or of its cost so far."""
+        """Read the runs again, since no event tells of a run's next call or of its cost so far."""
         if self.app.tab is self and any(row.run.status == "running" for row in self._table.rows):
             self._due.set()
 
