@@ -72,10 +72,17 @@ async def test_the_home_folder_is_shortened_in_an_edit_and_never_in_a_command(ho
     path = f"{Path.home()}/shop/cart.py"
     async with open_app(home, offline=True, size=(200, 36)) as pilot:
         ask(pilot, Approval("main", "edit_file", path, rule=f"edit_file({path})", id="1"))
-        assert path not in await see(pilot, "│ ~/shop/cart.py", "cover edit_file(~/shop/cart.py)")
+        assert path not in await see(pilot, "│ ~/shop/cart.py", "s and a: edit_file(~/shop/cart.py)")
         await pilot.press("escape")
         ask(pilot, Approval("main", "bash", f"{path} in {path}", id="2"))
         await see(pilot, f"{path} in {path}")
+
+
+async def test_a_rule_that_is_longer_than_the_line_shows_to_its_end(home):
+    url = "https://docs.example.org/releases/2026/october/what-is-new-and-gone"
+    async with open_app(home, offline=True, size=(80, 24)) as pilot:
+        ask(pilot, Approval("main", "fetch_url", url, rule=f"fetch_url({url})"))
+        await see(pilot, "Rule for s and a:", "new-and-go", "ne)")
 
 
 async def test_several_approvals_are_answered_in_turn_and_always_saves_the_rule_shown(
@@ -87,11 +94,11 @@ async def test_several_approvals_are_answered_in_turn_and_always_saves_the_rule_
     server.script(Reply(calls=[call("read_file", path=str(file)) for file in files]), "Over.")
     async with open_app(home, size=(200, 36)) as pilot:
         await say(pilot, "go")
-        text = await see(pilot, "1 more waiting", "cover read_file(")
-        first, second = files if f"cover read_file({files[0]})" in text else reversed(files)
+        text = await see(pilot, "1 more waiting", "s and a: read_file(")
+        first, second = files if f"s and a: read_file({files[0]})" in text else reversed(files)
         await listening(pilot)
         await click_on(pilot, "Always")
-        await see(pilot, f"cover read_file({second})")
+        await see(pilot, f"s and a: read_file({second})")
         await pilot.press("escape")
         await see(pilot, f"✓ read_file  {first}", f"✗ read_file  {second}", "Denied by the user", "Over.")
     assert f"read_file({first})" in home.agent_config_file.read_text()
@@ -222,9 +229,9 @@ async def test_a_wider_rule_is_shown_before_it_is_kept_and_not_carried_to_the_ne
             sent = ask(
                 pilot, Approval("coder", "bash", "git commit", rule="exact", id=str(number), wider=wider)
             )
-            await see(pilot, "coder asks to use bash", "cover exact")
+            await see(pilot, "coder asks to use bash", "s and a: exact")
             await press(pilot, *keys)
-            await see(pilot, "cover bash(git *) · all of git" if keys else "cover exact")
+            await see(pilot, "s and a: bash(git *) · all of git" if keys else "s and a: exact")
             await press(pilot, "a", "enter")
             await see_no(pilot, "coder asks")
             assert [(it.decision, it.rule) for it in sent] == [("always", "bash(git *)" if keys else "")]

@@ -3,6 +3,8 @@
 from tests.support.database import store_chat
 from tests.support.driving import open_app, say, see, see_no, wait_for, write
 from tests.support.model_server import Reply, call
+from tests.support.sandbox import need_sandbox
+from wildgecu_tui.access import sandbox
 from wildgecu_tui.store.messages import Call, Message
 
 
@@ -53,3 +55,14 @@ async def test_the_users_own_command_shows_its_output_and_is_kept(engine, home, 
     async with open_app(home, session_id=session_id) as pilot:
         await see(pilot, "!echo $((6 * 7))", "│ 42")
     assert not server.requests
+
+
+async def test_a_command_is_marked_as_confined_before_it_prints_anything(engine, home, configure, server):
+    need_sandbox(await sandbox.problem())
+    configure(permissions={"mode": "auto"})
+    server.script(call("bash", command="sleep 600"))
+    async with open_app(home) as pilot:
+        await say(pilot, "Go")
+        await see(pilot, "sleep 600", "confined · ", "Working")
+        await pilot.press("escape")
+        await see_no(pilot, "Working")

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import msgspec
 import pytest
+from textual.events import Key
 
 from tests.support import fake_claude
 from tests.support.database import store_chat
@@ -79,8 +80,10 @@ async def test_a_new_task_is_allowed_checked_undone_and_continued(home, engine, 
         await pilot.press("tab", "tab")
         await say(pilot, f"{project}/no")
         await see(pilot, "The workdir,")
-        await pilot.press("backspace", "backspace", "tab", "tab")
-        await say(pilot, "test -f a.txt")
+        await pilot.press("backspace", "backspace")
+        for key in ("tab", "tab", *"test"):  # They come in one burst, as over a slow link.
+            pilot.app.post_message(Key(key, key if len(key) == 1 else None))
+        await say(pilot, " -f a.txt")
         await see(pilot, "main asks to use write_file", "waits: a.txt", "Write it down")
         await pilot.press("enter")
         await see(pilot, "fresh", "esc goes back")

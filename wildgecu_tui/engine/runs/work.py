@@ -174,7 +174,7 @@ class Work:
             bookmark=self._bookmark,
             # A link among the watched files must not open up what it leads to.
             readable=tuple(it for it in (event.files if event else ()) if os.path.realpath(it) == it),
-            why_escalate="its check still fails" if state.role == "escalation" else "",
+            why_escalate="the check kept failing" if state.role == "escalation" else "",
         )
 
     def _ask(self) -> Outcome:

@@ -33,6 +33,7 @@ _OPTIONS: dict[Option, tuple[str, str]] = {
     "why": ("r", "Deny, say why"),
     "widen": ("w", "Widen"),
 }
+_RULE_ROWS = 2
 _TOO_LARGE = "This change is too large to show whole, so it cannot be allowed."
 
 
@@ -256,7 +257,7 @@ class ApprovalBox(Vertical, can_focus=True):
         return clickable(button.stylize_before("on $panel"), f"focused.click({option!r})")
 
     def _covered(self) -> Content:
-        """What a lasting yes would allow. Its own rule may be cut short, since the call shows whole."""
+        """What a lasting yes would allow. A long rule of its own is cut, since the call shows whole."""
         if self._too_large:
             return Content.styled(_TOO_LARGE, "bold $warning")
         if self._reply:
@@ -265,7 +266,7 @@ class ApprovalBox(Vertical, can_focus=True):
             )
         if "always" not in self._options():
             return Content()
-        covers = Content.styled(f"{self.SESSION} and Always cover ", "$text-disabled")
+        covers = Content.styled("Rule for s and a: ", "$text-disabled")
         if wider := self._wider:
             rule, label = (_as_shown(self._approval, text) for text in (wider.rule, wider.label))
             return covers + Content.assemble((rule, "bold $warning"), (f" · {label}", "$text-muted"))
@@ -281,7 +282,8 @@ class ApprovalBox(Vertical, can_focus=True):
         self._choices.update(in_a_row if fits else Content("\n").join(buttons.values()))
         self._scope.update(cover)
         self._scope.display = bool(cover)
-        self._scope.set_class(bool(self._wider or self._too_large or self._reply), "-whole")
+        is_short = cover.cell_length <= _RULE_ROWS * self.size.width
+        self._scope.set_class(bool(is_short or self._wider or self._too_large or self._reply), "-whole")
         below = self._body.max_scroll_y - self._body.scroll_offset.y
         notes = [
             (f"↓ {plural(below, 'more line')}" if below > 0 else "", "bold $warning"),

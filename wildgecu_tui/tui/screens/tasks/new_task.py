@@ -39,7 +39,8 @@ class NewTask(Dialog[Run]):
     AUTO_FOCUS = "TextArea"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "start", "Start"),
-        Binding("tab", "app.focus_next", "Next field"),
+        # Without priority, keys that arrive together with the Tab would go into the field that it leaves.
+        Binding("tab", "app.focus_next", "Next field", priority=True),
     ]
 
     def __init__(self) -> None:

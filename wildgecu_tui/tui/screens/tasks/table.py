@@ -85,7 +85,7 @@ class TaskHeading(Widget):
 
 def _columns(width: int, *cells: Content) -> Content:
     """A narrow table leaves out who started each task, to have room for what the task is."""
-    others = (14, 12, 30, _COST_WIDTH) if width >= _WIDE else (10, 0, 20, _COST_WIDTH)
+    others = (14, 12, 30, _COST_WIDTH) if width >= _WIDE else (10, 0, 21, _COST_WIDTH)
     widths = (max(8, width - sum(room + 2 for room in others if room)), *others)
     shown = ((cell, room) for cell, room in zip(cells, widths, strict=True) if room)
     return Content("  ").join(cell.truncate(room, ellipsis=True, pad=True) for cell, room in shown)
