@@ -138,5 +138,7 @@ def test_a_damaged_database_and_jobs_without_a_daemon_are_told_of(home, doctor):
     home.db_file.touch(mode=0o600)
     home.db_file.write_text("not a database" * 100)
     add_job(home, "report")
+    add_job(home, "finished", "@at 2020-01-05T09:00")
+    add_job(home, "by-hand", "@manual")
     assert holds(doctor(), "move it away")
     assert holds(doctor("warning"), "1 job can run only while the app is open", "was tried")

@@ -52,6 +52,19 @@ def test_a_schedule_that_lacks_only_its_sign_is_mended(home, server, chat, writt
     assert load_jobs(home, CONFIG)[0].settings.cron.startswith(saved)
 
 
+def test_a_reminder_comes_back_to_the_chat_unless_the_call_says_otherwise(home, server, chat):
+    server.script(
+        call("schedule_job", name="call", schedule="@in 30m", prompt="Go."),
+        call("schedule_job", name="news", schedule="@daily", prompt="Go."),
+        call("schedule_job", name="quiet", schedule="@in 30m", prompt="Go.", deliver="inbox"),
+        call("schedule_job", name="quiet", schedule="@in 1h"),
+        "Done.",
+    )
+    chat(yes=True).say("Remind me.")
+    delivered = {job.name: job.settings.deliver for job in load_jobs(home, CONFIG)}
+    assert delivered == {"call": "chat", "news": "inbox", "quiet": "inbox"}
+
+
 def test_an_agent_sees_and_removes_only_its_own_jobs(home, server, chat):
     add_job(home, "mine", "*/15 * * * *")
     theirs = add_job(home.create_agent("scout", "A scout."), "theirs")

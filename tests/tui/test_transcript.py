@@ -252,6 +252,14 @@ def test_a_step_says_that_it_was_confined_and_shortens_paths_in_the_working_fold
     ]
 
 
+def test_an_mcp_step_shows_its_arguments_when_none_is_a_text():
+    events = [
+        ToolCall("mcp__gh__get_issue", '{"number": 41, "full": true}', "main", "1"),
+        ToolResult("1", ""),
+    ]
+    assert rows(Timeline(events).blocks)[-1].split() == ["✓", "mcp__gh__get_issue", "number=41", "full=true"]
+
+
 @pytest.mark.parametrize("depth", [55, 400])
 async def test_the_rest_of_a_reply_shows_after_a_deeply_nested_list(home, db, depth):
     nested = "\n".join(f"{'  ' * level}- item{level}" for level in range(depth))

@@ -18,6 +18,7 @@ from wildgecu_tui.home import env
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.files import FileError
 from wildgecu_tui.home.home import Home
+from wildgecu_tui.home.job_file import Job
 from wildgecu_tui.protocol import launch
 from wildgecu_tui.protocol.commands import EngineStatus
 from wildgecu_tui.protocol.doctor import Area, Examine, Finding, fault
@@ -81,6 +82,11 @@ async def _ask_engine(checkup: Checkup) -> list[Finding]:
     return findings
 
 
+def _will_fire(job: Job) -> bool:
+    """A finished one-off job does not, nor does one that is only run by hand."""
+    return job.active and bool(job.settings.on_events or (job.schedule and job.schedule.upcoming(1)))
+
+
 def _about_engine(checkup: Checkup, engine: EngineStatus) -> Iterator[Finding]:
     if warning := launch.version_warning(engine):
         yield fault("engine", warning, "")
@@ -92,7 +98,7 @@ def _about_engine(checkup: Checkup, engine: EngineStatus) -> Iterator[Finding]:
     if engine.mode == "daemon":
         return
     fix = "Run `wildgecu start`, or `wildgecu install` to have it start at login."
-    if active := sum(job.active for job in checkup.jobs):
+    if active := sum(map(_will_fire, checkup.jobs)):
         detail = f"Without the daemon, {plural(active, 'job')} can run only while the app is open."
         yield Finding("engine", "warning", detail, fix)
     if checkup.config and checkup.config.telegram_token:

@@ -44,6 +44,9 @@ def _drafted(
         raise UserError("Give a schedule, or watch, webhook or after. For a job run by hand, '@manual'.")
     if not old:
         settings = job_changes.with_zone(settings, config)
+        # A one-off job is a reminder, which belongs in the chat. A small model is not even offered `deliver`.
+        if keys.get("deliver") is None and parse_schedule(settings.cron or MANUAL).at is not None:
+            settings = structs.replace(settings, deliver="chat")
     return old, settings, prompt or (old.prompt if old else "")
 
 
@@ -63,7 +66,7 @@ async def _show_job(context: Context, action: Action, **arguments: Any) -> Actio
     job_changes.check_free(context.home, context.config, settings.name, old)
     parsed = parse_schedule(settings.cron or MANUAL, settings.timezone or context.config.timezone)
     lines = [settings.triggers_in_words(parsed) + ("" if parsed.manual else f" ({parsed.zone.key})")]
-    if times := parsed.upcoming(3):
+    if parsed.at is None and (times := parsed.upcoming(3)):
         lines.append(f"Next: {', '.join(map(day_and_time, times))}")
     if old:
         lines.insert(0, f"Changes the job that you have ({job_row(context.db, old).when}) to this:")
@@ -119,7 +122,7 @@ async def schedule_job(
 ) -> str:
     """Make or change a job. Its prompt must stand alone. schedule: cron, '@every 90m', '@in 30m',
     '@at 2027-01-05T09:00' or '@manual'. watch: a glob. webhook: 'yes'. after: a job. if_changed: a URL or
-    command. allow: rules, as 'bash(git *)'. check: a command."""
+    command. allow: rules, as 'bash(git *)'. check: a command. deliver: 'chat' for reminders."""
     old, settings, prompt = _drafted(
         context,
         name,

@@ -92,3 +92,12 @@ def test_small_and_large_figures_keep_their_meaning():
     counts = [short_count(count) for count in (0, 999, 1000, 12_449, 999_600, 3.2e9)]
     assert counts == ["0", "999", "1k", "12.4k", "1M", "3.2B"]
     assert [percent(part, 1000) for part in (0, 1, 999, 1000)] == ["0%", "1%", "99%", "100%"]
+
+
+@pytest.mark.parametrize(("cost", "marks"), [(0.09, ["$0.10 ╴", "$0.05 ╴"]), (0.019, ["2¢ ╴", "1¢ ╴"])])
+async def test_the_marks_of_the_scale_have_one_unit(home, spend, cost, marks):
+    spend(cost)
+    async with open_app(home, offline=True) as pilot:
+        await pilot.press("f6")
+        for mark in marks:
+            await see(pilot, mark)

@@ -111,6 +111,8 @@ class StepBlock(Folding):
             if isinstance(value := self._arguments.get(key), str):
                 inside = key in _PATHS and self._folder and PurePath(value).is_relative_to(self._folder)
                 return str(PurePath(value).relative_to(self._folder)) if inside else value
+        if self._call.name.startswith("mcp__"):
+            return " ".join(f"{key}={json.dumps(value)}" for key, value in self._arguments.items())
         return ""
 
     @property

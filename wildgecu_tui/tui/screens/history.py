@@ -61,4 +61,4 @@ class History(Pick[Place]):
         row = spread(Content(one_line(choice.label, 200) or "Untitled"), right, width)
         if not choice.detail:
             return row
-        return Content.assemble(row, "\n", (one_line(choice.detail, 200), "$text-muted"))
+        return Content.assemble(row, "\n", (one_line(choice.detail.replace("**", ""), 200), "$text-muted"))

@@ -49,12 +49,11 @@ class EventForm(HorizontalGroup):
         return ""
 
     def _show(self, heading: str, lines: Sequence[Content]) -> None:
-        body = lines or [Content.styled("–", "$text-disabled")]
-        self._preview.update(Content("\n").join([plain(heading, "$text-muted"), *body]), layout=False)
+        self._preview.update(Content("\n").join([plain(heading, "$text-muted"), *lines]), layout=False)
 
 
 class FileForm(EventForm):
-    TEXT = "It runs when such files appear or change, and is told which. Those there now do not count."
+    TEXT = "The job runs when such a file arrives or changes. Files that are already there do not set it off."
 
     def __init__(self, home: Home, watch: str) -> None:
         self._home, self._line = home, TextLine(watch, "~/drop/*.pdf")
@@ -72,7 +71,7 @@ class FileForm(EventForm):
         return self._line.answer
 
     async def _list_files(self, pattern: FilePattern | None) -> None:
-        self._show("Matching now", [plain("Looking…", "$text-muted")] if pattern else [])
+        self._show("Matching now", [plain("Looking…" if pattern else "–", "$text-muted")])
         if pattern is None:
             return
         await asyncio.sleep(_TYPING_SECONDS)
@@ -155,7 +154,7 @@ class AfterForm(EventForm):
         names = [*(job_label(key, agent) for key in earlier), settings.name]
         lines = [plain(f"{'→' if n else ' '} {one_line(name)}") for n, name in enumerate(names)]
         lines[-1] = lines[-1].stylize("bold $primary")
-        self._show("The chain", lines[-_PREVIEW_LINES:] if earlier else [])
+        self._show("The chain", lines[-_PREVIEW_LINES:] if earlier else [plain("–", "$text-muted")])
         return after
 
     def _pick_job(self, current: str) -> Pick[str]:

@@ -91,8 +91,8 @@ def report(run: Run, *details: str) -> list[Block]:
     """All of a run. The screen that shows it has the action `allow`."""
     sources = {
         "manual": "run by hand",
-        "watch": "on files",
-        "webhook": "on a webhook",
+        "watch": "set off by files",
+        "webhook": "set off by a webhook",
         "after": "after a job",
     }
     source = sources.get(run.source, "")

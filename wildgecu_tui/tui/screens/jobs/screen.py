@@ -58,7 +58,7 @@ class JobsScreen(TabScreen):
         Binding("a", "allow", "Allow"),
         Binding("v", "diff", "Diff"),
         Binding("z", "undo", "Undo"),
-        Binding("p", "recipe", "Recipes", show=False),
+        Binding("p", "recipe", "Recipes"),
         Binding("f", "finished", "Finished"),
         Binding("t", "team", "All agents"),
         Binding("w", "week", "Week"),

@@ -85,7 +85,7 @@ class Chart(Widget, can_focus=True):
         width = self._thickness  # asking for the widget's size is too slow to do for each cell
         lines, gap = [], Content(" " * (self._pitch - width))
         for row in reversed(range(height)):
-            label = f"{self._amount(scale[row]):>5} ╴" if row in scale else " " * _MARGIN
+            label = f"{self._amount(scale[row], top):>5} ╴" if row in scale else " " * _MARGIN
             cells = (self._cell(column, row, rows / top, width) for column in self._columns)
             lines.append(Content.styled(label, "$text-disabled") + gap.join(cells))
         return Content("\n").join([*lines, self._axis(), self._dates()])
@@ -105,16 +105,13 @@ class Chart(Widget, can_focus=True):
     def _value(self, total: Total) -> float:
         return total.known_cost_usd if self._in_usd else total.tokens
 
-    def _amount(self, value: float) -> str:
+    def _amount(self, value: float, top: float) -> str:
+        """A mark of the scale. Its top chooses between cents and dollars, so that all marks have one unit."""
         if not self._in_usd:
             return short_count(value)
-        return (
-            f"{100 * value:.2g}¢"
-            if value < 0.1
-            else f"${value:.2f}"
-            if value % 1
-            else f"${short_count(value)}"
-        )
+        if top < 0.1:
+            return f"{100 * value:.2g}¢"
+        return f"${value:.2f}" if value % 1 else f"${short_count(value)}"
 
     def _choose(self, back: int) -> None:
         self._back = max(0, min(back, len(self._columns) - 1))
