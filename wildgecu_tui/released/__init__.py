@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import Any
 
 _PACKAGE = "wildgecu_tui."
+SILENT = "[SILENT]"  # runs now know this marker by a pattern
 
 # By old module, where its names are now. `"*": "module"` is for a module that moved whole.
 # `"name": "module"` is for one name, and `"name": "module:new_name"` for one that was also renamed.
@@ -25,6 +26,7 @@ MOVED: dict[str, dict[str, str]] = {
     "agent.caller": {"Tally": "agent.caller:CallLog"},
     "agent.conversation": {"*": "agent.turn_runner"},
     "agent.memory_tools": {"*": "agent.memory"},
+    "agent.loop": {"Heard": "agent.loop:ModelOutput"},
     "agent.routing": {"ask_to_hand_over": "released.access"},
     "agent.runtime": {"Runtime.stop_delegated": "released.access:stop_delegated"},
     "agent.settings": {"Settings": "agent.settings:ConfigReader"},
@@ -65,6 +67,7 @@ MOVED: dict[str, dict[str, str]] = {
     "engine.logs": {"*": "engine.process"},
     "engine.runs.scheduler": {"Shelf": "engine.runs.scheduler:JobCache"},
     "engine.runs.work": {
+        "SILENT": "released",
         "Starter": "engine.runs.work:RunOptions",
         "Outcome": "engine.runs.outcome",
     },
@@ -108,7 +111,7 @@ MOVED: dict[str, dict[str, str]] = {
     "tools.clock": {"*": "tools.scheduling"},
     "tools.guard": {"*": "access.guard"},
     "tools.jobs": {"*": "released.access", "TOOLS": "tools.scheduling"},
-    "tools.mcp": {"Config": "home.config", "McpServers": "tools.mcp.servers"},
+    "tools.mcp": {"Config": "home.config", "McpServers": "tools.mcp.servers", "Notify": "tools.mcp.toolbox"},
     "tools.mcp.connection": {
         "Connection": "tools.mcp.connection:ServerConnection",
         "ServerConnection.call": "released.mcp:call",
