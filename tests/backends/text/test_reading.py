@@ -195,6 +195,11 @@ def test_a_call_that_is_nearly_right_is_mended(name, arguments, right):
     assert (call.name, json.loads(call.arguments)) == ("read_file", right)
 
 
+def test_a_needed_text_is_found_under_another_usual_name():
+    call = mended(Call("1", "write_file", '{"path": "a", "text": "b"}'), TOOLS)
+    assert json.loads(call.arguments) == {"path": "a", "content": "b"}
+
+
 @pytest.mark.parametrize(
     ("name", "arguments"),
     [

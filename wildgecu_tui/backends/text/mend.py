@@ -13,6 +13,8 @@ from wildgecu_tui.backends.text.forms import loose_json
 from wildgecu_tui.store.messages import Call
 
 _WORD = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])")
+# Models give a call's free text any of these names.
+_TEXT_NAMES = {"body", "content", "instruction", "message", "prompt", "task", "text"}
 _KINDS: dict[str, tuple[type, ...]] = {
     "integer": (int,),
     "number": (int, float),
@@ -76,6 +78,7 @@ def _renamed(given: Json, known: Json, required: list[str]) -> Json:
             or _only(
                 other for other in needed if _words(other) <= _words(name) or _words(name) < _words(other)
             )
+            or _only(other for other in needed if {_plain(other), _plain(name)} <= _TEXT_NAMES)
             or (_only(needed) if len(given) == 1 == len(required) else None)
         )
         renamed[name if name in known else meant or name] = value
