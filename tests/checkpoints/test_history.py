@@ -4,6 +4,7 @@ import random
 import shutil
 import subprocess
 import time
+from unittest.mock import Mock
 
 import pytest
 
@@ -135,6 +136,20 @@ async def test_a_call_that_the_engine_was_killed_in_can_be_undone_by_name(sessio
         assert "The engine stopped" in (await restarted.undo(Undo(session.id))).left["notes.txt"]
         await restarted.undo(Undo(session.id, "."))
         assert notes.read_text() == LINES
+
+
+@pytest.mark.parametrize("step", ["checkpoints.folder.transaction", "checkpoints.listing.write_bytes"])
+async def test_a_kill_while_a_change_is_recorded_loses_nothing(session, home, db, notes, monkeypatch, step):
+    class Killed(Exception):
+        pass
+
+    with pytest.raises(Killed), monkeypatch.context() as patch:
+        async with session.turn() as call, call():
+            swap(notes, "line 5", "agent")
+            patch.setattr(f"wildgecu_tui.{step}", Mock(side_effect=Killed))
+    restarted = CheckpointHistory(Folders(home, db), home, session.id)
+    assert not (await restarted.undo(Undo(session.id, "."))).left
+    assert notes.read_text() == LINES
 
 
 async def test_it_says_what_was_not_covered(session, project, notes, tmp_path, monkeypatch):

@@ -60,7 +60,7 @@ class Folder:
         await self.git.create()
         while contents := await asyncio.to_thread(survey.new_contents):
             await self.git.add(contents)
-        differences = await asyncio.to_thread(survey.save)
+        differences = await asyncio.to_thread(survey.differences)
         watched = {watch.checkpoint.id: watch.checkpoint for watch in self.watches}
         killed = [it for it in stored.left_open(self._db) if it.folder == self.path and it.id not in watched]
         with transaction(self._db):
@@ -71,6 +71,8 @@ class Folder:
                 checkpoint.open = False
             for checkpoint in (*killed, *watched.values()):
                 stored.save(self._db, checkpoint)
+        # This comes last, so that after a kill the next look finds the differences again and none is lost.
+        await asyncio.to_thread(survey.save)
 
     def why_uncovered(self, file: bytes) -> str:
         """Why a file in an ignored folder is not recorded: no survey would see that it changed."""
@@ -94,7 +96,8 @@ class Folder:
             or [watch for watch in self.watches if watch.background]
         )
         for checkpoint in () if owners else killed:
-            self._keep(checkpoint, difference, KILLED)
+            if not stored.ends_with(self._db, checkpoint.id, difference.path, difference.after):
+                self._keep(checkpoint, difference, KILLED)
         for watch in {watch.checkpoint.id: watch for watch in owners}.values():
             others = [*owners, *(it for it in watch.neighbours if not watch.file and it.reaches(path))]
             doubt = ""

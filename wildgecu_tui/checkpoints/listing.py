@@ -147,14 +147,19 @@ class Survey:
                 entry.blob, size = blob, size + len(content)
         return batch
 
-    def save(self) -> list[PathChange]:
-        """Make this the look that the next one is compared with. The first finds no differences."""
+    def differences(self) -> list[PathChange]:
+        """Since the last look that was saved. The first finds none."""
         for path, entries in self._changed.items():
             self._new[path].entries = Raw(msgspec.msgpack.encode(entries))
-        paths = {*self._changed, *(self._old.keys() - self._new.keys())}
-        if paths:
+        return [difference for path in self._differing() for difference in self._differences(path)]
+
+    def save(self) -> None:
+        """Make this the look that the next one is compared with. Call it after `differences`."""
+        if self._differing():
             write_bytes(self._file, msgspec.msgpack.encode(self._new))
-        return [difference for path in paths for difference in self._differences(path)]
+
+    def _differing(self) -> set[bytes]:
+        return {*self._changed, *(self._old.keys() - self._new.keys())}
 
     def _visit(self, path: bytes, rules: int) -> Directory:
         found = _statuses(self._root + path)

@@ -119,6 +119,12 @@ def created(db: Database, checkpoint_id: int, path: bytes) -> bool:
     return bool(found) and found[0].before == ABSENT
 
 
+def ends_with(db: Database, checkpoint_id: int, path: bytes, version: FileVersion) -> bool:
+    """Whether the turn's last recorded change to that path left this version."""
+    found = _changes(db, _OF_PATH, checkpoint_id, path)
+    return bool(found) and found[-1].after == version
+
+
 def changes(db: Database, session_id: str) -> list[Change]:
     """Oldest first."""
     return _changes(db, _OF_SESSION, session_id)

@@ -220,5 +220,5 @@ def test_job_names_complete_in_the_shell(go_home):
 
 def test_an_edit_that_would_break_the_job_is_refused(home, cli):
     before = add_job(home, "news").read_text()
-    assert cli("cron", "edit", "news", "--keep", 10**20).exit_code == 1
+    assert cli("cron", "edit", "news", "--keep", 10**20).exit_code == 2
     assert (home.crons / "news.md").read_text() == before

@@ -29,7 +29,7 @@ class BlockView(ScrollView, can_focus=True):
         self._anchor: tuple[Block | None, int] = (None, 0)  # the block and its row at the top of the view
         self._tops = [0]
         self._width = 0
-        self._syncing = self._due = False
+        self._syncing = self._due = self._unplaced = False
         self._strips: LRUCache[Line, Strip] = LRUCache(512)
 
     def show(self, blocks: list[Block]) -> None:
@@ -40,7 +40,8 @@ class BlockView(ScrollView, can_focus=True):
     def sync(self) -> None:
         width, height = self.scrollable_content_region.size
         width -= _MARGIN
-        if width <= 0:
+        self._unplaced = width <= 0
+        if self._unplaced:
             return
         if width != self._width:
             self._width = width
@@ -109,6 +110,8 @@ class BlockView(ScrollView, can_focus=True):
         return height
 
     def render_line(self, y: int) -> Strip:
+        if self._unplaced and self.size.width > _MARGIN:  # it had no room at its last `sync`, and has now
+            self.sync_soon()
         if not (found := self._locate(y)):
             return Strip.blank(self.size.width, self.visual_style.rich_style)
         index, row = found
