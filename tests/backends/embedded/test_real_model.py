@@ -25,7 +25,7 @@ def servers():
 
 def test_the_model_answers_a_prompt_and_ends_with_a_killed_engine(home, configure, wildgecu):
     # So tiny a model calls tools at random, and a test must not search the web.
-    providers = {"local": {"type": "embedded"}}
+    providers = {"local": {"type": "embedded", "max_output_tokens": 32}}
     configure(providers=providers, default_model=f"local/{MODEL}", permissions={"deny": ["*"]})
     wildgecu("start")
     answered = wildgecu("chat", "-p", "What is the capital of France?", "--json", "--no-memory")
