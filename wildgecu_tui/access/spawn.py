@@ -30,8 +30,6 @@ T = TypeVar("T")
 Sink = Callable[[bytes], None]  # takes output as it comes
 
 FLOOD_BYTES = 100 * 2**20
-# A command begins only once its watchdog runs. If the engine dies before that, the input closes instead.
-_WHEN_WATCHED = 'read -r _ && exec "$0" -c "$1" </dev/null'
 _GRACE_SECONDS = 1.0
 _EXIT_SECONDS = 3
 _MAX_LINE_BYTES = 64 * 2**20  # a line can hold a whole image
@@ -81,13 +79,11 @@ async def run_shell(
     `began` is given the id of its first process.
     """
     line, env = [shell, "-c", command], {**env, **UNATTENDED, **({"PWD": str(folder)} if folder else {})}
-    if not confinement:
-        line = [shell, "-c", _WHEN_WATCHED, shell, command]
     async with confinement.around(line, env) if confinement else nullcontext(Launch(line, env)) as launch:
         starting = asyncio.get_running_loop().subprocess_exec(
             lambda: _Shell(launch, {1: output, 2: errors} if errors else {1: output}),
             *launch.line,
-            stdin=subprocess.DEVNULL if confinement else subprocess.PIPE,
+            stdin=subprocess.DEVNULL,
             stderr=subprocess.PIPE if errors else subprocess.STDOUT,
             cwd=folder,
             env=launch.env,
@@ -99,8 +95,6 @@ async def run_shell(
             if began:
                 began(transport.get_pid(), launch)
             with nullcontext() if launch.enclosed else watchdog(transport.get_pid()):
-                if isinstance(gate := transport.get_pipe_transport(0), asyncio.WriteTransport):
-                    gate.write(b"\n")
                 ending = await child.wait(transport, seconds)
         finally:
             try:
@@ -131,7 +125,8 @@ class _Shell(asyncio.SubprocessProtocol):
             self.flooded.set_result(None)
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        if self._sinks.pop(fd, None) and not self._sinks:
+        del self._sinks[fd]
+        if not self._sinks:
             self.closed.set_result(None)
 
     def process_exited(self) -> None:
