@@ -136,7 +136,10 @@ def left_behind(home):
         return (process.info["environ"] or {}).get("HOME") == str(home.root.parent) or LASTING in words
 
     time.sleep(3)
-    return sum(map(is_ours, psutil.process_iter(["cmdline", "environ"])))
+    left = list(filter(is_ours, psutil.process_iter(["cmdline", "environ"])))
+    for process in left:
+        print("Left behind:", process.pid, *process.info["cmdline"], file=sys.stderr)
+    return len(left)
 
 
 def furnish(lab):
@@ -155,7 +158,8 @@ def soak(lab, outside, options):
     talkers = [
         *(Talker(home, stop, "Prompt", agent=agent.name) for agent in home.agents()[3:]),
         Talker(home, stop, "Delegate"),
-        Editor(home, stop, outside / "project"),
+        Editor(home, stop, outside / "project", yes=True),
+        Editor(home, stop, outside / "confined-project", permission_mode="auto"),
     ]
     users = [*talkers, tasker, sender]
     for user in users:

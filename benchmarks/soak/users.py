@@ -112,8 +112,8 @@ class Editor(Talker):
 
     PAUSE = 1
 
-    def __init__(self, home, stop, folder):
-        super().__init__(home, stop, "Edit", mode="code", work_dir=str(folder), yes=True, curate=False)
+    def __init__(self, home, stop, folder, **consent):
+        super().__init__(home, stop, "Edit", mode="code", work_dir=str(folder), curate=False, **consent)
         self._folder = folder
         folder.mkdir()
         for name in ("kept.txt", "doomed.txt"):

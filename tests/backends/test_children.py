@@ -6,8 +6,8 @@ import subprocess
 from contextlib import suppress
 from types import SimpleNamespace
 
+import psutil
 import pytest
-from wildgecu_tui.tools.mcp_connection import Connection
 
 from tests.support.calling import ask, model_of
 from tests.support.waiting import until, wait_until
@@ -17,6 +17,7 @@ from wildgecu_tui.engine.runs import condition
 from wildgecu_tui.home.config import Config, McpServer
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.tools.bash import bash
+from wildgecu_tui.tools.mcp.connection import ServerConnection
 
 ENV = {"PATH": os.defpath}
 
@@ -46,7 +47,9 @@ def program(tmp_path, monkeypatch):
         def __init__(self, command, **options):
             super().__init__(command, **options)
             if str(program.path) in str(command):
-                wait_until(program.begun.exists)
+                if command[0] == str(program.path):  # a shell holds its command back at this point
+                    wait_until(program.begun.exists)
+                program.started = self
                 program.at_start()
 
     monkeypatch.setattr(subprocess, "Popen", SlowToReturn)
@@ -72,10 +75,19 @@ def as_the_claude_cli(path):
     return ask(model_of(provider="claude-cli", bin=str(path)))
 
 
-@pytest.mark.parametrize("run", [as_a_command, as_a_condition, as_a_token_cmd, as_the_claude_cli])
-async def test_a_stop_during_the_start_ends_the_children_too(program, run, monkeypatch):
-    monkeypatch.setattr("wildgecu_tui.backends.external.program.STOP_SECONDS", 0.01)
+@pytest.mark.parametrize("run", [as_a_command, as_a_condition, as_a_token_cmd])
+async def test_a_command_that_is_stopped_during_its_start_never_begins(program, run):
     task = asyncio.create_task(run(program.path))
+    program.at_start = task.cancel
+    await asyncio.wait([task])
+    assert task.cancelled()
+    assert not psutil.pid_exists(program.started.pid)
+    assert not program.begun.exists()
+
+
+async def test_a_stop_during_the_start_ends_the_children_too(program, monkeypatch):
+    monkeypatch.setattr("wildgecu_tui.backends.external.program.STOP_SECONDS", 0.01)
+    task = asyncio.create_task(as_the_claude_cli(program.path))
     program.at_start = task.cancel
     await until(program.has_ended)
     await asyncio.wait([task])
@@ -84,7 +96,7 @@ async def test_a_stop_during_the_start_ends_the_children_too(program, run, monke
 
 async def test_an_mcp_server_that_is_closed_during_its_start_leaves_no_children(program, monkeypatch):
     monkeypatch.setattr("mcp.client.stdio.PROCESS_TERMINATION_TIMEOUT", 0.01)
-    connection, closing = Connection("slow", McpServer(str(program.path))), []
+    connection, closing = ServerConnection("slow", McpServer(str(program.path))), []
     program.at_start = lambda: closing.append(asyncio.create_task(connection.close()))
     await connection.prepare(ENV)
     await until(program.has_ended)

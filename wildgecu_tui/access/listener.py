@@ -4,6 +4,8 @@ Only a process with one thread may enter that network, which rules out the engin
 every sandbox would double the cost of a command, and a fork of this process is done before bubblewrap is.
 It imports nothing of ours.
 
+It also ends a sandbox whose engine has died, which bubblewrap sees to only once the sandbox is set up.
+
 A request on its input is one byte and some descriptors, of which the last is a socket for the answer. That
 is more descriptors, or the text of an error.
 """
@@ -24,7 +26,7 @@ HANDLE_AND_PORT = b"p"  # and for the listening socket too
 SOCKETS = {socket.AF_INET: b"4", socket.AF_INET6: b"6"}  # come with a network, and ask for a new socket in it
 _IDLE_SECONDS = 600
 _NS_GET_USERNS = 0xB701
-_PIDFD_OPEN = 434  # not every build of Python has os.pidfd_open
+_PIDFD_OPEN, _PIDFD_SEND_SIGNAL = 434, 424  # not every build of Python has functions for these
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -49,27 +51,30 @@ def _serve() -> None:
 def _answer(kind: bytes, descriptors: list[int]) -> None:
     engine = socket.socket(fileno=descriptors[-1])
     try:
-        socket.send_fds(engine, [b"."], _asked_for(kind, descriptors[0]))
+        if family := next((family for family, asks in SOCKETS.items() if asks == kind), None):
+            _enter(descriptors[0])
+            socket.send_fds(engine, [b"."], [socket.socket(family).detach()])
+        else:
+            _attend(engine, report=descriptors[0], hold=descriptors[1], with_port=kind == HANDLE_AND_PORT)
     except OSError as error:
         engine.send(str(error).encode())
-    for hold in descriptors[1:-1]:
-        os.close(hold)
 
 
-def _asked_for(kind: bytes, given: int) -> list[int]:
-    for family, asks in SOCKETS.items():
-        if kind == asks:
-            _enter(given)
-            return [socket.socket(family).detach()]
+def _attend(engine: socket.socket, report: int, hold: int, *, with_port: bool) -> None:
+    """Hand the engine a sandbox, let its command begin, and end it if the engine goes."""
     text = b""
-    while not text.endswith(b"}\n") and (more := os.read(given, 4096)):
+    while not text.endswith(b"}\n") and (more := os.read(report, 4096)):
         text += more
     pid = json.loads(text)["child-pid"]
-    handle = _checked(_libc.syscall(_PIDFD_OPEN, pid, 0))
-    if kind == HANDLE:
-        return [handle]
-    _enter(os.open(f"/proc/{pid}/ns/net", os.O_RDONLY))
-    return [handle, socket.create_server(("", PORT)).detach()]  # its loopback is not up yet
+    given = [_checked(_libc.syscall(_PIDFD_OPEN, pid, 0))]
+    if with_port:
+        _enter(os.open(f"/proc/{pid}/ns/net", os.O_RDONLY))
+        given.append(socket.create_server(("", PORT)).detach())  # its loopback is not up yet
+    with suppress(ConnectionError):
+        socket.send_fds(engine, [b"."], given)
+        os.close(hold)
+        engine.recv(1)
+    _libc.syscall(_PIDFD_SEND_SIGNAL, given[0], signal.SIGKILL, None, 0)
 
 
 def _enter(network: int) -> None:

@@ -16,6 +16,7 @@ from contextlib import (
     AbstractAsyncContextManager,
     AbstractContextManager,
     asynccontextmanager,
+    closing,
     contextmanager,
     nullcontext,
     suppress,
@@ -30,6 +31,8 @@ T = TypeVar("T")
 Sink = Callable[[bytes], None]  # takes output as it comes
 
 FLOOD_BYTES = 100 * 2**20
+# A command begins only once its watchdog runs. If the engine dies before that, the input closes instead.
+_WHEN_WATCHED = 'read -r _ && exec "$@" </dev/null'
 _GRACE_SECONDS = 1.0
 _EXIT_SECONDS = 3
 _MAX_LINE_BYTES = 64 * 2**20  # a line can hold a whole image
@@ -82,8 +85,8 @@ async def run_shell(
     async with confinement.around(line, env) if confinement else nullcontext(Launch(line, env)) as launch:
         starting = asyncio.get_running_loop().subprocess_exec(
             lambda: _Shell(launch, {1: output, 2: errors} if errors else {1: output}),
-            *launch.line,
-            stdin=subprocess.DEVNULL,
+            *(launch.line if launch.enclosed else (shell, "-c", _WHEN_WATCHED, shell, *launch.line)),
+            stdin=subprocess.DEVNULL if launch.enclosed else subprocess.PIPE,
             stderr=subprocess.PIPE if errors else subprocess.STDOUT,
             cwd=folder,
             env=launch.env,
@@ -91,17 +94,18 @@ async def run_shell(
             start_new_session=True,
         )
         transport, child = await uninterrupted(starting)
-        try:
-            if began:
-                began(transport.get_pid(), launch)
-            with nullcontext() if launch.enclosed else watchdog(transport.get_pid()):
-                ending = await child.wait(transport, seconds)
-        finally:
+        pid = transport.get_pid()
+        with closing(transport), nullcontext() if launch.enclosed else watchdog(pid):
             try:
-                if not (child.exited.done() and child.closed.done()):
-                    await child.end(transport.get_pid())
+                if began:
+                    began(pid, launch)
+                if isinstance(gate := transport.get_pipe_transport(0), asyncio.WriteTransport):
+                    await asyncio.sleep(0)  # a stop that was held back arrives here, and nothing is run
+                    gate.write(b"\n")
+                ending = await child.wait(transport, seconds)
             finally:
-                transport.close()
+                if not (child.exited.done() and child.closed.done()):
+                    await child.end(pid)
     return ProcessEnd(ending.code, ending.stopped, launch.notes)
 
 
@@ -125,8 +129,7 @@ class _Shell(asyncio.SubprocessProtocol):
             self.flooded.set_result(None)
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        del self._sinks[fd]
-        if not self._sinks:
+        if self._sinks.pop(fd, None) and not self._sinks:
             self.closed.set_result(None)
 
     def process_exited(self) -> None:
@@ -178,15 +181,14 @@ async def piped(
     )
     process = await uninterrupted(starting)
     assert process.stdin
-    try:
-        with watchdog(process.pid):
+    with closing(process.stdin), watchdog(process.pid):
+        try:
             yield process
-    finally:
-        process.stdin.close()
-        if process.returncode is None:
-            signal_session(process.pid, signal.SIGKILL)
-            with suppress(TimeoutError):  # a child that left the session may still hold the pipes
-                await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
+        finally:
+            if process.returncode is None:
+                signal_session(process.pid, signal.SIGKILL)
+                with suppress(TimeoutError):  # a child that left the session may still hold the pipes
+                    await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
 
 
 async def wind_up(process: asyncio.subprocess.Process, *, patient: bool) -> None:
