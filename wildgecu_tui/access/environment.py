@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Mapping
+from functools import lru_cache
 
 from wildgecu_tui.home.env import read_dotenv
 from wildgecu_tui.home.home import Home
@@ -34,13 +35,14 @@ def child_environment(home: Home, environ: Mapping[str, str] | None = None) -> d
 
 def confined_environment(env: Mapping[str, str]) -> dict[str, str]:
     """The part of a child's environment that a confined command gets."""
-    return {
-        name: _LOGIN_IN_URL.sub("", value)
-        for name, value in env.items()
-        if name in _NEVER_SECRET
-        or name in UNATTENDED
-        or (_FOR_BUILDS.fullmatch(name) and not _KEY_NAME.search(name))
-    }
+    return {name: _LOGIN_IN_URL.sub("", value) for name, value in env.items() if _is_passed_on(name)}
+
+
+@lru_cache(maxsize=1024)
+def _is_passed_on(name: str) -> bool:
+    if name in _NEVER_SECRET or name in UNATTENDED:
+        return True
+    return bool(_FOR_BUILDS.fullmatch(name)) and not _KEY_NAME.search(name)
 
 
 def without_keys(settings: str) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -30,9 +31,9 @@ class Repository:
     @classmethod
     def at(cls, top: Path) -> "Repository | None":
         """The repository whose `.git` is in this very folder."""
-        entry = top / ".git"
-        if not os.path.lexists(entry):
+        if not os.path.lexists(f"{top}/.git"):
             return None
+        entry = top / ".git"
         return cls(top, real(top / (_read(entry).removeprefix("gitdir: ") or entry)))
 
     @classmethod
@@ -144,7 +145,8 @@ def parse_settings(text: str) -> list[tuple[str, str]]:
 
 
 def real(path: Path) -> Path:
-    return Path(resolve(path.absolute())[0])
+    found = resolve(path.absolute())[0]
+    return path if found == str(path) else Path(found)
 
 
 def entries(folder: Path) -> list[Path]:
@@ -169,7 +171,9 @@ def _expand(path: str) -> str:
 def _read(file: Path) -> str:
     """The start of a plain file. Anything else, such as a pipe that would never end, reads as empty."""
     with suppress(OSError):
-        if file.is_file():
-            with file.open("rb") as opened:
-                return os.fsdecode(opened.read(_MAX_BYTES)).replace("\0", "").rstrip("\r\n")
+        if stat.S_ISREG((status := file.stat()).st_mode):
+            with file.open("rb", buffering=0) as opened:
+                return (
+                    os.fsdecode(opened.read(min(status.st_size, _MAX_BYTES))).replace("\0", "").rstrip("\r\n")
+                )
     return ""

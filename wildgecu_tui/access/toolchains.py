@@ -98,11 +98,11 @@ def show_settings(view: View, env: Mapping[str, str], git: GitSettings) -> None:
     ]
     for name in ("~/.config/git/ignore", "~/.config/git/attributes", *named):
         if name.startswith(("/", "~/")):
-            view.show(Path(name).expanduser())
-    for file in (*git, _cargo_settings(env), *(user / name for name in _SETTINGS)):
-        if file.is_file() and view.access(resolve(file)[0]) == "hidden":
+            view.show(name if name.startswith("/") else f"{user}{name[1:]}")
+    for file in (*git, _cargo_settings(env), *(f"{user}/{name}" for name in _SETTINGS)):
+        if os.path.isfile(file) and view.access(view.real(file)) == "hidden":  # noqa: PTH113
             with suppress(OSError):
-                text = os.fsdecode(file.read_bytes())
+                text = os.fsdecode(Path(file).read_bytes())
                 if (shown := view.show(file)) and (kept := without_keys(text)) != text:
                     view.copies[shown] = os.fsencode(kept)
 
