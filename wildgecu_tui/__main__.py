@@ -1,3 +1,31 @@
-from wildgecu_tui.cli.main import main
+"""The `wildgecu` command, as a whole process."""
 
-main(prog_name="wildgecu")
+import atexit
+import os
+import sys
+
+from wildgecu_tui.imports import first_imports
+
+
+def run() -> None:
+    code: object = None
+
+    @atexit.register  # What is registered first runs last, after the other handlers and all threads.
+    def skip_teardown() -> None:
+        """Python would free every module and object, which the system does at once."""
+        if isinstance(code, int):
+            sys.stderr.flush()
+            os._exit(code)
+
+    with first_imports():
+        from wildgecu_tui.cli.base import GlobalOptions
+        from wildgecu_tui.cli.main import main
+    try:
+        main(prog_name="wildgecu", obj=GlobalOptions(whole_process=True))
+    except SystemExit as ending:
+        code = ending.code
+        raise
+
+
+if __name__ == "__main__":
+    run()

@@ -4,30 +4,17 @@ import asyncio
 import ipaddress
 import ssl
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from wildgecu_tui.errors import UserError
-
-
-@contextmanager
-def _as_if_missing(*names: str) -> Iterator[None]:
-    """Meanwhile these modules cannot be imported, so a package for which they are optional goes without."""
-    hidden = [name for name in names if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
-    try:
-        yield
-    finally:
-        for name in hidden:
-            del sys.modules[name]
-
+from wildgecu_tui.imports import as_if_missing
 
 # httpx's own command line brings rich and pygments. HTTP/2 still loads for a library that asks for it.
-with _as_if_missing("httpx._main", "httpcore._sync.http2", "httpcore._async.http2"):
+with as_if_missing("httpx._main", "httpcore._sync.http2", "httpcore._async.http2"):
     import httpcore  # noqa: F401
     import httpx as httpx
 

@@ -3,26 +3,14 @@
 import re
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, tzinfo
-from typing import TypeVar, cast
+from typing import TypeVar
+
+from wildgecu_tui.imports import lazy_pattern
 
 T = TypeVar("T")
 
 
-class _LazyPattern:
-    def __init__(self, source: str, flags: int) -> None:
-        self._source, self._flags = source, flags
-
-    def __getattr__(self, name: str) -> object:
-        found = vars(self)[name] = getattr(re.compile(self._source, self._flags), name)
-        return found
-
-
-def lazy_pattern(source: str, flags: int = 0) -> re.Pattern[str]:
-    """Like `re.compile`, but at first use, since a large pattern adds milliseconds to every start."""
-    return cast(re.Pattern[str], _LazyPattern(source, flags))
-
-
-_CONTROL = re.compile(
+_CONTROL = lazy_pattern(
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # colours and cursor moves
     r"|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # titles, links and clipboard writes
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -37,7 +25,7 @@ _CUT = lazy_pattern(r"^\[… [\d,]+ characters cut …\]$", re.MULTILINE)
 
 def printable(text: str) -> str:
     """The text without anything that a terminal would obey. Newlines and tabs stay."""
-    return _CONTROL.sub("", text)
+    return text if text.isprintable() else _CONTROL.sub("", text)
 
 
 def visible(text: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from wildgecu_tui.access.view import View, inside, resolve
-from wildgecu_tui.text import lazy_pattern
+from wildgecu_tui.imports import lazy_pattern
 
 _WRITING = lazy_pattern(
     r"read-only file system|EROFS|resource busy|operation not permitted|could not write config", re.IGNORECASE

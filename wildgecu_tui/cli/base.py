@@ -29,6 +29,7 @@ class GlobalOptions:
     agent: str | None = None
     model: str = ""
     debug: bool = False
+    whole_process: bool = False  # false inside someone else's program
 
     @property
     def root(self) -> Home:

@@ -1,7 +1,5 @@
 """The `wildgecu` command. A subcommand's module loads only when that subcommand runs."""
 
-import atexit
-import gc
 import io
 import os
 import sys
@@ -54,9 +52,6 @@ COMMANDS = {
 class _Main(Group):
     def __call__(self, *args: Any, **settings: Any) -> Any:
         """Run as the whole process."""
-        # Collecting garbage among the modules, as they load and again at exit, is a tenth of a short command.
-        gc.set_threshold(20_000)
-        atexit.register(gc.freeze)
         _prepare_streams()
         try:
             return super().__call__(*args, **settings)

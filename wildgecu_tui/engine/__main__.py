@@ -1,15 +1,16 @@
 """`python -m wildgecu_tui.engine HOME worker|daemon`, as `protocol.spawn` runs it."""
 
-import gc
 import sys
 from pathlib import Path
 
-from wildgecu_tui.engine.process import run_engine
-from wildgecu_tui.errors import UserError, explain
-from wildgecu_tui.home.home import Home
-from wildgecu_tui.protocol.spawn import ALREADY_RUNNING
+from wildgecu_tui.imports import first_imports
 
-gc.set_threshold(20_000)  # The default of 700 would collect garbage again and again while the modules load.
+with first_imports():
+    from wildgecu_tui.engine.process import run_engine
+    from wildgecu_tui.errors import UserError, explain
+    from wildgecu_tui.home.home import Home
+    from wildgecu_tui.protocol.spawn import ALREADY_RUNNING
+
 try:
     ran = run_engine(Home(Path(sys.argv[1])), "daemon" if sys.argv[2] == "daemon" else "worker")
 except (UserError, OSError) as error:

@@ -1,5 +1,6 @@
 """The engine as a process: its lock, its signals, its pid file and its log."""
 
+import asyncio
 import fcntl
 import json
 import logging
@@ -13,6 +14,8 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 from wildgecu_tui.engine.engine import Engine
+from wildgecu_tui.engine.registry import SERVICES
+from wildgecu_tui.engine.server import serve
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.protocol.commands import Mode
 
@@ -28,7 +31,6 @@ def run_engine(home: Home, mode: Mode, *, foreground: bool = False, debug: bool 
             fcntl.flock(lock, fcntl.LOCK_EX | (0 if foreground else fcntl.LOCK_NB))
         except BlockingIOError:
             return False
-        import asyncio  # Only the process that wins the lock pays for these imports.
 
         def holds_lock() -> bool:
             try:
@@ -48,12 +50,6 @@ def run_engine(home: Home, mode: Mode, *, foreground: bool = False, debug: bool 
 async def _serve(
     home: Home, mode: Mode, holds_lock: Callable[[], bool], foreground: bool, debug: bool
 ) -> None:
-    import asyncio
-    import logging
-
-    from wildgecu_tui.engine.registry import SERVICES
-    from wildgecu_tui.engine.server import serve
-
     def listening() -> None:
         log.info("Started as the %s, pid %d.", mode, os.getpid())
         if not foreground:  # The process that started the engine stops reading its stderr at this point.

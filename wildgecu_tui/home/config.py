@@ -14,9 +14,10 @@ from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.mcp_server import McpServer, expanded
 from wildgecu_tui.home.modes import Effort, PermissionMode
 from wildgecu_tui.home.yaml_read import Warn, decode, ignore
+from wildgecu_tui.imports import lazy_pattern
 
 Positive = Annotated[int, Meta(ge=1)]
-_OLD_KEYS = re.compile(
+_OLD_KEYS = lazy_pattern(
     r"^(local_agents?|claude_bin|dangerously_skip_permissions|allowed_tools|add_dirs)\s*:", re.MULTILINE
 )
 

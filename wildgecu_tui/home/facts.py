@@ -4,7 +4,8 @@ import re
 from difflib import get_close_matches
 
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.text import lazy_pattern, one_line
+from wildgecu_tui.imports import lazy_pattern
+from wildgecu_tui.text import one_line
 
 # A list item with the lines that it wraps onto, or else one sentence of a paragraph. Headings are no facts.
 _FACT = lazy_pattern(

@@ -12,13 +12,14 @@ from typing import NamedTuple
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import Home
+from wildgecu_tui.imports import lazy_pattern
 from wildgecu_tui.text import one_line
 
 MAX_ENTRIES = 100_000  # files and folders that one look may pass
 _ANY_DEPTH = "**"
 _MAX_LENGTH = 1000
-_WILDCARD = re.compile(r"[*?[]|\{[^{}]*,[^{}]*\}")
-_CHOICES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_WILDCARD = lazy_pattern(r"[*?[]|\{[^{}]*,[^{}]*\}")
+_CHOICES = lazy_pattern(r"\{([^{}]*,[^{}]*)\}")
 # What browsers and editors keep beside a file while they write it.
 _UNFINISHED = (".part", ".partial", ".crdownload", ".download", ".tmp", ".swp", "~")
 _NOT_ENTERED = ("node_modules", "__pycache__")

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wildgecu_tui.home.files import FileError
+from wildgecu_tui.imports import lazy_pattern
 
-_OPENING = re.compile(r"\s*---[ \t]*\r?\n")
-_CLOSING = re.compile(r"^---[ \t]*(?:\r?\n|\Z)", re.MULTILINE)
+_OPENING = lazy_pattern(r"\s*---[ \t]*\r?\n")
+_CLOSING = lazy_pattern(r"^---[ \t]*(?:\r?\n|\Z)", re.MULTILINE)
 
 
 class FrontMatterFile(NamedTuple):

@@ -1,7 +1,6 @@
 """Where an agent's files are, and the making and removing of agents."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -9,11 +8,12 @@ from pathlib import Path
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.files import read_text, taking_turns, write_text
+from wildgecu_tui.imports import lazy_pattern
 from wildgecu_tui.text import did_you_mean
 
 MAIN = "main"
-_AGENT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9-]{0,63}")
-_FILE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+_AGENT_NAME = lazy_pattern(r"[A-Za-z0-9][A-Za-z0-9-]{0,63}")
+_FILE_NAME = lazy_pattern(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
 
 def is_agent_name(name: str) -> bool:

@@ -11,26 +11,25 @@ from msgspec import Struct, field, structs
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import front_matter, triggers
 from wildgecu_tui.home.config import Config, Positive
-from wildgecu_tui.home.file_pattern import parse_pattern
 from wildgecu_tui.home.files import FileError, read_text
 from wildgecu_tui.home.home import Home, check_file_name
 from wildgecu_tui.home.modes import PermissionMode
-from wildgecu_tui.home.rules import check_rule
 from wildgecu_tui.home.schedule import MANUAL, Schedule, anchored, find_zone, parse_duration, parse_schedule
 from wildgecu_tui.home.schedule_words import in_words
 from wildgecu_tui.home.triggers import JobKey as JobKey
 from wildgecu_tui.home.yaml_read import decode
+from wildgecu_tui.imports import lazy_pattern
 from wildgecu_tui.text import encodable, one_line
 
 T = TypeVar("T")
 # Values as people write them in a crontab or a shell. YAML would refuse most, and drop the `!` silently.
-_NEEDS_QUOTES = re.compile(
+_NEEDS_QUOTES = lazy_pattern(
     r"^([ \t]*(?:(?:cron|watch)[ \t]*:[ \t]+(?=[*@?{])|(?:if|if_changed|check)[ \t]*:[ \t]+(?=[!\[])))"
     r"([^\r\n]*)",
     re.MULTILINE,
 )
-_TYPESET = re.compile("[\u00a0\u2007\u202f]|(?<!\\S)[“‘]")
-_COMMENT = re.compile(r"[ \t]#")
+_TYPESET = lazy_pattern("[\u00a0\u2007\u202f]|(?<!\\S)[“‘]")
+_COMMENT = lazy_pattern(r"[ \t]#")
 
 
 class JobSettings(Struct, frozen=True):
@@ -204,6 +203,8 @@ def _checked(
         problem = "'cron' is missing. Add a line such as cron: \"0 9 * * *\", or watch, webhook or after."
         raise FileError(path, problem, document.header_line)
     if settings.watch:
+        from wildgecu_tui.home.file_pattern import parse_pattern
+
         check("watch", parse_pattern, settings.watch, home, settings.workdir)
     if settings.webhook:
         check("webhook", triggers.secret_variable, settings.webhook)
@@ -213,6 +214,8 @@ def _checked(
     check("name", check_file_name, settings.name, "job")
     check("timeout", parse_duration, settings.timeout)
     for rule in settings.allow:
+        from wildgecu_tui.home.rules import check_rule
+
         check("allow", check_rule, rule)
     if settings.timezone:
         check("timezone", find_zone, settings.timezone)

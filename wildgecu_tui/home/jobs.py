@@ -1,7 +1,6 @@
 """An agent's jobs: which files in `crons/` count, which name each has, and how they follow each other."""
 
 import os
-import re
 from collections.abc import Callable, Container
 from functools import cache
 from pathlib import Path
@@ -19,11 +18,12 @@ from wildgecu_tui.home.job_file import (
     read_job,
 )
 from wildgecu_tui.home.triggers import JobKey as JobKey
+from wildgecu_tui.imports import lazy_pattern
 from wildgecu_tui.text import did_you_mean, encodable, one_line
 
 # As Syncthing, Dropbox, Nextcloud, ownCloud and Unison name them. The rest, from iCloud, Google Drive,
 # OneDrive and rclone, could be names of their own, and count only beside the file that they copy.
-_CONFLICT_COPY = re.compile(
+_CONFLICT_COPY = lazy_pattern(
     r"(?P<stem>.+?)(?:(?P<sure>\.sync-conflict-.+|[ _]\([^()]*(?i:conflict).*\)|_conflict-\d{8}-\d{6})"
     r"| \d+| ?\(\d+\)| copy(?: \d+)?|-(?:DESKTOP|LAPTOP)-\w+|\.conflict\d*)\.(?i:md)"
 )

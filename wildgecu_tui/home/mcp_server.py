@@ -7,9 +7,13 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta, Struct, structs
 
+from wildgecu_tui.imports import lazy_pattern
+
 # `${KEY}`, `${KEY:-default}`, `${env:KEY}`, VS Code's `${input:key}` and OpenCode's `{env:KEY}`.
-FOREIGN_REFERENCE = re.compile(r"(?:\$\{(?:env:|input:)?|\{env:)([A-Za-z_][\w-]*)(?::-([^}]*))?\}", re.ASCII)
-_BARE_REFERENCE = re.compile(r"^((?:Bearer )?)\$([A-Z_][A-Z0-9_]*)$")
+FOREIGN_REFERENCE = lazy_pattern(
+    r"(?:\$\{(?:env:|input:)?|\{env:)([A-Za-z_][\w-]*)(?::-([^}]*))?\}", re.ASCII
+)
+_BARE_REFERENCE = lazy_pattern(r"^((?:Bearer )?)\$([A-Z_][A-Z0-9_]*)$")
 _SHELLS = ("sh", "bash", "zsh", "dash")
 
 

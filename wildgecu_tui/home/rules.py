@@ -18,6 +18,7 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import env, shell
 from wildgecu_tui.home.config import edit_agent_config, section
 from wildgecu_tui.home.home import Home
+from wildgecu_tui.imports import lazy_pattern
 
 NETWORK = "network"  # stands for the tool in the rules and approvals about a confined command's hosts
 PATH_TOOLS = ("read_file", "write_file", "edit_file", "list_dir", "find_files", "grep")
@@ -28,13 +29,13 @@ _STOPPED_BY = {
     "write_file": ("edit_file",),
     "find_files": ("list_dir",),
 }
-_RULE = re.compile(r"([A-Za-z0-9_*-]++)(?:\s*+\((.+)\))?", re.DOTALL)
-_SCOPED = re.compile(r"(.+\)) (?:in ([/~](?:.*[^)])?)|as ([0-9a-f]{12}))", re.DOTALL)
-_SITE = re.compile(r"[^/]*://[^/]*/")
-_UPWARD = re.compile(r"[/\\]\.\.([/\\;]|$)")
-_OPENING = re.compile(r"([A-Za-z0-9_*-]++)\s*+\(")
-_ESCAPED = re.compile(r"\[([*?[(])\]")
-_WILDCARD = re.compile(r"[*?[]")
+_RULE = lazy_pattern(r"([A-Za-z0-9_*-]++)(?:\s*+\((.+)\))?", re.DOTALL)
+_SCOPED = lazy_pattern(r"(.+\)) (?:in ([/~](?:.*[^)])?)|as ([0-9a-f]{12}))", re.DOTALL)
+_SITE = lazy_pattern(r"[^/]*://[^/]*/")
+_UPWARD = lazy_pattern(r"[/\\]\.\.([/\\;]|$)")
+_OPENING = lazy_pattern(r"([A-Za-z0-9_*-]++)\s*+\(")
+_ESCAPED = lazy_pattern(r"\[([*?[(])\]")
+_WILDCARD = lazy_pattern(r"[*?[]")
 _saving = threading.Lock()
 
 

@@ -15,6 +15,7 @@ from cronsim import CronSim, CronSimError
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
+from wildgecu_tui.imports import lazy_pattern
 from wildgecu_tui.text import did_you_mean, one_line
 
 MANUAL = "@manual"
@@ -37,10 +38,10 @@ _FIELD_VALUES = {
 _FORMS = (
     "Write five fields such as '0 9 * * 1-5', or @daily, '@every 90m', '@in 30m' or '@at 2027-01-05T09:00'."
 )
-_FROM_NOW = re.compile(r"@in\b(.*)", re.IGNORECASE)
-_UNIT_WORDS = re.compile(r"(?<=\d)(second|sec|minute|min|hour|hr|day|week)s?")
-_ZONE_PREFIX = re.compile(r"(?:CRON_)?TZ=(\S*)\s*", re.IGNORECASE)
-_UP_TO_SUNDAY = re.compile(r"\b([1-6]|MON|TUE|WED|THU|FRI|SAT)-(?:SUN|0)\b")
+_FROM_NOW = lazy_pattern(r"@in\b(.*)", re.IGNORECASE)
+_UNIT_WORDS = lazy_pattern(r"(?<=\d)(second|sec|minute|min|hour|hr|day|week)s?")
+_ZONE_PREFIX = lazy_pattern(r"(?:CRON_)?TZ=(\S*)\s*", re.IGNORECASE)
+_UP_TO_SUNDAY = lazy_pattern(r"\b([1-6]|MON|TUE|WED|THU|FRI|SAT)-(?:SUN|0)\b")
 _HORIZON_YEARS = 50
 _MAX_LENGTH = 1000
 

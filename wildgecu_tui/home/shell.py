@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import dropwhile, groupby
 from typing import TYPE_CHECKING
 
-from wildgecu_tui.text import lazy_pattern
+from wildgecu_tui.imports import lazy_pattern
 
 if TYPE_CHECKING:
     from tree_sitter import Node

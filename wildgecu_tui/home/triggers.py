@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import env
 from wildgecu_tui.home.home import MAIN, Home
-from wildgecu_tui.text import lazy_pattern, one_line
+from wildgecu_tui.imports import lazy_pattern
+from wildgecu_tui.text import one_line
 
 JobKey = tuple[str, str]  # the agent and the name
 

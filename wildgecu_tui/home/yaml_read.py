@@ -6,18 +6,20 @@ The wanted type decides what a scalar means, so `name: 2024` and `name: no` stay
 import math
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
-import yaml
-from msgspec import inspect
+from msgspec import inspect, structs
 
 from wildgecu_tui.home.files import MAX_BYTES, FileError
+from wildgecu_tui.imports import lazy_pattern, lazy_patterns
 from wildgecu_tui.text import did_you_mean, one_line
+
+with lazy_patterns():  # The largest is for PyYAML's own reader, which libyaml takes the place of.
+    import yaml
 
 T = TypeVar("T", bound=msgspec.Struct)
 Warn = Callable[[str], object]
@@ -28,9 +30,9 @@ _MAX_VALUES = 100_000
 _MAX_CHARS = 2 * MAX_BYTES
 _MAX_BRACKETS = 2_000  # libyaml recurses once for each
 _MAX_WARNINGS = 50
-_PASTED_SPACE = re.compile("[\u00a0\u2007\u202f]")
-_JSON_VALUE = re.compile(r"true|false|-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?(e[-+]?[0-9]{1,2})?", re.IGNORECASE)
-_type_info = cache(inspect.type_info)
+_PASTED_SPACE = lazy_pattern("[\u00a0\u2007\u202f]")
+_JSON_VALUE = lazy_pattern(r"true|false|-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?(e[-+]?[0-9]{1,2})?", re.IGNORECASE)
+_type_info, _fields = cache(inspect.type_info), cache(structs.fields)
 
 
 def ignore(_warning: str) -> None:
@@ -51,7 +53,7 @@ def decode(
     root = compose(text, path, first_line)
     if root is None or root.tag == _NULL:
         root = yaml.MappingNode("", [], start_mark=yaml.Mark("", 0, 0, 0, None, 0))
-    return msgspec.convert(reader.value(root, _type_info(into), "the file"), into)
+    return msgspec.convert(reader.struct(root, into, "the file"), into)
 
 
 def compose(text: str, path: Path, first_line: int = 1) -> yaml.Node | None:
@@ -99,8 +101,7 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str, index: int) -> str:
     return f"this is not valid YAML ({error.problem}). Check the indentation and the quotes."
 
 
-@dataclass
-class _Reader:
+class _Reader(msgspec.Struct):
     path: Path
     first_line: int
     expand: Callable[[str], str]
@@ -112,7 +113,7 @@ class _Reader:
             case inspect.UnionType(types=types):
                 return self.value(node, next(t for t in types if not isinstance(t, inspect.NoneType)), key)
             case inspect.StructType():
-                return self.struct(node, wanted, key)
+                return self.struct(node, wanted.cls, key)
             case inspect.DictType(value_type=inspect.AnyType()):
                 return {name: self.data(child) for name, _, child in self.pairs(node, key, nulls=True)}
             case inspect.DictType(value_type=item):
@@ -147,14 +148,14 @@ class _Reader:
         bare = not node.style and _JSON_VALUE.fullmatch(node.value)
         return msgspec.json.decode(node.value.lower()) if bare else self.expand(node.value)
 
-    def struct(self, node: yaml.Node, wanted: inspect.StructType, key: str) -> dict[str, Any]:
+    def struct(self, node: yaml.Node, wanted: type[msgspec.Struct], key: str) -> dict[str, Any]:
         """A struct's `ALIASES` are other spellings of its keys."""
-        fields = {field.encode_name: field for field in wanted.fields}
-        found, aliases = {}, getattr(wanted.cls, "ALIASES", {})
+        fields = {field.encode_name: field for field in _fields(wanted)}
+        found, aliases = {}, getattr(wanted, "ALIASES", {})
         for written, name_node, child in self.pairs(node, key):
             name = aliases.get(written, written)
             if name in fields:
-                found[name] = self.value(child, fields[name].type, f"'{name}'")
+                found[name] = self.value(child, _type_info(fields[name].type), f"'{name}'")
             elif ":" in name:
                 raise self.error(name_node, f"put a space after the colon in '{name.partition(':')[0]}:'.")
             else:

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.text import lazy_pattern
+from wildgecu_tui.imports import lazy_pattern
 
 _COMMAND = lazy_pattern(r"/([A-Za-z0-9][\w.-]*(?::[\w.-]+)?)(?:\s+(.*))?", re.DOTALL)
 _OWN_COMMAND = lazy_pattern(r"!(?![!=?]|\[\S)\s*(\S.*)", re.DOTALL)

@@ -50,7 +50,6 @@ MOVED: dict[str, dict[str, str]] = {
     "cli.base": {"Given": "cli.base:GlobalOptions", "Command": "cli.base:CliCommand"},
     "cli.chat.approval": {"settle": "released.fronts"},
     "cli.cron.ask": {"schedule": "released.fronts"},
-    "cli.cron.shared": {"*": "cli.cron.edit"},
     "cli.mcp": {"mcp": "cli.mcp.commands"},
     "engine.connection": {"Connection": "engine.connection:ClientConnection"},
     "engine.jobs": {},

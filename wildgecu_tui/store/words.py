@@ -7,7 +7,7 @@ therefore indexed as a word of its own, and a query asks for those characters in
 import unicodedata
 from itertools import groupby, pairwise
 
-from wildgecu_tui.text import lazy_pattern
+from wildgecu_tui.imports import lazy_pattern
 
 GAP = "\u2063"  # an invisible separator, which can be taken out of a snippet again
 _UNSPACED = lazy_pattern(

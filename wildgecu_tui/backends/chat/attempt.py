@@ -11,8 +11,8 @@ from wildgecu_tui.backends.base import Json, ModelRequest
 from wildgecu_tui.backends.chat import routes, wire
 from wildgecu_tui.backends.chat.failures import Fault, is_overflow
 from wildgecu_tui.home.models import Model
+from wildgecu_tui.imports import lazy_pattern
 from wildgecu_tui.store.messages import Attachment
-from wildgecu_tui.text import lazy_pattern
 
 _IMAGE = lazy_pattern(r"image|multi-?modal|\bvision", re.IGNORECASE)
 _NO_VISION = lazy_pattern(

@@ -8,7 +8,8 @@ from typing import Any
 
 from wildgecu_tui.backends.base import BackendError, Failure, address, address_parts
 from wildgecu_tui.home.models import Model, short_name
-from wildgecu_tui.text import lazy_pattern, one_line
+from wildgecu_tui.imports import lazy_pattern
+from wildgecu_tui.text import one_line
 
 _OVERFLOW = lazy_pattern(
     r"context[ _-]?(length|window|size|limit)|maximum (context|prompt|model) length|too many (input )?tokens"

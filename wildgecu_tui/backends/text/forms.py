@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from wildgecu_tui.text import lazy_pattern
+from wildgecu_tui.imports import lazy_pattern
 
 # What each family of models puts before a call, and after it.
 MARKS = (

@@ -17,6 +17,7 @@ from wildgecu_tui.cli.base import (
 )
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.modes import Effort, PermissionMode
+from wildgecu_tui.imports import as_if_missing
 from wildgecu_tui.protocol.spawn import spawn_early
 
 _OPTIONS = (
@@ -69,6 +70,7 @@ def open_app(
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise click.UsageError('The app needs a terminal. For one turn, use `wildgecu chat -p "TEXT"`.')
     home = given.home
+    _load_asyncio(given)
     if given.model:
         from wildgecu_tui.home.models import resolve
 
@@ -103,6 +105,7 @@ def _talk(
         return
     # A worker waits a while for its first client, so none is started for a turn that may yet be refused here.
     started = None if session or prompt.strip() in ("", "-") else spawn_early(given.root)
+    _load_asyncio(given)
     from wildgecu_tui.cli.chat.one_turn import OneTurn
 
     turn = OneTurn(given, folder, mode=mode, effort=effort, started=started, **flags)
@@ -113,6 +116,13 @@ def _talk(
     except UserError as error:
         turn.report_failure(error)
         raise
+
+
+def _load_asyncio(given: GlobalOptions) -> None:
+    """A client talks only to the engine's socket, and TLS is a third of asyncio's import."""
+    if given.whole_process:
+        with as_if_missing("ssl"):
+            import asyncio  # noqa: F401
 
 
 def _stored_session(given: GlobalOptions, folder: str | None, session_id: str | None) -> str | None:

@@ -15,26 +15,34 @@ from wildgecu_tui.cli.base import (
     json_option,
     pass_given,
 )
-from wildgecu_tui.cli.cron.edit import add, complete_job, edit, job_argument, warn_if_no_scheduler
+from wildgecu_tui.cli.cron.shared import complete_job, job_argument, warn_if_no_scheduler
 from wildgecu_tui.cli.output import complain, local_time, say, show, show_json, show_table, warn
-from wildgecu_tui.cli.runs import NOT_FOUND
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import triggers
 from wildgecu_tui.home.jobs import NoSuchJob, agent_flag, find_job, load_jobs
 from wildgecu_tui.home.schedule import parse_duration, parse_moment, parse_schedule, user_zone
 from wildgecu_tui.home.schedule_words import day_and_time, in_words
-from wildgecu_tui.store import job_changes, runs
+from wildgecu_tui.store import runs
 from wildgecu_tui.store.job_list import JobRow, job_row, job_rows, without_long_finished
 from wildgecu_tui.store.runs import GLYPHS
 from wildgecu_tui.text import dollars, one_line, plural, span
 
 
 class _Cron(Group):
+    """`add` and `edit` have some thirty options, so they are loaded only when they are asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted({"add", "edit", *self.commands})
+
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in ("add", "edit"):
+            from wildgecu_tui.cli.cron.edit import add, edit
+
+            return add if cmd_name == "add" else edit
         return super().get_command(ctx, "test" if cmd_name == "run" else cmd_name)
 
 
-@click.group(cls=_Cron, commands=[add, edit])
+@click.group(cls=_Cron)
 def cron() -> None:
     """List, add, change and try out jobs."""
 
@@ -86,6 +94,8 @@ def _cells(row: JobRow) -> tuple[str, ...]:
 @pass_given
 def rm(given: GlobalOptions, name: str) -> None:
     """Delete a job. Its results stay."""
+    from wildgecu_tui.store import job_changes
+
     job = find_job(given.home, given.lenient_config, name)
     following = job_changes.followers(job.home, given.lenient_config, job.name)
     job_changes.remove(given.db, job)
@@ -121,6 +131,8 @@ def resume(given: GlobalOptions, name: str) -> None:
 
 
 def _set_suspended(given: GlobalOptions, name: str, suspended: bool) -> JobRow:
+    from wildgecu_tui.store import job_changes
+
     config, db = given.lenient_config, given.db
     return job_row(db, job_changes.set_suspended(db, find_job(given.home, config, name), config, suspended))
 
@@ -169,6 +181,7 @@ def test(given: GlobalOptions, name: str, timeout: str, as_json: bool) -> None:
     timeout, 125 when no engine could start, and 126 when there is no such job.
     """
     from wildgecu_tui.cli.cron.run import run_now
+    from wildgecu_tui.cli.runs import NOT_FOUND
 
     try:
         parse_duration(timeout or "0")

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,14 +14,13 @@ from wildgecu_tui.cli.base import (
     CliCommand,
     Count,
     GlobalOptions,
-    given_of,
     mode_option,
     need_terminal,
     pass_given,
 )
+from wildgecu_tui.cli.cron.shared import job_argument, warn_if_no_scheduler
 from wildgecu_tui.cli.output import say, warn
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import check_file_name
 from wildgecu_tui.home.job_file import Job, JobSettings, parse_dollars, read_job
 from wildgecu_tui.home.jobs import agent_flag, find_job, load_jobs
@@ -88,15 +86,6 @@ _KEY_OPTIONS = [
     ),
     click.option("--keep", type=Count(), metavar="N", help="How many result files to keep. Default: all."),
 ]
-
-
-def complete_job(context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
-    with suppress(UserError):
-        return [job.name for job in load_jobs(given_of(context).home, Config()) if job.name.startswith(start)]
-    return []
-
-
-job_argument = click.argument("name", shell_complete=complete_job)
 
 
 def _key_options(function: F) -> F:
@@ -230,12 +219,3 @@ def _report(given: GlobalOptions, job: Job) -> None:
         warn_if_no_scheduler(given)
     else:
         say(f"`wildgecu cron run {job.name}{agent_flag(job.home.name)}` runs it.")
-
-
-def warn_if_no_scheduler(given: GlobalOptions) -> None:
-    import asyncio
-
-    from wildgecu_tui.protocol import launch
-
-    if not asyncio.run(launch.status(given.root)).scheduling:
-        warn("No scheduler is running, so jobs will not fire. `wildgecu start` starts it.")

@@ -5,7 +5,8 @@ from os.path import commonprefix
 
 from textual.content import Content
 
-from wildgecu_tui.text import lazy_pattern, visible
+from wildgecu_tui.imports import lazy_pattern
+from wildgecu_tui.text import visible
 from wildgecu_tui.tui.drawing.lines import Block, Line, fold, indent, shade
 
 _HUNK = lazy_pattern(r"@@ -(\d+)(?:,\d+)? \+(\d+)")

@@ -1,6 +1,6 @@
 """Markdown that arrives in pieces, cut into blocks so that only the last is ever drawn again."""
 
-from wildgecu_tui.text import lazy_pattern
+from wildgecu_tui.imports import lazy_pattern
 from wildgecu_tui.tui.drawing.lines import Block, Line
 
 _FENCE = lazy_pattern(r"(\s*(?:[-*+] +|\d+[.)] +)?)(`{3,}(?=[^`]*$)|~{3,})")
