@@ -173,7 +173,6 @@ def _read(file: Path) -> str:
     with suppress(OSError):
         if stat.S_ISREG((status := file.stat()).st_mode):
             with file.open("rb", buffering=0) as opened:
-                return (
-                    os.fsdecode(opened.read(min(status.st_size, _MAX_BYTES))).replace("\0", "").rstrip("\r\n")
-                )
+                data = opened.read(min(status.st_size, _MAX_BYTES))
+            return os.fsdecode(data).replace("\0", "").rstrip("\r\n")
     return ""

@@ -2,8 +2,10 @@
 
 import asyncio
 import importlib.util
+import mmap
 import os
 import re
+import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -27,6 +29,7 @@ _TIER = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
 Row = dict[str, Any]
 _Key = tuple[str, str, str]
 _rows: dict[_Key, Row] = {}
+_reading = threading.Lock()  # calls that begin together would each parse the table
 
 
 class Price(Struct, frozen=True):
@@ -77,7 +80,7 @@ async def facts_of(
 ) -> list[Facts]:
     """The same for many models, with one reading of the table."""
     if missing := {_key(model) for model in models if _needs_row(model)} - _rows.keys():
-        _rows.update(await asyncio.to_thread(_look_up, missing))
+        await asyncio.to_thread(_look_up, missing)
     found = []
     for model in models:
         row = _rows[_key(model)] if _needs_row(model) else {}
@@ -130,14 +133,21 @@ def _key(model: Model) -> _Key:
     return model.provider, "".join(host_name(model).split(".")[-2:-1]), model.name
 
 
-def _look_up(keys: set[_Key]) -> dict[_Key, Row]:
-    """Some rows of litellm's table. The file is 5 MB, so its other rows are neither parsed nor kept."""
+def _look_up(keys: set[_Key]) -> None:
+    with _reading:
+        if missing := keys - _rows.keys():
+            table = _table()
+            _rows.update({key: _row(table, *key) for key in missing})
+
+
+def _table() -> dict[str, msgspec.Raw]:
+    """litellm's prices, with no row parsed. It is mapped, since 5 MB once read would stay in the heap."""
     spec = importlib.util.find_spec("litellm")
     if spec is None or spec.origin is None:
-        return {key: {} for key in keys}
-    path = Path(spec.origin).with_name("model_prices_and_context_window_backup.json")
-    table = msgspec.json.decode(path.read_bytes(), type=dict[str, msgspec.Raw])
-    return {key: _row(table, *key) for key in keys}
+        return {}
+    with Path(spec.origin).with_name("model_prices_and_context_window_backup.json").open("rb") as file:
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return msgspec.json.decode(data, type=dict[str, msgspec.Raw])
 
 
 def _row(table: dict[str, msgspec.Raw], provider: str, company: str, name: str) -> Row:

@@ -43,6 +43,7 @@ def connect(home: Home) -> Database:
         db = _open(home) if os.access(home.root, os.W_OK) else _open_to_read(home)
         db.row_factory = sqlite3.Row
         db.execute("PRAGMA foreign_keys = ON")
+        db.execute("PRAGMA cache_size = -500")  # KiB, a quarter of the usual: the system caches the file too
         if _version(db) != len(_MIGRATIONS):
             _migrate(db, home)
     except (sqlite3.OperationalError, OSError) as error:
