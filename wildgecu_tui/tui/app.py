@@ -1,7 +1,9 @@
 """The app: its tabs, its themes, and the keys that work everywhere."""
 
+import asyncio
 import gc
 from functools import partial
+from importlib import import_module
 from subprocess import Popen
 from typing import ClassVar, cast
 
@@ -16,6 +18,8 @@ from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.look import DARK, LIGHT, stylesheet
 from wildgecu_tui.tui.screens.base import TabScreen
 from wildgecu_tui.tui.widgets.sidebar import FOLDS_UNDER
+
+_SETTLE_SECONDS = 0.5
 
 
 class WildGecuApp(AppBase):
@@ -71,6 +75,7 @@ class WildGecuApp(AppBase):
         if not gc.isenabled():
             gc.freeze()  # What the start has loaded stays for good, so no collection need go through it.
             gc.enable()
+            self.run_worker(_load_markdown())
         self.run_worker(news.follow_engine(self))
         self.run_worker(news.follow_agenda(self))
         if not (
@@ -104,6 +109,12 @@ class WildGecuApp(AppBase):
         agents = self.team.agents
         with self.reporting():
             self.select_agent(agents[(agents.index(self.home) + by) % len(agents)].name)
+
+
+async def _load_markdown() -> None:
+    """Once the start is over, load what the first reply or report would else have to wait for."""
+    await asyncio.sleep(_SETTLE_SECONDS)
+    await asyncio.to_thread(import_module, "wildgecu_tui.tui.drawing.markdown")
 
 
 def _make_screen(target: str) -> TabScreen:

@@ -95,6 +95,7 @@ class InboxScreen(TabScreen):
         self._empty = EmptyState("Nothing here yet", _WHAT_COMES_HERE, ("f3", "Jobs"))
         self._due = asyncio.Event()
         self._limit = _PAGE
+        self._unread = 0  # within the limit
         self._arriving = True  # at the next reading, the list is put in order and the cursor at its top
         self._select: int | None = None  # the run that the cursor goes to once it is listed
         self._dwelling: Timer | None = None
@@ -108,6 +109,8 @@ class InboxScreen(TabScreen):
         yield self._empty
 
     def on_mount(self) -> None:
+        self.on_resize()
+        self.reload()  # The first reading runs while the tab is being laid out.
         self.run_worker(self._keep_reading())
         self.set_interval(10, self._list.refresh)
 
@@ -116,7 +119,7 @@ class InboxScreen(TabScreen):
         self._arriving |= self.app.tab is not self
 
     def on_resize(self) -> None:
-        self._list.row_height = 1 if self.size.width < FOLDS_UNDER else 2
+        self._list.row_height = 1 if self.app.size.width < FOLDS_UNDER else 2
         self._list.show(self._list.rows)
 
     def on_descendant_focus(self) -> None:
@@ -127,6 +130,10 @@ class InboxScreen(TabScreen):
 
     def reload(self) -> None:
         self._due.set()
+
+    def repaint_frame(self) -> None:
+        super().repaint_frame()
+        self._show_count()
 
     def on_row_list_moved(self) -> None:
         self._select = None
@@ -228,7 +235,7 @@ class InboxScreen(TabScreen):
                 self._paint(*await read_aside(self.app.home, partial(_read, limit=self._limit)))
             await asyncio.sleep(0.1)  # runs may end many times a second
 
-    def _paint(self, unread: list[Item], read: list[Run], running: list[Run], total: int) -> None:
+    def _paint(self, unread: list[Item], read: list[Run], running: list[Run]) -> None:
         arriving, self._arriving = self._arriving, False
         new = {
             item.run.id: item for item in (*([] if arriving else self._read_here(read + running)), *unread)
@@ -241,8 +248,8 @@ class InboxScreen(TabScreen):
             self._select = items[0].run.id
         self._list.new = new
         self._list.show(items, self._select)
-        self._list.border_title = Content(f"{total:,} unread" if total else "All read")
-        self._list.border_subtitle = hint("m", "Mark all read", "screen.mark_all") if total else Content()
+        self._unread = len(unread)
+        self._show_count()
         self.set_class(bool(items), "-filled")
         self._empty.display = not items
         self._present()
@@ -251,6 +258,14 @@ class InboxScreen(TabScreen):
         if self._run and self._run.id == self._select:
             self._select = None
             self._dwell()
+
+    def _show_count(self) -> None:
+        """Counting a large inbox is slow, so past one page the tab bar's count is taken."""
+        total = self._unread
+        if total >= _PAGE:
+            total = max(total, sum(self.app.team.agenda.unread_runs.values()))
+        self._list.border_title = Content(f"{total:,} unread" if total else "All read")
+        self._list.border_subtitle = hint("m", "Mark all read", "screen.mark_all") if total else Content()
 
     def _read_here(self, read: list[Run]) -> list[Item]:
         """What was read or answered on this visit. A failure that was not is folded into a later one."""
@@ -273,9 +288,8 @@ class InboxScreen(TabScreen):
         self.refresh_bindings()
 
 
-def _read(db: Database, limit: int) -> tuple[list[Item], list[Run], list[Run], int]:
-    total = sum(inbox.counts(db).values())
-    return inbox.unread(db, limit=limit), inbox.already_read(db, limit), runs.unfinished(db), total
+def _read(db: Database, limit: int) -> tuple[list[Item], list[Run], list[Run]]:
+    return inbox.unread(db, limit=limit), inbox.already_read(db, limit), runs.unfinished(db)
 
 
 def _summary(run: Run) -> str:

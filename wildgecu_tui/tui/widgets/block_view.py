@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import accumulate
 
 from textual.cache import LRUCache
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
@@ -109,9 +109,12 @@ class BlockView(ScrollView, can_focus=True):
             height += block.height
         return height
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if self._unplaced:  # It had no room at its last `sync`, and would be painted empty.
+            self.sync()
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        if self._unplaced and self.size.width > _MARGIN:  # it had no room at its last `sync`, and has now
-            self.sync_soon()
         if not (found := self._locate(y)):
             return Strip.blank(self.size.width, self.visual_style.rich_style)
         index, row = found

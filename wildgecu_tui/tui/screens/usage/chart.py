@@ -1,12 +1,16 @@
 """Cost or tokens by day, as bars."""
 
 import math
+from collections.abc import Iterable, Iterator
 from datetime import date
+from itertools import groupby
 from typing import ClassVar, NamedTuple
 
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.content import Content
+from textual.geometry import Region
+from textual.strip import Strip
 from textual.widget import Widget
 
 from wildgecu_tui.store.usage_report import Total
@@ -39,16 +43,57 @@ class Chart(Widget, can_focus=True):
         self._figures = Figures()
         self._in_usd = True
         self._columns: list[Column] = []
+        self._arranged_for = 0  # the room that the columns were made for
         self._back = 0  # from the last column to the chosen one
 
     def present(self, figures: Figures, *, in_usd: bool) -> None:
         if len(figures.days) != len(self._figures.days):
             self._back = 0
         self._figures, self._in_usd = figures, in_usd
-        self.on_resize()
+        self._arrange()
 
-    def on_resize(self) -> None:
-        days = self._figures.days
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if self._arranged_for != self._room:  # The news of a resize comes only after the frame is painted.
+            self._arrange()
+        return super().render_lines(crop)
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        if (offset := event.get_content_offset(self)) is not None and self._columns:
+            self._choose(len(self._columns) - 1 - (offset.x - _MARGIN) // self._pitch)
+
+    def action_step(self, by: int) -> None:
+        self._choose(self._back - by)
+
+    def render(self) -> Content:
+        height = self.size.height - 2
+        if not self._columns or height < 3:
+            return Content()
+        top = _round_up(max(self._value(column.total) for column in self._columns))
+        rows = (height - 1) // 2 * 2  # even, and with room for a question mark above
+        scale = {rows - 1: top, rows // 2 - 1: top / 2}
+        width = self._thickness  # asking for the widget's size is too slow to do for each cell
+        lines, gap = [], " " * (self._pitch - width)
+        for row in reversed(range(height)):
+            label = f"{self._amount(scale[row], top):>5} ╴" if row in scale else " " * _MARGIN
+            cells = (self._cell(column, row, rows / top, width) for column in self._columns)
+            bars = Content.assemble(*_spans(cells, gap)).right_crop(len(gap))
+            lines.append(Content.styled(label, "$text-disabled") + bars)
+        return Content("\n").join([*lines, self._axis(), self._dates()])
+
+    @property
+    def _room(self) -> int:
+        return max(2, self.size.width - _MARGIN)
+
+    @property
+    def _pitch(self) -> int:
+        return max(2, self._room // len(self._columns))
+
+    @property
+    def _thickness(self) -> int:
+        return self._pitch - 1 - self._pitch // 5
+
+    def _arrange(self) -> None:
+        days, self._arranged_for = self._figures.days, self._room
         each = math.ceil(2 * len(days) / self._room) or 1  # a bar and a gap need two cells
         groups = [days[max(0, end - each) : end] for end in range(len(days), 0, -each)]
         self._columns = [
@@ -67,40 +112,6 @@ class Chart(Widget, can_focus=True):
             title += Content.assemble("  ", ("?", "$warning"), (" price unknown", "$text-muted"))
         self.border_title = title
         self._choose(self._back)
-
-    def on_mouse_move(self, event: events.MouseMove) -> None:
-        if (offset := event.get_content_offset(self)) is not None and self._columns:
-            self._choose(len(self._columns) - 1 - (offset.x - _MARGIN) // self._pitch)
-
-    def action_step(self, by: int) -> None:
-        self._choose(self._back - by)
-
-    def render(self) -> Content:
-        height = self.size.height - 2
-        if not self._columns or height < 3:
-            return Content()
-        top = _round_up(max(self._value(column.total) for column in self._columns))
-        rows = (height - 1) // 2 * 2  # even, and with room for a question mark above
-        scale = {rows - 1: top, rows // 2 - 1: top / 2}
-        width = self._thickness  # asking for the widget's size is too slow to do for each cell
-        lines, gap = [], Content(" " * (self._pitch - width))
-        for row in reversed(range(height)):
-            label = f"{self._amount(scale[row], top):>5} ╴" if row in scale else " " * _MARGIN
-            cells = (self._cell(column, row, rows / top, width) for column in self._columns)
-            lines.append(Content.styled(label, "$text-disabled") + gap.join(cells))
-        return Content("\n").join([*lines, self._axis(), self._dates()])
-
-    @property
-    def _room(self) -> int:
-        return max(2, self.size.width - _MARGIN)
-
-    @property
-    def _pitch(self) -> int:
-        return max(2, self._room // len(self._columns))
-
-    @property
-    def _thickness(self) -> int:
-        return self._pitch - 1 - self._pitch // 5
 
     def _value(self, total: Total) -> float:
         return total.known_cost_usd if self._in_usd else total.tokens
@@ -123,21 +134,21 @@ class Chart(Widget, can_focus=True):
             self.border_subtitle = f"{when} · {total.cost_in_words} · {short_count(total.tokens)} tokens"
         self.refresh()
 
-    def _cell(self, column: Column, row: int, rows_per_unit: float, width: int) -> Content:
+    def _cell(self, column: Column, row: int, rows_per_unit: float, width: int) -> tuple[str, str]:
         whole, foot = (
             math.ceil(round(8 * self._value(total) * rows_per_unit, 6)) - 8 * row
             for total in (column.total, column.escalated)
         )
         if whole <= 0:
             unknown = self._in_usd and column.total.unpriced_calls and whole > -8
-            return Content.styled(("?" if unknown else "").center(width), "$warning")
+            return ("?".center(width), "$warning") if unknown else (" " * width, "")
         if foot <= 0 or (whole < 8 and foot < whole / 2):
             glyph, style = _EIGHTHS[min(whole, 8)], "$primary"
         elif whole < 8 or foot >= 8:  # a cell has two colours, and one of them is the ground here
             glyph, style = _EIGHTHS[min(whole, 8)], "$secondary"
         else:
             glyph, style = _EIGHTHS[foot], "$secondary on $primary"
-        return Content.styled(glyph * width, style)
+        return glyph * width, style
 
     def _axis(self) -> Content:
         start = (len(self._columns) - 1 - self._back) * self._pitch
@@ -157,6 +168,15 @@ class Chart(Widget, can_focus=True):
             centred = _MARGIN + index * self._pitch + (self._thickness - len(label)) // 2
             line = line.ljust(min(centred, self.size.width - len(label))) + label
         return Content.styled(line, "$text-muted")
+
+
+def _spans(cells: Iterable[tuple[str, str]], gap: str) -> Iterator[tuple[str, str]]:
+    """The cells, each with a gap after it. Like colours are joined, since painting costs by the span."""
+    for style, alike in groupby(cells, key=lambda cell: cell[1]):
+        if " on " in style:  # a gap would show the ground
+            yield from (part for cell in alike for part in (cell, (gap, "")))
+        else:
+            yield "".join(text + gap for text, _ in alike), style
 
 
 def snug_width(most: int, days: int) -> int | None:

@@ -2,22 +2,26 @@
 
 import asyncio
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, VerticalScroll
 from textual.content import Content
+from textual.geometry import Size
+from textual.widget import Widget
 from textual.widgets import Static
 
-from wildgecu_tui.tui.drawing.lines import clickable
+from wildgecu_tui.tui.drawing.lines import clickable, wrap
 from wildgecu_tui.tui.look import stylesheet
 from wildgecu_tui.tui.screens.base import TabScreen
 from wildgecu_tui.tui.screens.usage.chart import Chart, snug_width
 from wildgecu_tui.tui.screens.usage.drawing import budgets, percent, short_count, table
 from wildgecu_tui.tui.screens.usage.figures import Figures, read_figures
 from wildgecu_tui.tui.widgets.empty_state import EmptyState
+
+Draw = Callable[[int], list[Content]]  # the lines at that width
 
 PERIODS = (7, 30, 90)
 _BUDGETS_WIDTH = 36  # at least
@@ -27,26 +31,39 @@ _NO_BUDGET = (
 )
 
 
+class _Lines(Widget):
+    """It draws when it is laid out or painted, so that it is right in the first frame at any width."""
+
+    def __init__(self, draw: Draw) -> None:
+        super().__init__()
+        self.draw = draw
+        self.styles.height = "auto"
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return len(self.draw(width))
+
+    def render(self) -> Content:
+        return Content("\n").join(self.draw(self.size.width))
+
+
 class Sheet(VerticalScroll):
     """A pane of lines that are drawn to its width, or a few words on why there are none."""
 
     def __init__(self, heading: str, nothing: str = "", *, id: str | None = None) -> None:
-        self._text = Static()
-        super().__init__(self._text, id=id, classes="pane")
-        self.border_title = heading
         self._nothing = Content.styled(nothing, "$text-muted")
-        self._draw: Callable[[int], list[Content]] | None = None
+        self._lines = _Lines(self._draw_nothing)
+        super().__init__(self._lines, id=id, classes="pane")
+        self.border_title = heading
 
     def allow_focus(self) -> bool:
         return self.max_scroll_y > 0
 
-    def present(self, draw: Callable[[int], list[Content]] | None) -> None:
-        self._draw = draw
-        self.on_resize()
+    def present(self, draw: Draw | None) -> None:
+        self._lines.draw = cache(draw or self._draw_nothing)
+        self._lines.refresh(layout=True)
 
-    def on_resize(self) -> None:
-        width = self.scrollable_content_region.width
-        self._text.update(Content("\n").join(self._draw(width)) if self._draw else self._nothing)
+    def _draw_nothing(self, width: int) -> list[Content]:
+        return [line.content for line in wrap(self._nothing, width)]
 
 
 class UsageScreen(TabScreen):
@@ -83,6 +100,8 @@ class UsageScreen(TabScreen):
             yield Container(*self._tables.values(), id="tables")
 
     def on_mount(self) -> None:
+        self.on_resize()
+        self.reload()  # The first reading runs while the tab is being laid out.
         self.run_worker(self._follow())
 
     def on_resize(self) -> None:
@@ -118,7 +137,9 @@ class UsageScreen(TabScreen):
             self._stale.clear()
             with self.app.reporting():
                 team = self.app.team
-                self._present(await asyncio.to_thread(read_figures, team.current, team.config, self._days))
+                found = await asyncio.to_thread(read_figures, team.current, team.config, self._days)
+                if found != self._figures:
+                    self._present(found)
 
     def _present(self, found: Figures) -> None:
         self._figures, days, used = found, len(found.days), bool(found.total.calls)
