@@ -16,7 +16,7 @@ _GOAL_MS = 15
 
 def confinement(lab):
     home, project = Home(lab.folder / "confined-home"), lab.folder / "confined-project"
-    home.workspace.mkdir(parents=True)
+    home.workspace.mkdir(parents=True, exist_ok=True)
     subprocess.run(["git", "init", "--quiet", project], check=True)
 
     async def no_host(_host):
