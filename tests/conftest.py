@@ -52,6 +52,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Tests spend about half of their time waiting for a process or a timer."""
+    return min(2 * (os.cpu_count() or 1), 12)
+
+
 @pytest.fixture(scope="session")
 def closed_port():
     """An address of our own that refuses connections."""

@@ -1,3 +1,6 @@
+import asyncio
+from unittest.mock import Mock
+
 import pytest
 
 from tests.support.calling import model_of
@@ -47,3 +50,12 @@ async def test_the_context_window_comes_from_the_config_then_the_table():
     listed = {"provider": "anthropic", "model": "claude-sonnet-4-5"}
     assert (await prices.facts(model_of(**listed))).context_window == 200_000
     assert (await prices.facts(model_of({"context_window": 9000}, **listed))).context_window == 9000
+
+
+async def test_calls_that_begin_together_read_the_table_once(monkeypatch):
+    monkeypatch.setattr(prices, "_rows", {})
+    monkeypatch.setattr(prices, "_table", reading := Mock(wraps=prices._table))
+    model = model_of(provider="gemini", model="gemini-2.5-flash")
+    found = await asyncio.gather(*(prices.facts(model) for _ in range(8)))
+    assert {facts.cost(MILLION) for facts in found} == {found[0].cost(MILLION)} != {None}
+    assert reading.call_count == 1

@@ -71,6 +71,7 @@ def test_a_task_that_cannot_begin_is_refused_with_the_cause(engine, cli, db, tmp
         ("Go", "--allow", "bash(("): "bash((",
         ("Go", "--model", "nowhere/x"): "nowhere",
         ("Go", "--max-usd", "nan"): "max",
+        ("Go", "--escalate"): "nothing to escalate to",
     }
     for arguments, cause in causes.items():
         refused = cli("task", "add", *arguments)

@@ -207,6 +207,16 @@ def test_a_job_waits_only_if_it_says_so_and_skips_times_meanwhile(engine, home, 
     assert ended(db, 2).status == "success"
 
 
+def test_removing_a_job_names_its_waiting_run_and_how_to_end_it(engine, home, server, db, send, cli):
+    home.crons.mkdir(exist_ok=True)
+    (home.crons / "patient.md").write_text("---\ncron: '@manual'\napprovals: wait\n---\nRun it")
+    server.script(call("bash", command="true"))
+    send("cron-run", name="patient")
+    assert "run 1 is still waiting. `wildgecu task stop 1`" in cli("cron", "rm", "patient").output
+    assert cli("task", "stop", 1).exit_code == 0
+    assert ended(db, 1).status == "interrupted"
+
+
 def test_a_wait_that_nobody_answers_ends_as_blocked(configure, home, server, db, send):
     configure(max_wait_hours=0.00001)
     server.script(call("bash", command="true"))

@@ -100,6 +100,9 @@ def rm(given: GlobalOptions, name: str) -> None:
     following = job_changes.followers(job.home, given.lenient_config, job.name)
     job_changes.remove(given.db, job)
     say(f"Removed {job.name}.")
+    for run in runs.still_open(given.db):
+        if (run.agent, run.job) == job.key:
+            say(f"Its run {run.id} is still {run.status}. `wildgecu task stop {run.id}` ends it.")
     for other in following:
         warn(f"{'/'.join(other.key)} ran after it, and will not run until its `after` is changed.")
 

@@ -1,8 +1,10 @@
 """The engine's commands for tasks, and for runs that wait."""
 
+import os
 import time
 from pathlib import Path
 
+from wildgecu_tui.agent.routing import find_target
 from wildgecu_tui.engine.engine import Engine, Handlers
 from wildgecu_tui.engine.runs.tasks import Tasks
 from wildgecu_tui.errors import UserError
@@ -30,9 +32,10 @@ async def _add(engine: Engine, command: AddTask, _emit: Emit) -> Run:
     """Check the task and store it, so that a mistake is reported now and not by a failed run."""
     home, config = engine.home.agent(command.agent), engine.runtime.settings.config(command.env)
     check_prompt(command.prompt)
-    resolve(
-        config, primary_ref(config, engine.runtime.settings.agent_config(home, command.env), command.model)
-    )
+    reader = engine.runtime.settings
+    primary = resolve(config, primary_ref(config, reader.agent_config(home, command.env), command.model))
+    if command.escalate:
+        find_target(reader, home, config, primary, command.env or os.environ)
     for rule in command.allow:
         check_rule(rule)
     if command.work_dir and not Path(command.work_dir).expanduser().is_absolute():

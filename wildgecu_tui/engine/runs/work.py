@@ -254,7 +254,7 @@ class Work:
     def _hear(self, event: Event) -> None:
         if isinstance(event, Notice) and event.topic in ("warning", "fallback", "handover"):
             # Nobody watches a run, so such notices go into its record.
-            self._state.notices.append(event.content)
+            self._state.notices.append(event.content.replace(" takes over: ", " took over: ", 1))
         if self._run_options.emit:
             self._run_options.emit(event)
 
