@@ -99,7 +99,7 @@ def show_settings(view: View, env: Mapping[str, str], git: GitSettings) -> None:
     for name in ("~/.config/git/ignore", "~/.config/git/attributes", *named):
         if name.startswith(("/", "~/")):
             view.show(name if name.startswith("/") else f"{user}{name[1:]}")
-    for file in (*git, _cargo_settings(env), *(f"{user}/{name}" for name in _SETTINGS)):
+    for file in (*map(str, git), str(_cargo_settings(env)), *(f"{user}/{name}" for name in _SETTINGS)):
         if os.path.isfile(file) and view.access(view.real(file)) == "hidden":  # noqa: PTH113
             with suppress(OSError):
                 text = os.fsdecode(Path(file).read_bytes())
