@@ -33,7 +33,19 @@ def confinement(lab):
             assert ending.code == 0, await problem()
         return statistics.median(times)
 
+    async def bubblewrap_ms(sandbox):
+        """The same line, without the survey of files before it and the look at the repository after it."""
+        times = []
+        for _ in range(10 * lab.rounds):
+            async with sandbox.around(["/bin/sh", "-c", "true"], os.environ) as launch:
+                began = time.perf_counter()
+                subprocess.run(launch.line, env=launch.env, pass_fds=launch.descriptors, check=True)
+                times.append(1000 * (time.perf_counter() - began))
+        return statistics.median(times)
+
+    sandbox = Confinement(home, project, False, (), (), no_host)
     plain = asyncio.run(median_ms(None))
-    added = asyncio.run(median_ms(Confinement(home, project, False, (), (), no_host))) - plain
-    said = (f"{added:.1f} ms", f"unconfined, {plain:.1f} ms in all", "", f"< {_GOAL_MS} ms")
+    added = asyncio.run(median_ms(sandbox)) - plain
+    reference = f"bubblewrap alone, {asyncio.run(bubblewrap_ms(sandbox)):.1f} ms; unconfined, {plain:.1f} ms"
+    said = (f"{added:.1f} ms", reference, "", f"< {_GOAL_MS} ms")
     yield Row("Confining a command in a repository adds", *said, added < _GOAL_MS)

@@ -17,7 +17,7 @@ def run() -> None:
             sys.stderr.flush()
             os._exit(code)
 
-    with first_imports(then_collect_every=20_000):  # a subcommand's modules are still to come
+    with first_imports():
         from wildgecu_tui.cli.base import GlobalOptions
         from wildgecu_tui.cli.main import main
     try:

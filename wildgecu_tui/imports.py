@@ -47,12 +47,12 @@ def as_if_missing(*names: str) -> Iterator[None]:
 
 
 @contextmanager
-def first_imports(*, then_collect_every: int) -> Iterator[None]:
+def first_imports() -> Iterator[None]:
     """For the imports that a process of ours begins with. Modules last, so the collector passes them over."""
     gc.disable()
     with as_if_missing("typing_extensions"):  # msgspec needs it only before Python 3.11
         import msgspec  # noqa: F401
     yield
     gc.freeze()
-    gc.set_threshold(then_collect_every)
+    gc.set_threshold(50_000)  # The default of 700 would collect again and again while later modules load.
     gc.enable()

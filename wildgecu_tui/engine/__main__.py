@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wildgecu_tui.imports import first_imports
 
-with first_imports(then_collect_every=1_000):  # each turn leaves garbage, which a daemon should not pile up
+with first_imports():
     from wildgecu_tui.engine.process import run_engine
     from wildgecu_tui.errors import UserError, explain
     from wildgecu_tui.home.home import Home

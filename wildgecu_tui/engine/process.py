@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import gc
 import json
 import logging
 import os
@@ -38,6 +39,7 @@ def run_engine(home: Home, mode: Mode, *, foreground: bool = False, debug: bool 
             except OSError:
                 return False
 
+        gc.set_threshold(1_000)  # Each turn leaves garbage, which a daemon should not pile up.
         home.pid_file.write_text(f"{os.getpid()}\n")
         try:
             asyncio.run(_serve(home, mode, holds_lock, foreground, debug))
