@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from wildgecu_tui.protocol.events import Done, Error
 from wildgecu_tui.store.run_states import RunState
 from wildgecu_tui.store.runs import Run, RunStatus
 
-if TYPE_CHECKING:
-    pass
 _DRESSING = re.compile(r"```[a-z]*\n|[\s*_`~\"'“”‘’#>.!。\\/\u200b\ufeff]|^\s*- ")
 _MARKER = re.compile(r"(?i)[\[(<{【［]+SIL(E(N(T[\])}】］]*)?)?)?|SILENT\]")
 
