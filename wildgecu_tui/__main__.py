@@ -12,7 +12,7 @@ def run() -> None:
 
     @atexit.register  # What is registered first runs last, after the other handlers and all threads.
     def skip_teardown() -> None:
-        """Python would free every module and object, which the system does at once."""
+        """Exit without Python's teardown, which slowly frees what the system frees at once."""
         if isinstance(code, int):
             sys.stderr.flush()
             os._exit(code)

@@ -2,7 +2,8 @@
 
 import errno
 
-# By SQLite's result code, so that commands which never open the database need not import it.
+# These messages are looked up by SQLite's result code, so that a command which never opens the database need
+# not import sqlite3.
 _DAMAGED = (
     "state.db is damaged. Run `wildgecu stop`, then restore a backup, "
     "or move the file away to start with an empty history."

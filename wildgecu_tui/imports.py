@@ -26,7 +26,10 @@ def lazy_pattern(source: str, flags: int = 0) -> re.Pattern[str]:
 
 @contextmanager
 def lazy_patterns() -> Iterator[None]:
-    """For the import of a library that compiles patterns as it loads, and then only calls their methods."""
+    """Make `re.compile` lazy while a library is imported.
+
+    It suits only a library that does nothing with its patterns but call their methods.
+    """
     re.compile = lazy_pattern  # type: ignore[assignment]
     try:
         yield
@@ -36,7 +39,7 @@ def lazy_patterns() -> Iterator[None]:
 
 @contextmanager
 def as_if_missing(*names: str) -> Iterator[None]:
-    """Meanwhile these modules cannot be imported, so a package for which they are optional goes without."""
+    """Hide these modules during the block, so that a package that can do without them does."""
     hidden = [name for name in names if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
@@ -48,7 +51,10 @@ def as_if_missing(*names: str) -> Iterator[None]:
 
 @contextmanager
 def first_imports() -> Iterator[None]:
-    """For the imports that a process of ours begins with. Modules last, so the collector passes them over."""
+    """Run a process's first imports with the garbage collector off.
+
+    What they create lives as long as the process, so it is then frozen, and later collections skip it.
+    """
     gc.disable()
     with as_if_missing("typing_extensions"):  # msgspec needs it only before Python 3.11
         import msgspec  # noqa: F401

@@ -13,7 +13,8 @@ from urllib.parse import urlsplit
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.imports import as_if_missing
 
-# httpx's own command line brings rich and pygments. HTTP/2 still loads for a library that asks for it.
+# httpx is imported without its command line, which loads rich and pygments, and without HTTP/2. A library
+# that asks for HTTP/2 still gets it.
 with as_if_missing("httpx._main", "httpcore._sync.http2", "httpcore._async.http2"):
     import httpcore  # noqa: F401
     import httpx as httpx
@@ -62,7 +63,7 @@ def pool(env: Mapping[str, str], proxy: str | None, *, tls: bool = True) -> http
 
 
 def proxy_for(url: str, env: Mapping[str, str]) -> str | None:
-    """The proxy through which to reach the URL. What is meant for this machine always stays on it."""
+    """The proxy through which to reach the URL, if any. A loopback address never uses one."""
     parts = urlsplit(url)
     host, port = (parts.hostname or "").rstrip("."), parts.port or (443 if parts.scheme == "https" else 80)
     proxies = _proxies(env)
@@ -88,7 +89,7 @@ def certificates(env: Mapping[str, str]) -> ssl.SSLContext:
 
 
 def certificate_file(env: Mapping[str, str]) -> str | None:
-    """For a library that takes nothing but one file of authorities."""
+    """The first file of authorities that the environment names, for a library that takes only one."""
     paths = (Path(env[name]).expanduser() for name in (*_IN_PLACE_OF_USUAL, _BESIDE_USUAL) if env.get(name))
     return next((str(path) for path in paths if path.is_file()), None)
 
@@ -115,7 +116,7 @@ def _certificates(named: tuple[tuple[str, str], ...]) -> ssl.SSLContext:
 
 
 def _proxies(env: Mapping[str, str]) -> dict[str, str]:
-    """By scheme, with `all` and `no`. The lower-case variable wins, as in curl."""
+    """The proxy settings by scheme, and under `all` and `no`. The lower-case variable wins, as in curl."""
     given = {
         kind: env.get(f"{kind}_proxy") or env.get(f"{kind.upper()}_PROXY", "")
         for kind in ("http", "https", "all", "no")

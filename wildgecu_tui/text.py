@@ -64,7 +64,7 @@ def fenced(text: str, language: str = "") -> str:
 
 
 def is_clipped(text: str) -> bool:
-    """Whether `clip` left something out. No line of a whole diff can pass for its mark."""
+    """Whether `clip` left something out. No line of a diff can be mistaken for its mark."""
     return bool(_CUT.search(text))
 
 

@@ -50,7 +50,7 @@ class ToolSpec(Struct):
     name: str
     description: str
     parameters: dict[str, Any]  # a JSON schema
-    # Our file, shell and web tools, of which a backend with its own loop has its own.
+    # True for our file, shell and web tools. They are not lent to an external agent, which has its own.
     basic: bool = False
 
 
@@ -95,7 +95,7 @@ class ModelRequest:
     system: str
     messages: list[Message]
     tools: Sequence[ToolSpec] = ()
-    host: Host | None = None  # without one, a backend uses no tools of its own
+    host: Host | None = None  # Without a host, a backend uses no tools of its own.
     max_tokens: int | None = None
     grounded: bool = False  # answer from the provider's own web search
     # For a backend that makes many calls: what the budgets have left, and a check that raises a
@@ -103,8 +103,11 @@ class ModelRequest:
     max_cost_usd: float | None = None
     check_budget: Callable[[], None] = lambda: None
     effort: str | None = None  # how hard to think, in place of the model's own setting
-    examples: Sequence[Message] = ()  # of using the tools, shown only to a model that writes calls as text
-    memory: str = ""  # a part of `system`, which goes after the examples so that they stay cached
+    # Examples of tool use, which are shown only to a model that writes its calls as text.
+    examples: Sequence[Message] = ()
+    # The memory, as it stands in `system`. It is moved after any examples, so that they stay cached when it
+    # changes.
+    memory: str = ""
     # Told how many characters of the reply have come, calls included. It may stop the reply by raising.
     grown: Callable[[int], None] = lambda _size: None
 
@@ -139,7 +142,7 @@ def prompt_text(message: Message) -> str:
 
 
 def address(model: Model) -> str:
-    """The URL that the config gives for it. Empty for a provider's own service."""
+    """The URL that the config gives for a model. It is empty for a provider's own service."""
     return model.url or model.access.base_url or getattr(model.access, "url", "")
 
 

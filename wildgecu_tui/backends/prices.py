@@ -29,7 +29,7 @@ _TIER = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
 Row = dict[str, Any]
 _Key = tuple[str, str, str]
 _rows: dict[_Key, Row] = {}
-_reading = threading.Lock()  # calls that begin together would each parse the table
+_reading = threading.Lock()  # Without this lock, calls that begin together would each parse the table.
 
 
 class Price(Struct, frozen=True):
@@ -57,7 +57,7 @@ class Facts(Struct, frozen=True):
 
     @property
     def small(self) -> bool:
-        """Whether it gets a short prompt and few tools."""
+        """Whether the model's window is so small that it gets a short prompt and few tools."""
         return self.window_known and self.context_window <= SMALL_WINDOW
 
     def cost(self, spent: Spent) -> float | None:
@@ -78,7 +78,7 @@ async def facts(model: Model, home: Home | None = None, env: Mapping[str, str] |
 async def facts_of(
     models: Sequence[Model], home: Home | None = None, env: Mapping[str, str] | None = None
 ) -> list[Facts]:
-    """The same for many models, with one reading of the table."""
+    """The `facts` of many models, with one reading of the price table."""
     if missing := {_key(model) for model in models if _needs_row(model)} - _rows.keys():
         await asyncio.to_thread(_look_up, missing)
     found = []
@@ -141,7 +141,10 @@ def _look_up(keys: set[_Key]) -> None:
 
 
 def _table() -> dict[str, msgspec.Raw]:
-    """litellm's prices, with no row parsed. It is mapped, since 5 MB once read would stay in the heap."""
+    """litellm's price table, with no row parsed yet.
+
+    The file is memory-mapped, since its 5 MB would stay in the heap once read.
+    """
     spec = importlib.util.find_spec("litellm")
     if spec is None or spec.origin is None:
         return {}

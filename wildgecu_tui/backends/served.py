@@ -1,4 +1,4 @@
-"""What a model's own server or file says of it. One that does not answer says nothing, and fails nothing."""
+"""What a model's own server or file says about it. A server that does not answer causes no error."""
 
 import asyncio
 import logging
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 # Memory grows with the window, so a local model gets no more than this unless the config asks for it.
 EMBEDDED_WINDOW = 16_384
 _OLLAMA_WINDOW = 32_768
-_OLLAMA_OWN_DEFAULT = 4_096  # what it serves through /v1, which cannot ask for more
+_OLLAMA_OWN_DEFAULT = 4_096  # the window that Ollama serves through /v1, where no more can be asked for
 
 _OPENROUTER = "https://openrouter.ai/api/v1"
 _NEAR_SECONDS, _FAR_SECONDS = 3, 10  # how long an answer is waited for
@@ -40,8 +40,8 @@ _RATES = {
 
 
 class Served(Struct, frozen=True):
-    window: int = 0  # 0 where it is not told
-    has_tools: bool = True  # False only where it is told so
+    window: int = 0  # 0 if the server does not say
+    has_tools: bool = True  # False only if the server says that the model has none
     rates: dict[str, float] = {}  # in USD per token, under the price table's names
 
 
@@ -50,7 +50,10 @@ _answers: dict[tuple[str, str], tuple[float, _Answer]] = {}  # with the time unt
 
 
 async def describe(model: Model, home: Home | None, env: Mapping[str, str], *, in_table: bool) -> Served:
-    """No hosted provider is asked but OpenRouter, and that only for a model that the price table lacks."""
+    """Ask the model's file or server about it.
+
+    The only hosted provider that is asked is OpenRouter, and only about a model that the price table lacks.
+    """
     if model.provider == EMBEDDED:
         return await asyncio.to_thread(_from_file, model, home, env)
     root, answer = model.url.removesuffix("/v1"), {}
@@ -123,7 +126,7 @@ class _Props(Struct):
 def _llama_cpp(body: bytes) -> _Answer:
     props = msgspec.json.decode(body, type=_Props)
     window = _count(props.default_generation_settings.get("n_ctx"))
-    if not window:  # a router, which speaks for none of its models
+    if not window:  # A llama.cpp router reports no window, and says nothing about its models.
         return {}
     by_template = not props.chat_template or _takes_tools(props.chat_template)
     return {"": Served(window, bool(props.chat_template_caps.get("supports_tools", by_template)))}

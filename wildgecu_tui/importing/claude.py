@@ -45,7 +45,7 @@ def read(found: ForeignHome) -> None:
 
 
 def _agent(found: ForeignHome, path: Path, text: str) -> ForeignAgent:
-    """The file has the form of a skill, and is as often not quite YAML."""
+    """Read an agent's file with the skill parser, since it has the same form and often the same bad YAML."""
     header = front_matter.split(text, path).header
     file = parse_skill(text, path.with_suffix("") / path.name)
     found.leave_model(file.name, (model := _MODEL.search(header)) and model[1])
@@ -62,7 +62,7 @@ def _agent(found: ForeignHome, path: Path, text: str) -> ForeignAgent:
 
 
 def _servers(found: ForeignHome) -> dict[str, Any]:
-    """These files lie beside the folder, or in it when CLAUDE_CONFIG_DIR names it."""
+    """The MCP servers, whose files lie beside the folder, or in it when CLAUDE_CONFIG_DIR names it."""
     servers: dict[str, Any] = {}
     for place in (found.folder.parent, found.folder):
         state = found.data(place / ".claude.json", _State)

@@ -53,7 +53,7 @@ class Memory:
 
 
 def give_soul(agent: Home, soul: str, description: str) -> None:
-    """Main is the home itself, and is there already."""
+    """Create an agent with this soul. The main agent always exists, so it only gets the soul."""
     if agent.name == MAIN:
         write_text(agent.soul_file, f"{soul}\n")
     else:

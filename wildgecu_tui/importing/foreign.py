@@ -50,7 +50,7 @@ class ForeignAgent:
 
 @dataclass
 class ForeignHome:
-    """A part that cannot be read is named in `left`, and costs no other part."""
+    """What was found in the folder. A part that cannot be read is named in `left`, and the rest is kept."""
 
     folder: Path
     agents: list[ForeignAgent] = field(default_factory=list)  # the one that answers by default is first
@@ -73,7 +73,10 @@ class ForeignHome:
         return ""
 
     def data(self, path: Path, into: type[T], parse: Callable[[str], object] = json.loads) -> T:
-        """A file that is missing or broken gives the defaults, and so does a key of the wrong type."""
+        """Read a file of settings.
+
+        A missing or broken file gives the defaults, and a key of the wrong type gives its own default.
+        """
         sound: dict[str, object] = {}
         with self.attempt(path):
             if (text := read_text(path, limit=_MOST_SETTINGS_BYTES)).strip():
@@ -111,12 +114,13 @@ def job_name(given: object) -> str:
 
 
 def five_fields(expression: str, *, seconds_at: int) -> str:
-    """A cron expression of theirs as ours means it. A sixth field, of seconds, stands at `seconds_at`."""
+    """Another tool's cron expression in our five fields. If it has six, the seconds are at `seconds_at`."""
     fields = expression.split()
     if len(fields) == 6 and not fields.pop(seconds_at).isdigit():
         raise UserError("it runs several times a minute, which only `@every` can do here.")
     if len(fields) == 5 and not {fields[2], fields[4]} & {"*", "?"}:
-        # They fire when either day field matches. Here, one that starts with * means that both must.
+        # The other tools fire when either day field matches. Here both must match if one starts with *, so
+        # such a field is rewritten as a range.
         fields[2], fields[4] = re.sub(r"^\*/", "1-31/", fields[2]), re.sub(r"^\*/", "0-6/", fields[4])
     return " ".join(fields)
 
@@ -132,7 +136,7 @@ def duration(seconds: float) -> str:
 
 
 def _tidied(data: object) -> object:
-    """A key with no value counts as absent, and text holds nothing that cannot be saved."""
+    """The data without keys that have no value, and without lone surrogates, which cannot be saved."""
     if isinstance(data, dict):
         return {str(key): _tidied(value) for key, value in data.items() if value is not None}
     if isinstance(data, list):
@@ -141,6 +145,7 @@ def _tidied(data: object) -> object:
 
 
 def _problem(error: Exception) -> str:
-    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:  # its own text quotes the file
+    # A YAML error's own text quotes the file, which may hold keys.
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         return f"{error.problem}, on line {error.problem_mark.line + 1}"
     return one_line(str(error).replace("<string>:", "line "), 160)

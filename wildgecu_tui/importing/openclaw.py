@@ -25,7 +25,7 @@ from wildgecu_tui.importing.foreign import (
     job_name,
 )
 
-# Table, and what is wanted of it. Older versions lack some tables.
+# The query for each table that we read. Older versions lack some of the tables.
 _QUERIES = {
     "cron_jobs": "SELECT job_json FROM cron_jobs",
     "workspace_generated_bootstrap_hashes": "SELECT sha256 FROM workspace_generated_bootstrap_hashes",
@@ -125,7 +125,7 @@ def read(found: ForeignHome) -> None:
 
 
 def _json5(text: str) -> object:
-    """OpenClaw itself writes plain JSON, which Python's own parser reads a thousand times faster."""
+    """Parse JSON5. Plain JSON, which OpenClaw itself writes, is tried first since it parses much faster."""
     with suppress(ValueError):
         return json.loads(text)
     import json5
@@ -134,7 +134,7 @@ def _json5(text: str) -> object:
 
 
 def _entries(found: ForeignHome, agents: _Agents) -> dict[str, _Entry]:
-    """By id, the default one first, each with its workspace."""
+    """The agents by id, the default one first, each with its workspace filled in."""
     entries = agents.entries or {entry.id: entry for entry in agents.older if entry.id}
     if not entries:
         others = (path.name.removeprefix("workspace-") for path in sorted(found.folder.glob("workspace-*/")))
@@ -156,7 +156,7 @@ def _agent(found: ForeignHome, name: str, entry: _Entry, templates: set[str]) ->
         found.left.append(f"The limits on the tools of {name}: set its `permissions` here.")
 
     def written(file: str) -> str:
-        """A form that nobody has filled in says nothing about the agent."""
+        """The file's text, or nothing if it is still the template that OpenClaw wrote."""
         text = found.text(workspace / file)
         return "" if text and sha256((workspace / file).read_bytes()).hexdigest() in templates else text
 
@@ -172,7 +172,7 @@ def _agent(found: ForeignHome, name: str, entry: _Entry, templates: set[str]) ->
 
 
 def _workspace(folder: Path, named: str) -> Path:
-    """The config of a home that was copied still names the place where it was."""
+    """An agent's workspace. It is looked for in `folder` first, since a copied config names the old place."""
     path = Path(named)
     if ".openclaw" in path.parts:
         inside = folder.joinpath(*path.parts[path.parts.index(".openclaw") + 1 :])
@@ -182,7 +182,7 @@ def _workspace(folder: Path, named: str) -> Path:
 
 
 def _state(found: ForeignHome) -> tuple[list[Any], set[str], list[_SignIns]]:
-    """The jobs, the hashes of the forms as OpenClaw wrote them, and the providers' keys."""
+    """The jobs, the hashes of OpenClaw's unedited templates, and the providers' keys."""
     path, rows = found.folder / "state/openclaw.sqlite", {table: list[str]() for table in _QUERIES}
     # SQLite writes beside a database even to read it, so a copy is read.
     with found.attempt(path), tempfile.TemporaryDirectory() as scratch:

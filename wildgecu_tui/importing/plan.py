@@ -38,7 +38,11 @@ _SECRET = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 
 @dataclass
 class ImportItem:
-    """One thing to bring. Its agent's ledger lists its `origin` afterwards, whatever becomes of it here."""
+    """One thing to import.
+
+    Its `origin` goes into its agent's ledger, so that it is not imported again even if it is later changed or
+    deleted.
+    """
 
     kind: str
     name: str
@@ -68,7 +72,7 @@ class ImportPlan:
 
     @property
     def summary(self) -> str:
-        """Such as "2 agents, 1 job"."""
+        """The items in short, such as "2 agents, 1 job"."""
         kinds = [item.kind for item in self.items]
         counts = (plural(kinds.count(kind), kind) for kind in dict.fromkeys(kinds))
         return ", ".join(counts).replace("memorys", "memories")
@@ -91,13 +95,16 @@ class ImportPlan:
         return [(kind, visible(name), visible(detail)) for kind, name, detail in rows]
 
     def carry_out(self, *, keys: bool) -> bool:
-        """Whether all of it was brought. What fails moves to `left`, and costs nothing else."""
+        """Import the items, and return whether all succeeded.
+
+        One that fails moves to `left`, and the others go on.
+        """
         self._root.create()
         planned, self.items = self.items, []
         for item in planned:
             with self._found.attempt(f"The {item.kind} {item.name}"):
                 if item.kind != "agent":
-                    self._root.agent(item.agent.name)  # its making may have failed
+                    self._root.agent(item.agent.name)  # This raises if the item's agent could not be created.
                 item.bring()
                 self.items.append(item)
                 origins = sorted({*_ledger(item.agent), item.origin})
@@ -119,7 +126,8 @@ class ImportPlan:
         shares = is_first and read_text(self._root.user_file).strip() in ("", foreign.about_user)
         memory = copying.Memory(foreign, self._found.text, with_user=not shares)
         earlier = takewhile(lambda other: other is not foreign, self._found.agents)
-        twins = "'" * sum(other.name == foreign.name for other in earlier)  # two can have one name there
+        # Two agents can have the same name in the other tool, but their origins must differ.
+        twins = "'" * sum(other.name == foreign.name for other in earlier)
         origin = f"agent {foreign.name}{twins} of {self.folder.resolve()}"
         if is_first and not (foreign.soul or memory.text or foreign.jobs):
             agent = self._root
@@ -179,7 +187,8 @@ class ImportPlan:
             name = next(self._names(_slug(job.name or prompt, "job"), taken))
             with self._found.attempt(f"The job '{one_line(job.name) or name}'"):
                 timeout = duration(job.timeout_seconds) if job.timeout_seconds > 0 else JobSettings().timeout
-                zone = job.zone or user_zone(Config())  # both tools fall back on the machine's
+                # OpenClaw and Hermes both default to the machine's time zone.
+                zone = job.zone or user_zone(Config())
                 settings = JobSettings(name, job.cron, zone, True, timeout, workdir=job.workdir)
                 settings = job_changes.with_zone(settings, self._config)
                 check_settings(settings, prompt, self._config)

@@ -13,7 +13,7 @@ from wildgecu_tui.importing.foreign import ForeignHome
 class OtherTool(NamedTuple):
     name: str
     title: str
-    variable: str  # it names the folder, where that is not the usual one
+    variable: str  # the environment variable that can name another folder than the usual one
     signs: tuple[str, ...]  # a folder of the tool's has at least one of these
     reader: Callable[[ForeignHome], None]
 

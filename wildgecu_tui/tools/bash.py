@@ -18,7 +18,7 @@ from wildgecu_tui.tools.tool import Context, Result, does
 
 _DEFAULT_SECONDS = 120
 _MAX_COMMAND_BYTES = 100_000  # Linux starts no program with an argument over 128 KiB
-_FIRST_SECONDS = 1.0  # long enough for most commands that cannot work to say so
+_FIRST_SECONDS = 1.0  # how long a new background command is watched, to report a quick failure
 _LOOK_SECONDS = 0.1
 
 
@@ -47,10 +47,8 @@ async def bash(
 ) -> Result:
     """Run a command in a new shell in the working folder, with no input. Default timeout 120.
     outside_sandbox asks the user. background: for a server."""
-    policy, whole = (
-        context.permissions,
-        ShellCommand(command, context.env, context.workdir, permit.confinement),
-    )
+    policy = context.permissions
+    whole = ShellCommand(command, context.env, context.workdir, permit.confinement)
     if not background:
         show = partial(policy.show_output, permit.confinement is not None)
         if permit.confinement:
@@ -90,7 +88,7 @@ async def process(
 async def run_to_end(
     processes: Processes, command: ShellCommand, config: Config, seconds: float, show: Callable[[str], None]
 ) -> Result:
-    """`show` is given the last lines while it runs."""
+    """Run a command in the foreground. While it runs, `show` is given its last lines."""
     limits, seconds = config.tools.bash, _bounded(seconds, config)
     output, last_lines = Output(limits.head_bytes, limits.tail_bytes), LastLines()
 
@@ -106,7 +104,7 @@ async def run_to_end(
 
 
 async def describe(process: Process) -> str:
-    """One line of a list."""
+    """The process's line in the list of background commands."""
     age = f", for {span(time.time() - process.info.started_at)}" if process.running else ""
     return f"{await _state(process)}{age}: {one_line(process.info.command, 200)}"
 

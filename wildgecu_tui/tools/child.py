@@ -22,7 +22,7 @@ class OutOfTime(BaseException):
 
 async def in_child(function: str, arguments: dict[str, Any], seconds: float) -> str:
     """The text that `module:function` returns. Only the child imports it. Any failure is a `UserError`."""
-    import asyncio  # the child starts faster without these
+    import asyncio  # These are imported here, since the child process does not need them.
 
     from wildgecu_tui.access.spawn import piped
 

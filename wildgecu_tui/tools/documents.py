@@ -13,7 +13,8 @@ MAX_IMAGE_BYTES = 5 * 2**20
 READABLE = "UTF-8 text, a PDF, or a PNG, JPEG, GIF or WebP image"
 _PDF_SECONDS = 10
 _PDF = re.compile(rb"(\xef\xbb\xbf)?\s{0,100}%PDF-\d")
-# The kinds that providers take. They check the type against the bytes, and a file's name often lies.
+# The image types that providers take. The type is read from the bytes, since providers check it against them
+# and a file's extension can be wrong.
 _IMAGES = {
     "image/png": re.compile(rb"\x89PNG\r\n\x1a\n"),
     "image/jpeg": re.compile(rb"\xff\xd8\xff"),

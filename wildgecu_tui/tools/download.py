@@ -1,4 +1,4 @@
-"""Fetches one page, putting each address on the way to the policy."""
+"""Fetches one page. The policy judges its address, and the address of each redirect."""
 
 import asyncio
 import zlib
@@ -36,7 +36,10 @@ class Page:
 
 
 async def download(context: Context, address: str, permit: Permit | None = None) -> Page:
-    """Each address that a redirect leads to needs a permit of its own, as does the first if it has none."""
+    """Download a page for an agent.
+
+    Each redirect needs a permit of its own, and so does the first address if `permit` is not given.
+    """
     env = variables(context.home, context.env)
     policy, look_up = context.permissions, partial(locate, env)
     permit = permit or await policy.permit(Action("fetch_url", "fetch", address), look_up)
@@ -73,7 +76,7 @@ async def _follow(
 
 
 async def locate(env: Mapping[str, str], action: Action) -> Action:
-    """The fetch with the addresses that its host leads to."""
+    """The fetch action, with the IP addresses of its host and whether they are all public."""
     url = httpx.URL(action.subject)
     addresses = await resolve(url.raw_host.decode())
     if not addresses and not network.proxy_for(str(url), env):
@@ -113,7 +116,7 @@ async def _send(transport: httpx.AsyncHTTPTransport, url: httpx.URL, hosts: list
 
 
 async def _body(response: httpx.Response) -> bytes:
-    # httpx would unpack a chunk whole, however large that makes it.
+    # The body is unpacked here, since httpx puts no limit on what one chunk unpacks to.
     packed = response.headers.get("content-encoding", "").lower() == "gzip"
     unpacker = zlib.decompressobj(zlib.MAX_WBITS | 16)
     body = bytearray()

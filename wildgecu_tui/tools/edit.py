@@ -59,14 +59,14 @@ async def _with_diff(context: Context, action: Action, change: Change) -> Action
     try:
         _, _, shown = await asyncio.to_thread(_prepare, Path(action.subject), change)
     except UserError:
-        # Why it failed tells something about the file, which is as good as reading it.
+        # The error reveals something of the file's content, so it needs the permission to read.
         await context.permissions.permit(replace(action, effect="read"))
         raise
     return replace(action, diff=shown)
 
 
 def _apply(permit: Permit, name: str, change: Change) -> Result:
-    """The change is made to the file as it is now, unless that would differ from what the user approved."""
+    """Apply the change to the file as it is now, unless the diff is not the one that the user approved."""
     with _replacing:
         try:
             before, after, shown = _prepare(permit.path, change)
@@ -106,7 +106,7 @@ def _changed_meanwhile(path: Path) -> UserError:
 
 
 def _rewritten(content: str, old: str | None) -> str:
-    """`read_file` shows neither a BOM nor CRLF, so a rewrite keeps the file's own."""
+    """The new content with the old file's BOM and line ends, which `read_file` does not show the model."""
     if not old or "\0" in old:
         return content
     _require_utf8(old, "Rewriting it would damage its accents")

@@ -12,7 +12,10 @@ _STRAIGHT = str.maketrans("‘’ʼ“”‐‑–—", "'''\"\"----")
 
 
 def true_name(folder: Path, name: str) -> str:
-    """The name as it is, unless a part of it is missing and exactly one entry there looks the same."""
+    """The name of the file that was meant.
+
+    A part of the path that does not exist is replaced if exactly one entry in its folder looks the same.
+    """
     path = Path(os.path.expanduser(name))  # noqa: PTH111  (unlike pathlib's, it never raises)
     if os.path.lexists(folder / path):
         return name

@@ -16,7 +16,7 @@ from wildgecu_tui.tools.download import Page
 _CONVERT_SECONDS = 60
 _START = 8192
 _IN_HTML = re.compile(rb"""<meta\s[^>]*charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
-# As XML, CSS and source code name theirs.
+# How XML, CSS and source files declare their encoding.
 _AT_THE_TOP = re.compile(
     rb"""(?:\s*<\?xml\s[^>]*encoding\s*=\s*["']|@charset "|(?:#.*\n)?#.*\bcoding[:=][ \t]*)([\w.:-]+)"""
 )
@@ -40,7 +40,10 @@ async def page_text(page: Page, config: Config) -> str:
 
 
 def _named_encoding(page: Page, *, is_html: bool) -> webencodings.Encoding | None:
-    """The server's word comes first, as in a browser. So does a browser's reading of names like latin1."""
+    """The encoding that the server names, or else the page itself.
+
+    Names such as latin1 mean what they mean to a browser.
+    """
     start = page.body[:_START]
     own = _AT_THE_TOP.match(start) or (_IN_HTML.search(start) if is_html else None)
     label = page.charset or (own[1].decode() if own else "")

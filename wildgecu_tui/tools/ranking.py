@@ -30,5 +30,5 @@ def best_first(query: str, descriptions: Mapping[str, str]) -> list[str]:
 
 
 def _words(text: str) -> str:
-    """Names come in snake_case, kebab-case and camelCase."""
+    """The text as separate words, with snake_case, kebab-case and camelCase names split up."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z]{3})", " ", text)))

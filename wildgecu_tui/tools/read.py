@@ -96,7 +96,10 @@ def _read_page(path: Path, line: int, limit: int, column: int) -> str:
 
 
 def _text_from(file: TextIO, line: int, column: int) -> str:
-    """More than a page of text from that place, if there is as much, without holding what comes before."""
+    """The text from that line and column on: over `MAX_CHARS` of it, if the file has that much.
+
+    What comes before is skipped in blocks, and not kept in memory.
+    """
     deadline = time.monotonic() + _SEEK_SECONDS
     while block := file.read(_BLOCK_CHARS):
         if time.monotonic() > deadline:

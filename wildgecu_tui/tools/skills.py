@@ -23,7 +23,7 @@ _MAX_DESCRIPTION = 1024
 
 
 def _look_up(home: Home, name: str) -> Skill | str:
-    """The skill of that name, or else the text that lists those which the name, as words, describes."""
+    """The skill of that name, or else a list of the skills that match the name's words."""
     try:
         found = skills.find_skill(home, name)
     except UserError:
@@ -50,7 +50,8 @@ async def read_skill(context: Context, _permit: Permit, name: str) -> str:
     skill = await asyncio.to_thread(_look_up, context.home, name)
     if isinstance(skill, str):
         return encodable(skill)
-    if not skill.folder.is_relative_to(manual.FOLDER):  # a skill from elsewhere could be a link to .env
+    # Any skill but the built-in manual could be a link to .env, so the policy judges its file.
+    if not skill.folder.is_relative_to(manual.FOLDER):
         await context.permissions.reach("read_skill", str(skill.file), write=False)
     body = skill.filled()
     if len(body) > MAX_CHARS:

@@ -54,7 +54,7 @@ class Context(Protocol):
 
 
 class Result(msgspec.Struct):
-    """For a tool with more to give than text. Only `text` and `images` go to the model."""
+    """What a tool returns if it has more than text. Only `text` and `images` go to the model."""
 
     text: str
     failed: bool = False

@@ -94,7 +94,7 @@ class _Search:
                 elif self._wanted(entry.path[start:]) and (
                     self._pattern is None or entry.is_file(follow_symlinks=False)
                 ):
-                    # Asking the ignore files costs more than the search, so only hits are put to them.
+                    # Matching the ignore files costs more than the search, so only hits are checked.
                     results = self._results(entry.path)
                     if results and self._is_open(entry, "", ignores):
                         yield from results

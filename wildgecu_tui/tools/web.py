@@ -64,11 +64,11 @@ def _search(query: str, env: Mapping[str, str]) -> str:
 
     from wildgecu_tui import network
 
-    office = {
+    settings = {
         "proxy": network.proxy_for("https://duckduckgo.com", env),
         "verify": network.certificate_file(env),
     }
-    chosen: dict[str, Any] = {key: value for key, value in office.items() if value}
+    chosen: dict[str, Any] = {key: value for key, value in settings.items() if value}
     try:
         engines = DDGS(timeout=10, **chosen)
         hits = engines.text(query, max_results=_SEARCH_RESULTS)

@@ -33,9 +33,10 @@ class AgentCall:
 
     backend: str
     their_id: str
-    id: str = field(default_factory=lambda: os.urandom(8).hex())  # theirs may repeat, or be too long
+    # Calls get an id of ours, since the agent's ids may repeat or be too long.
+    id: str = field(default_factory=lambda: os.urandom(8).hex())
     kind: str = "other"
-    name: str = ""  # the tool's, else the first title
+    name: str = ""  # the tool's name, or else the first title that was reported
     title: str = ""
     status: str = "pending"
     arguments: Json = field(default_factory=dict)
@@ -65,7 +66,7 @@ class AgentCall:
         match report.field_meta:
             case {"terminal_output": {"data": str(data)}} | {"terminal_output_delta": {"data": str(data)}}:
                 self.printed = (self.printed + data)[-_MAX_OUTPUT_CHARS:]
-        if self.status != "pending":  # until then, the content describes the call
+        if self.status != "pending":  # While a call is pending, its content is a description and not output.
             output = self.printed or "\n".join(texts) or _raw_text(report.raw_output) or self.output
             self.output = clip(output, _MAX_OUTPUT_CHARS)
 
@@ -79,7 +80,10 @@ class AgentCall:
         return self.status != "pending" or bool(self.edits or self.arguments.keys() - {"cwd"})
 
     def is_lent(self, tools: Collection[str]) -> bool:
-        """A command's title is the model's own text, so it alone never makes a call one of ours."""
+        """Whether this is a call of one of the `tools` that we lent.
+
+        A command's title is the model's own text, so a title alone never makes a command count as lent.
+        """
         if self.kind != "other":
             given = self.arguments
             is_mcp = given.keys() <= {"server", "tool", "arguments"} and given.get("server") == LENDER
@@ -108,14 +112,17 @@ class AgentCall:
         return [(tool, json.dumps(self.arguments, ensure_ascii=False) if self.arguments else self.title)]
 
     def may_do(self) -> list[tuple[str, str]]:
-        """For deny rules, which read a call widely: a tool of no known kind may use what it names."""
+        """The actions to check against deny rules.
+
+        A tool of unknown kind is assumed to run any command, and read any path, that its arguments name.
+        """
         if self.kind != "other":
             return self.actions()
         named = [("bash", self._text("command")), *(("read_file", path) for path in self._paths())]
         return [*self.actions(), *((tool, subject) for tool, subject in named if subject)]
 
     def as_ours(self) -> Call:
-        """For the transcript."""
+        """The call as the transcript shows it, under the name of our matching tool."""
         (tool, subject), *more = self.actions()
         if "__" in tool:
             tool, shown = self._own_name(), self.arguments or {"name": self.title}
@@ -127,7 +134,7 @@ class AgentCall:
         return Call(self.id, tool, encodable(json.dumps(shown, ensure_ascii=False)))
 
     def shown_diff(self) -> str:
-        """The one that was approved has the file's own line numbers, which a report may lack."""
+        """The approved diff if there is one, since a reported diff may lack the file's line numbers."""
         reported = (diff(PurePath(it.path).name, it.old_text or "", it.new_text) for it in self.edits)
         return "\n".join(filter(None, self.approved.values())) or "\n".join(reported)
 

@@ -27,7 +27,8 @@ log = logging.getLogger(__name__)
 START_SECONDS = 45
 _REPLAY_SECONDS = 0.2  # some agents are still replaying a session after they have said that it is loaded
 _SIGN_IN_NEEDED, _NO_SUCH_METHOD = -32000, -32601
-# It keeps its own file and shell tools. Without this mark, Codex does not report what a command printed.
+# We offer no file or terminal capability, so the agent uses its own tools for those. Without this mark, Codex
+# does not report what a command printed.
 _CAPABILITIES = {"_meta": {"terminal_output_delta": True}}
 Answerer = Callable[[schema.RequestPermissionRequest], Awaitable[Json]]
 
@@ -88,7 +89,7 @@ class AgentProcess:
             await self._link.send_notification("session/cancel", {"sessionId": self.session_id})
 
     async def end(self, *, patient: bool) -> None:
-        """`patient` lets it finish saving its session."""
+        """End the agent's process. With `patient`, it is given time to save its session."""
         # The agent may have stopped reading, and closing would wait for what is still unsent.
         if not patient:
             assert self._process.stdin
@@ -195,7 +196,10 @@ class AgentProcess:
         return answer if isinstance(answer, dict) else {}
 
     async def _while_it_lives(self, asking: Awaitable[object]) -> object:
-        """A child of its own can keep its output open after it has died."""
+        """Wait for an answer, but raise ConnectionError once the agent has died.
+
+        Waiting for the end of its output is not enough, since a child of the agent can keep that open.
+        """
         answer = asyncio.ensure_future(asking)
         try:
             while not answer.done():

@@ -18,16 +18,20 @@ class PermissionGate:
     def __init__(self, host: Host | None) -> None:
         self._host = host
         self._advice: list[str] = []  # the refusals that came with words of the user's
-        self._forbidden: list[str] = []  # those that nobody was asked about
+        self._forbidden: list[str] = []  # the refusals that nobody was asked about
         self._told: set[str] = set()
 
     async def allows(self, call: AgentCall | None) -> bool:
-        """Whatever goes wrong is a refusal. None stands for a lent tool, which is judged when it runs."""
+        """Whether the call may run. Any error counts as a refusal.
+
+        `call` is None for a lent tool, which is allowed here because it is judged when it runs.
+        """
         if call is None or call.kind == "think":
             return True
         call.asked, began, screened = True, time.monotonic(), False
         try:
-            if self._host is None or call.kind == "switch_mode":  # in another mode it would stop asking
+            # A change of mode is refused, since in another mode the agent would stop asking.
+            if self._host is None or call.kind == "switch_mode":
                 raise UserError("Denied: that is not possible here.")
             for tool, subject in call.may_do():  # nobody is asked about a call of which a part is forbidden
                 await self._host.screen(tool, subject)
@@ -45,9 +49,10 @@ class PermissionGate:
         return True
 
     def reasons(self, *, gave_up: bool) -> str:
-        """The protocol's no has no place for a reason, so this follows as a prompt.
+        """Why calls were refused, to be sent as a prompt, since an ACP refusal cannot carry a reason.
 
-        The user's words always do. A rule's do once, and only to an agent that gave up at the no.
+        The user's advice is always included. A rule's reason is included once, and only if the agent
+        `gave_up` after the refusal.
         """
         untold = [it for it in dict.fromkeys(self._forbidden) if gave_up and it not in self._told]
         reasons, self._advice, self._forbidden = [*untold, *self._advice], [], []
@@ -63,7 +68,10 @@ class PermissionGate:
 
 
 def outcome(options: list[schema.PermissionOption], allowed: bool | None) -> Json:
-    """None is for a turn that was stopped. A yes is for this once, so that the agent goes on asking."""
+    """The answer to a permission request. `allowed` is None if the turn was stopped.
+
+    A yes is given for this call only where the agent offers that, so that it goes on asking.
+    """
     kinds = ("allow_once", "allow_always") if allowed else ("reject_once", "reject_always")
     chosen = next((it.option_id for kind in kinds for it in options if it.kind == kind), None)
     if allowed is None or chosen is None:

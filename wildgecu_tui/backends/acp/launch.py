@@ -17,7 +17,7 @@ from wildgecu_tui.home.models import Model
 
 
 async def prepare(model: Model, request: ModelRequest, loan: Loan) -> tuple[list[str], dict[str, str]]:
-    """The line hides the home, where the sandbox works."""
+    """The agent's command line and environment. Where the sandbox works, the line hides the home."""
     if not (program := find_program(model, request.env)):
         raise BackendError(missing(model))
     known, problem = known_agent(model.access), await sandbox.problem()
@@ -80,5 +80,6 @@ def _state_folders(known: KnownAgent, env: Mapping[str, str]) -> list[Path]:
     named = (Template(place.replace("~", "$HOME")).safe_substitute(env, HOME=user) for place in known.state)
     folders = [Path(place) for place in named if os.path.isabs(place)]  # noqa: PTH117
     for folder in folders:
-        folder.mkdir(parents=True, exist_ok=True)  # it could not make them itself
+        # The agent cannot create them inside the read-only sandbox.
+        folder.mkdir(parents=True, exist_ok=True)
     return folders

@@ -1,4 +1,4 @@
-"""From an agent's updates to our pieces."""
+"""Turns an ACP agent's updates into the pieces that a backend yields."""
 
 import json
 import time
@@ -21,7 +21,7 @@ _TODOS = "update_todos"
 
 
 def origin(model: Model) -> str:
-    """Two agents cannot load each other's sessions."""
+    """The origin of this agent's replies. It names the agent, since no other can load its sessions."""
     return f"{ACP}/{model.id}"
 
 
@@ -29,7 +29,7 @@ class UpdateListener:
     def __init__(self, model: Model, request: ModelRequest, usage: TurnUsage, session: Json) -> None:
         self.steps = 0  # calls that run side by side are one step
         self.written = 0
-        self.broke_down = False  # its text is an error message, though it ends the turn as usual
+        self.broke_down = False  # whether the reply's text is really an error message
         self._model, self._host, self._usage, self._session = model, request.host, usage, session
         self._lent = {spec.name for spec in request.tools if not spec.basic}
         self._calls: dict[str, AgentCall] = {}
@@ -46,12 +46,15 @@ class UpdateListener:
         return bool(self._text.strip())
 
     def call(self, report: CallReport) -> AgentCall | None:
-        """None for a lent tool, which is shown and judged when it reaches us."""
+        """The call that a report is about.
+
+        It is None for a lent tool, which is shown and judged when it runs.
+        """
         call = self._calls[report.tool_call_id]
         return None if call.is_lent(self._lent) else call
 
     async def hear(self, event: object) -> AsyncIterator[Piece]:
-        """Besides the agent's updates, it takes the call of a lent tool, and that call's result."""
+        """The pieces for one event: an update of the agent, a call of a lent tool, or that call's result."""
         match event:
             case schema.UsageUpdate():
                 yield self._usage.update(event)
@@ -146,7 +149,10 @@ class UpdateListener:
             await self._host.run_call(Call("plan", _TODOS, json.dumps({"todos": todos})))
 
     async def _broken_rule(self, call: AgentCall) -> Notice | None:
-        """Warn of a call that broke a rule, too late to stop it. In plan mode the sandbox held it."""
+        """A warning if a call that ran unasked broke a rule.
+
+        Plan mode needs none, since its sandbox is read-only.
+        """
         if self._host is None or self._host.is_planning:
             return None
         for tool, subject in call.actions():

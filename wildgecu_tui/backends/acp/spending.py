@@ -14,10 +14,10 @@ class TurnUsage:
         self._cost_before = self._cost = float(kept.get("cost", 0))
         self._tokens: list[int] = kept.get("tokens", [0, 0, 0, 0])
         self._context = prompt_tokens
-        self._estimate = 0  # of the input, which a model reads anew for each step
+        self._estimate = 0  # estimated input tokens; a model reads its whole context at each step
         self._steps = 0
-        self._told = False  # it reports the size of its context, so nothing has to be guessed
-        self._moved = True  # it has done something since the last such report
+        self._told = False  # whether the agent has reported the size of its context
+        self._moved = True  # whether the agent has done anything since its last such report
         self._reported: list[Spent] = []
         self.has_cost = False
 
@@ -41,13 +41,14 @@ class TurnUsage:
             self._estimate += update.used
         self._told, self._moved = True, False
         if update.cost and update.cost.currency.upper() == "USD" and update.cost.amount >= 0:
-            if update.cost.amount < self._cost_before:  # it has begun to count anew
+            # A lower total means that the agent has restarted its count.
+            if update.cost.amount < self._cost_before:
                 self._cost_before = 0
             self._cost, self.has_cost = update.cost.amount, True
         return self.so_far()
 
     def answered(self, usage: schema.Usage | None, written: int) -> Spent:
-        """At the end of a prompt. `written` is the size of its reply in characters."""
+        """Count a prompt that has ended. `written` is the size of its reply in characters."""
         if usage is None:
             counts = [self._estimate + (0 if self._told else self._context), written // 4, 0, 0]
         else:

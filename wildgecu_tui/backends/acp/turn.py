@@ -26,7 +26,7 @@ from wildgecu_tui.store.messages import Call, Message
 from wildgecu_tui.text import one_line
 
 STALL_SECONDS = 300
-_CALL_SECONDS = 3600  # a command of its own may say nothing for long
+_CALL_SECONDS = 3600  # A command that the agent runs may be silent for a long time.
 
 
 async def take_turn(model: Model, request: ModelRequest) -> AsyncGenerator[Piece, None]:
@@ -64,9 +64,9 @@ class AgentTurn:
         self._usage = TurnUsage(known_agent(model.access), kept, size // 4)
         self._listener = UpdateListener(model, request, self._usage, agent.marks)
         self._began_planning = self._is_planning
-        self._stop: BaseException | None = None  # raised once the agent has said what it did
-        self._deadline: float | None = None  # set once it has been told to stop
-        self._cut_short = False  # it asked for something after that
+        self._stop: BaseException | None = None  # why the turn ends; raised after the agent's last updates
+        self._deadline: float | None = None  # set once the agent has been told to stop
+        self._cut_short = False  # whether the stop cancelled a lent call or a permission request
         self._side_work: set[asyncio.Task[Any]] = set()
         self._gate = PermissionGate(request.host)
         agent.answer, loan.on_call = self._answer_request, self._run_lent
@@ -156,7 +156,7 @@ class AgentTurn:
     def _conclude(self) -> list[Notice]:
         name, reason = self._model.id, self.answer and self.answer.stop_reason
         finished = reason == "end_turn" and not self._cut_short
-        # A budget that runs out with the last word has stopped nothing.
+        # If the agent finished its answer as the budget ran out, the turn counts as complete.
         if self._stop and not (finished and self._is_budget(self._stop)):
             raise self._stop
         if reason == "max_turn_requests":
@@ -196,7 +196,7 @@ class AgentTurn:
         finally:
             task.cancel()
             self._side_work.discard(task)
-            self._agent.updates.put_nowait(None)  # its silence is timed from here
+            self._agent.updates.put_nowait(None)  # This wakes `_follow`, which restarts the stall timer.
         self._cut_short |= task.cancelled()
         return None if task.cancelled() else task.result()
 

@@ -1,4 +1,4 @@
-"""Anthropic's messages."""
+"""The wire format of Anthropic's Messages API."""
 
 from __future__ import annotations
 
@@ -17,7 +17,9 @@ from wildgecu_tui.store.messages import Call, Message
 if TYPE_CHECKING:
     from wildgecu_tui.backends.chat import sdk
 
-_MAX_OUTPUT = 64_000  # a limit is required; a model that allows less names its own when it refuses this
+# The API requires a limit. A model that allows less refuses this one and names its own, which the next
+# attempt uses.
+_MAX_OUTPUT = 64_000
 _THINKS_BY_BUDGET = re.compile(r"claude-3|claude-[a-z]+-4(-[0-5]\b|-\d{8}|$)")
 _THINKS_UNASKED = re.compile(r"claude-[a-z]+-([5-9]|\d\d)\b")
 _CUT = {"max_tokens": "length", "model_context_window_exceeded": "length", "refusal": "content_filter"}
@@ -30,7 +32,7 @@ def request_body(model: Model, request: ModelRequest) -> Json:
         if not turns or turns[-1][0] != own:  # the results of one reply's calls go in one message
             turns.append((own, []))
         turns[-1][1].extend(_blocks(message))
-    # With these two marks, the next call reads all that this one sends from the cache.
+    # The last block and the system prompt are marked, so that the next call reads all of this from the cache.
     if turns:
         cast(Json, turns[-1][1][-1])["cache_control"] = {"type": "ephemeral"}
     body: sdk.AnthropicRequest = {
@@ -170,7 +172,7 @@ def _add_thinking(body: sdk.AnthropicRequest, effort: Any) -> None:
         if budget >= wire.THINKING_TOKENS["minimal"]:
             body["thinking"] = {"type": "enabled", "budget_tokens": budget}
     elif effort or _THINKS_UNASKED.search(body["model"]):
-        # Thinking that is not summarised is minutes of silence.
+        # Without a summary, the stream is silent for as long as the model thinks.
         body["thinking"] = {"type": "adaptive", "display": "summarized"}
         if effort:
             body["output_config"] = {"effort": "low" if effort == "minimal" else effort}

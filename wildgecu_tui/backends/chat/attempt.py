@@ -33,12 +33,13 @@ class Attempt:
     model: Model
     request: ModelRequest
     changes: Json = field(default_factory=dict)  # to the request's body
-    refused: Json = field(default_factory=dict)  # the reply keeps this, for the calls after it
+    # what the server refused; stored with the reply for later calls
+    refused: Json = field(default_factory=dict)
     warnings: dict[str, str] = field(default_factory=dict)  # by what they are about
     _image_choices: Iterator[tuple[Attachment, ...]] | None = None
 
     def mend(self, fault: Fault, body: Json) -> bool:
-        """Take out what the fault names. False if nothing would help."""
+        """Change the next attempt to avoid the fault. Returns False if no change would help."""
         if fault.status in (None, 401, 402, 403, 429) or is_overflow(fault):
             return False
         if changes := _spelling(fault.whole, body):
@@ -92,7 +93,10 @@ class Attempt:
         return True
 
     def _suspects(self, *, blind: bool) -> Iterator[tuple[Attachment, ...]]:
-        """Servers seldom say which image is at fault. Each is left out in turn, then pairs, then all."""
+        """The sets of images to try leaving out: each alone, then pairs and so on, then all.
+
+        Servers seldom say which image is at fault. For a `blind` model, all are left out at once.
+        """
         sent = wire.prepare(self.model, self.request).messages
         images = [*{a.image_url: a for m in reversed(sent) for a in m.attachments if a.image_url}.values()]
         some = chain.from_iterable(combinations(images, size) for size in range(1, len(images)))
@@ -100,13 +104,14 @@ class Attempt:
 
 
 def _spelling(said: str, body: Json) -> Json:
-    """Changes to the body that cost the user nothing."""
+    """Changes to the body that the server's error asks for, and that need no warning to the user."""
     if "stream_options" in said and "stream_options" in body:
         return {"stream_options": None}
     if "max_completion_tokens" in said and "max_tokens" in body:
         return {"max_tokens": None, "max_completion_tokens": body["max_tokens"]}
     if limit := _OUTPUT_LIMIT.search(said):
         return {"max_tokens": int(limit[1] or limit[2])}
-    if "reasoning.summary" in said and "summary" in body.get("reasoning", ()):  # for unverified accounts
+    # OpenAI refuses reasoning summaries to accounts that are not verified.
+    if "reasoning.summary" in said and "summary" in body.get("reasoning", ()):
         return {"reasoning": {"summary": None}}
     return {}

@@ -24,7 +24,7 @@ _CUT_SHORT = {"length": "its length limit", "content_filter": "the provider's co
 
 
 class _Route(Protocol):
-    """A module that `routes` names. What fails in it is a `Fault`."""
+    """A wire format's module, as `routes` names it. Its functions raise `Fault` when they fail."""
 
     def Reply(self) -> PartialReply: ...
 
@@ -108,7 +108,7 @@ async def _route(model: Model, env: Mapping[str, str]) -> _Route:
 
 
 async def _with_window(model: Model, request: ModelRequest) -> Model:
-    """Ollama is told how large a window to serve."""
+    """The model with its context window filled in, if Ollama serves it, since Ollama must be told that."""
     if model.provider != "ollama":
         return model
     window = (await prices.facts(model, request.home, request.env)).context_window

@@ -109,7 +109,7 @@ class Reply(PartialReply):
         delta = choice.get("delta") or {}
         text = delta.get("content") or delta.get("refusal")
         thought = delta.get("reasoning_content") or delta.get("reasoning")
-        if isinstance(text, list):  # Mistral's reasoning models
+        if isinstance(text, list):  # Mistral's reasoning models send a list of parts.
             thought = "".join(inner.get("text", "") for part in text for inner in part.get("thinking", ()))
             text = "".join(part.get("text", "") for part in text)
         if thought:
@@ -190,7 +190,7 @@ def _call(call: Call) -> sdk.ChatCall:
 
 
 def _sent_back(opaque: Json) -> Any:
-    """Other providers' additions to the format, which OpenAI's types do not know."""
+    """The stored fields that other providers add to the format. OpenAI's types lack them, hence `Any`."""
     return {key: opaque[key] for key in _SENT_BACK if key in opaque}
 
 
@@ -218,7 +218,7 @@ def _is_another(call: OpenCall, call_id: str, arguments: object) -> bool:
 
 
 def _merge(blocks: list[Json], piece: Json) -> None:
-    """A block of thinking comes as pieces of text, and its signature closes it."""
+    """Add a streamed piece to the last block of thinking, or start a new block if that one is signed."""
     last = blocks[-1] if blocks else {}
     same = all(last.get(key) == piece.get(key) for key in ("type", "index"))
     if not same or last.get("signature") or "data" in piece:

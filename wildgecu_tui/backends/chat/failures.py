@@ -1,4 +1,4 @@
-"""From what a server says went wrong to what the user should do about it."""
+"""Turns a server's error into a message that tells the user what to do."""
 
 import json
 import re
@@ -61,7 +61,7 @@ class Fault(Exception):
         self.status = status
         self.headers = headers or {}
         self.whole = f"{said} {body}"
-        self.advice = advice  # where its finder knows better than its status tells
+        self.advice = advice  # if set, it replaces the advice that the status would give
 
 
 def fault_in(event: Any, usual_status: int = 500) -> Fault | None:
@@ -85,13 +85,15 @@ def said_in(body: Any) -> str:
     match body:
         case [first, *_]:
             return said_in(first)
-        case {"metadata": {"raw": raw}, "message": message} if raw:  # OpenRouter's says only who failed
+        case {"metadata": {"raw": raw}, "message": message} if raw:
+            # OpenRouter's own message says only which provider failed, and `raw` says why.
             with suppress(TypeError, ValueError):
                 raw = json.loads(raw)
             return f"{message}: {said_in(raw)}"
         case dict() if inner := body.get("message") or body.get("error") or body.get("detail"):
             return said_in(inner)
-    return "" if not body or str(body).lstrip().startswith("<") else str(body)  # a proxy's page says nothing
+    # An HTML page, such as a proxy sends, has nothing worth quoting.
+    return "" if not body or str(body).lstrip().startswith("<") else str(body)
 
 
 def causes(error: BaseException) -> list[BaseException]:
@@ -106,14 +108,15 @@ def refuses_tools(fault: Fault) -> bool:
 
 
 def is_overflow(fault: Fault) -> bool:
-    # A limit on tokens a minute is worded much like an overflow. It is one if no wait would make room.
+    # A limit on tokens per minute is worded much like an overflow. It counts as one only if the request alone
+    # exceeds the limit, since then waiting cannot help.
     if limit := _PER_MINUTE.search(fault.whole):
         return int(limit[2]) > int(limit[1])
     return fault.status == 413 or (fault.status not in (None, 429) and bool(_OVERFLOW.search(fault.whole)))
 
 
 def classify(model: Model, fault: Fault, secrets: Iterable[str]) -> BackendError:
-    if _NO_KEY.search(fault.said):  # litellm's advice is for programmers
+    if _NO_KEY.search(fault.said):  # litellm's message for a missing key is meant for programmers.
         return no_key(model)
     failure, cause, advice = _diagnose(model, fault)
     said, access, password = fault.said, model.access, address_parts(model).password

@@ -19,9 +19,11 @@ from wildgecu_tui.store.messages import Message
 if TYPE_CHECKING:
     from wildgecu_tui.backends.chat import sdk
 
-_BEFORE_3 = re.compile(r"gemini-[12]\b")  # these think within a budget, and neither sign nor number calls
+# Models before Gemini 3 think within a token budget, and their calls have no signatures or ids.
+_BEFORE_3 = re.compile(r"gemini-[12]\b")
 _THINKS = re.compile(r"gemini-(?!1\b|2\.0)")
-_SIGNATURES = "provider_specific_fields"  # where litellm keeps them too, so either route reads the other's
+# litellm keeps signatures under this key too, so a conversation can move between the two routes.
+_SIGNATURES = "provider_specific_fields"
 _FOREIGN = "skip_thought_signature_validator"  # Google's signature for a call that another model made
 _LEVELS: Json = {"none": "MINIMAL", "xhigh": "HIGH", "max": "HIGH"}
 _BAD_CALLS = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS", "MALFORMED_RESPONSE")

@@ -20,7 +20,7 @@ from wildgecu_tui.home.models import Model
 from wildgecu_tui.network import httpx
 from wildgecu_tui.text import did_you_mean
 
-# Left alone, the import downloads two files and loads any .env that it finds.
+# Without these variables, importing litellm downloads two files and loads any .env that it finds.
 os.environ.update(
     LITELLM_LOCAL_MODEL_COST_MAP="True",
     LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True",
@@ -61,12 +61,13 @@ class _Transport(httpx.AsyncBaseTransport):
             await self._by_settings.popitem()[1].aclose()
 
 
-AsyncHTTPHandler.create_async_transport = _Transport  # it has no setting for this
+AsyncHTTPHandler.create_async_transport = _Transport  # litellm has no setting for its transport.
 
 
 def request_body(model: Model, request: ModelRequest) -> Json:
     body = compatible.request_body(model, request)
-    if model.provider == "bedrock" and "max_tokens" not in body:  # its own default is 4,096
+    # Bedrock's own default is only 4,096 tokens.
+    if model.provider == "bedrock" and "max_tokens" not in body:
         listed = litellm.model_cost.get(model.name.rpartition("/")[2], {}).get("max_output_tokens")
         if limit := listed or ("claude" in model.name and _BEDROCK_OUTPUT):
             body["max_tokens"] = min(limit, _BEDROCK_OUTPUT)
@@ -163,7 +164,10 @@ def _faults() -> Iterator[None]:
 
 
 def _status(error: BaseException) -> int | None:
-    """litellm can call a refused connection a status 500, and a missing setting a lost connection."""
+    """The real HTTP status of an error, or None if no answer came.
+
+    litellm can report a refused connection as status 500, and a missing setting as a lost connection.
+    """
     chain = causes(error)
     if any(isinstance(cause, httpx.TransportError | litellm.Timeout) for cause in chain):
         return None
@@ -173,7 +177,10 @@ def _status(error: BaseException) -> int | None:
 
 
 async def _keep_openai_headers_home(request: httpx.Request) -> None:
-    """litellm reaches some providers through the openai SDK, which adds these from the environment."""
+    """Remove OpenAI's account headers from a request to any other host.
+
+    litellm reaches some providers through the openai SDK, which adds them from the environment.
+    """
     if request.url.host.endswith(".openai.com"):
         return
     custom = [

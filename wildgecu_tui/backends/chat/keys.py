@@ -40,7 +40,7 @@ def forget_token(model: Model) -> None:
 
 
 def _header_value(model: Model, what: str, value: str) -> str:
-    """Checked here, since an HTTP library would quote the value in its complaint."""
+    """The value, if a header can hold it. An HTTP library's own error would quote the secret."""
     value = value.strip()
     if not (value.isascii() and value.isprintable()):
         raise BackendError(f"{model.id}: its {what} has a line break or a non-ASCII character. Set it again.")

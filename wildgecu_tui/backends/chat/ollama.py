@@ -27,7 +27,8 @@ def request_body(model: Model, request: ModelRequest) -> Json:
         "model": model.name,
         "messages": system + [_message(it, names) for it in wire.with_images_apart(request.messages)],
         "stream": True,
-        # With these off it refuses a conversation that is too long, which is then summarised.
+        # With these two off, Ollama refuses a conversation that is too long instead of cutting it, and we
+        # then summarise it.
         "truncate": False,
         "shift": False,
         "options": {name: value for name, value in options.items() if value is not None},

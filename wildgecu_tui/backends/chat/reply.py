@@ -19,7 +19,7 @@ _MAX_COUNT = 10**10
 
 
 class StreamedText:
-    """A server that escapes its JSON can part the two halves of an emoji."""
+    """Text that arrives in pieces. It rejoins a surrogate pair, such as an emoji, that two pieces share."""
 
     def __init__(self) -> None:
         self.length = 0
@@ -70,14 +70,15 @@ class PartialReply(ABC):
         """The usage that has been reported, each number read with `count`."""
 
     def spent(self, *, with_cost: bool) -> Spent | None:
-        """Nothing if the server gave no counts, or counts that cannot be right."""
+        """The reply's usage, or None if the server gave no counts, or counts that cannot be right."""
         try:
             spent = self._counts()
         except (AttributeError, TypeError, ValueError, OverflowError):
             return None
         if not spent.input_tokens and not spent.output_tokens:
             return None
-        if not self.finish_reason:  # the count of the output comes last
+        # A reply that broke off lacks its final output count, so that is estimated.
+        if not self.finish_reason:
             spent.output_tokens = max(spent.output_tokens, self.size // 4)
         cost: Any = spent.cost_usd
         spent.cost_usd = cost if with_cost and type(cost) in (int, float) and 0 <= cost < math.inf else None
@@ -97,7 +98,7 @@ class PartialReply(ABC):
         used = {call.id for message in history for call in message.calls}
         calls = []
         for call in self._calls:
-            call_id = str(call.id).partition("__thought__")[0]  # litellm's second copy of the signature
+            call_id = str(call.id).partition("__thought__")[0]  # litellm appends the signature to the id.
             if call_id in used or not PLAIN_ID.fullmatch(call_id):
                 call_id = portable_id(os.urandom(8).hex())
             used.add(call_id)
@@ -125,7 +126,7 @@ class PartialReply(ABC):
         return self._calls[-1]
 
     def _add_arguments(self, call: OpenCall, given: object) -> None:
-        """A piece of their text, or the whole object."""
+        """Add to a call's arguments. `given` is a piece of their JSON text, or the whole object."""
         if given:
             text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
             self._write(call.arguments, text)

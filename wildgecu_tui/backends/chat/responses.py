@@ -189,5 +189,5 @@ def _output(message: Message) -> Iterator[sdk.ResponsesItem]:
 
 
 def _phase(slot: Json) -> sdk.ResponsesPhase:
-    """Without it, a model takes its remarks between calls for final answers."""
+    """A message's phase. Without it, a model takes its remarks between calls for final answers."""
     return {"phase": slot["phase"]} if "phase" in slot else {}

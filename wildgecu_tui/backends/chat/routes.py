@@ -39,7 +39,7 @@ def base_url(model: Model, env: Mapping[str, str]) -> str:
     url = model.url or _given_url(model, env).rstrip("/") or usual
     if model.url:
         return url
-    if model.provider == "anthropic":  # its own tools take the address without the version
+    if model.provider == "anthropic":  # Anthropic's own tools take the address without the version.
         return url.removesuffix("/messages").removesuffix("/v1") + "/v1"
     if model.provider == "gemini":
         url = url if urlsplit(url).path else f"{url}/v1beta"

@@ -31,7 +31,7 @@ _clients: dict[tuple[object, ...], httpx.AsyncClient] = {}
 
 
 def headers(model: Model, own: Mapping[str, str]) -> dict[str, str]:
-    """A format's own headers, less the empty ones, under those that the config gives."""
+    """A format's own headers and the config's, which win. Empty ones are left out."""
     pairs = (*own.items(), *find_headers(model).items())
     return {name.lower(): value for name, value in pairs if value}
 
@@ -45,7 +45,8 @@ async def events(
 ) -> AsyncGenerator[Json, None]:
     """The objects of the answer, whether it is server-sent events, lines of JSON, or one whole object."""
     async with _answer(url, headers, env, body) as response, aclosing(_lines(response)) as lines:
-        # An error in place of the whole answer is a refusal, while one that breaks into a stream may pass.
+        # An error that is the whole answer counts as a refusal. One in mid-stream counts as a server's
+        # failure, which is retried.
         whole = response.headers.get("content-type", "").startswith("application/json")
         pending = bytearray()
         async for line in lines:
@@ -143,7 +144,10 @@ def _unreachable(error: Exception, proxied: bool) -> Fault:
 
 
 async def _lines(response: httpx.Response) -> AsyncGenerator[bytearray, None]:
-    """httpx's own lines have no limit, and also break at characters that JSON's strings may hold."""
+    """The response's lines.
+
+    httpx's own reader has no size limit, and also splits at characters that a JSON string may hold.
+    """
     rest = bytearray()
     async for block in response.aiter_bytes():
         rest += block

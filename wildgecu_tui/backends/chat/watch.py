@@ -1,4 +1,4 @@
-"""Reading a stream into a reply, without waiting for ever or taking in without end."""
+"""Reads a stream into a reply, with limits on how long it may stall and how large it may grow."""
 
 import asyncio
 import logging

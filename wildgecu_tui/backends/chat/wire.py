@@ -1,4 +1,4 @@
-"""What every format's request is made from: the messages, as one model may be sent them."""
+"""What all wire formats share: preparing stored messages so that a given model accepts them."""
 
 import hashlib
 import json
@@ -19,17 +19,18 @@ _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 # What an effort means to the models that take a number of tokens to think in.
 THINKING_TOKENS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 24576, "max": 24576}
 
-# Keys of a reply's `opaque`. These hold signed reasoning, as Anthropic, OpenRouter and OpenAI give it.
+# The following are keys of a reply's `opaque`. Those in `_SIGNED` hold signed reasoning, as Anthropic,
+# OpenRouter and OpenAI give it.
 _SIGNED = ("thinking_blocks", "reasoning_details", "reasoning_items")
-LAYOUT = "layout"  # the order of its reasoning, text and calls
-PREFIX = "prefix"  # a digest of all that was sent before it
-UNSIGNED = "unsigned"  # set if the server refused the signed reasoning before it
-LEFT_OUT = "left_out"  # digests of the images before it that the server refused
+LAYOUT = "layout"  # the order of the reply's reasoning, text and calls
+PREFIX = "prefix"  # a digest of all that was sent before the reply
+UNSIGNED = "unsigned"  # set if the server refused the signed reasoning of earlier replies
+LEFT_OUT = "left_out"  # digests of the earlier images that the server refused
 
 
 class Prepared(NamedTuple):
     messages: list[Message]
-    prefix: str  # for the reply to them
+    prefix: str  # the digest to store under PREFIX in the reply to these messages
 
 
 class Image(NamedTuple):
@@ -39,7 +40,10 @@ class Image(NamedTuple):
 
 
 def origin(model: Model) -> str:
-    """Who may be sent the opaque fields of this model's replies. A gateway's models each sign their own."""
+    """The name of the model that wrote a reply, which alone may be sent the reply's opaque fields.
+
+    It includes the model's own name, since each model behind a gateway has its own signatures.
+    """
     return "/".join(filter(None, (model.provider, host_name(model), model.name)))
 
 
@@ -53,7 +57,10 @@ def digest(text: str) -> str:
 
 
 def prepare(model: Model, request: ModelRequest, refused: Json | None = None) -> Prepared:
-    """The messages without what this model would refuse. `refused` is what it just did, keyed as a reply."""
+    """The messages without what this model would refuse.
+
+    `refused` is what it refused in the last attempt, under the keys of a reply's `opaque`.
+    """
     messages = _without_refused(_portable(request.messages, origin(model)), refused or {})
     # Claude's thinking is bound to all that came before it, and is refused once any of that has changed.
     bound = "claude" in model.name or model.provider == "anthropic"
@@ -82,9 +89,10 @@ def images(message: Message) -> list[Image]:
 
 
 def with_images_apart(messages: list[Message], *, bridge: bool = True) -> Iterator[Message]:
-    """For the formats whose tool results are text alone: their images follow them, as if from the user.
+    """Move the images of tool results into a user message, for formats whose results hold only text.
 
-    A reply bridges the two, since many chat templates let only the model speak after a result.
+    With `bridge`, a short reply comes before that message, since many chat templates let only the model speak
+    after a result.
     """
     files: list[Attachment] = []
     for message, following in zip_longest(messages, messages[1:]):
@@ -99,7 +107,7 @@ def with_images_apart(messages: list[Message], *, bridge: bool = True) -> Iterat
 
 
 def arguments(call: Call) -> Json:
-    """For the formats that take a call's arguments as an object."""
+    """A call's arguments as an object, which is empty if they are not a JSON object."""
     try:
         parsed = json.loads(call.arguments, parse_constant=str)
     except (ValueError, RecursionError):
@@ -113,7 +121,7 @@ def in_order(message: Message, key: str) -> Iterator[tuple[str | Call | Json, Js
     layout = message.opaque.get(LAYOUT, [])
     lengths = [slot["length"] for slot in layout if slot["type"] == "text"]
     if not layout or sum(lengths) != len(text) or sum(s["type"] == "call" for s in layout) != len(calls):
-        # It has been edited since, or was stored before layouts were.
+        # The reply has no layout, or was edited and no longer fits it, so the usual order is assumed.
         layout = [{"type": "thought"}] * len(thoughts) + [{"type": "text", "length": len(text)}]
         layout += [{"type": "call"}] * len(calls)
     for slot in layout:
@@ -155,8 +163,8 @@ def merged(body: Json, changes: Json) -> Json:
 
 
 def _portable(messages: list[Message], receiver: str) -> list[Message]:
-    """With ids and names that any provider takes, and without the opaque fields of other models."""
-    if _is_portable(messages, receiver):  # as in a long turn, which would else copy them all at every step
+    """The messages with ids and names that any provider takes, and without other models' opaque fields."""
+    if _is_portable(messages, receiver):  # This saves a long turn from copying every message at every step.
         return list(messages)
     sent: list[Message] = []
     used: set[str] = set()
@@ -199,7 +207,10 @@ def _portable_name(name: str) -> str:
 
 
 def _without_refused(messages: list[Message], refused: Json) -> list[Message]:
-    """A reply notes what its server refused before it, so that no later call tries that again."""
+    """The messages without the images and signed reasoning that the server has refused.
+
+    Each reply notes what was refused before it, so that no later call sends that again.
+    """
     if not (refused or [it for it in messages if UNSIGNED in it.opaque or LEFT_OUT in it.opaque]):
         return messages
     unsigned, left_out, kept = refused.get(UNSIGNED), set(refused.get(LEFT_OUT, ())), []

@@ -73,7 +73,10 @@ async def _run(
 
 
 async def _follow(cli: Cli, listener: Listener) -> AsyncGenerator[Piece, None]:
-    """A stop is passed on only after the CLI has said what it did and what that cost."""
+    """The pieces of the CLI's turn.
+
+    A cancellation is held back until the CLI has reported its work and cost, for at most `STOP_SECONDS`.
+    """
     stop, deadline = None, None
     while listener.result is None:
         if deadline is None and (stop or listener.escalated or listener.unauthorised or listener.over_budget):
@@ -120,7 +123,7 @@ async def _failure(model: Model, request: ModelRequest, cli: Cli, listener: List
 
 
 def _api_failure(model: Model, result: Json) -> BackendError:
-    """Its `subtype` says `success` for these."""
+    """The error for a failed API call. The result's `subtype` is no guide, since it says `success`."""
     said = one_line(result.get("result") or " ".join(result.get("errors", ())), 300).rstrip(".")
     status, failed = result.get("api_error_status") or 0, f"{model.id} failed ({said})."
     if _UNKNOWN_SESSION in said:

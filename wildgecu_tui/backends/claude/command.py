@@ -26,14 +26,16 @@ _HEADLESS = (
     "--system-prompt-snapshot=off",  # else a changed soul or memory is ignored on resume
 )
 _ENVIRONMENT = {
-    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # it is kept by folder, so agents would share it
-    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # the process ends with the turn
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # The CLI keeps its memory by folder, so agents would share it.
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # Background tasks would die when the turn ends.
     "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": "0",  # else a lent tool that says nothing for 30 minutes is cut off
     "MCP_TOOL_TIMEOUT": str(LENT_CALL_SECONDS * 1000),
 }
 _NOT_INHERITED = (
-    "CLAUDECODE",  # left by a shell that it started, this makes it take itself for a nested copy
-    "ANTHROPIC_API_KEY",  # it would bill this key in place of its login, so the entry has to name one
+    # Shells that Claude Code starts have this set, and with it the CLI takes itself for a nested copy.
+    "CLAUDECODE",
+    # The CLI would bill this key instead of using its login, so only a key in the config is passed on.
+    "ANTHROPIC_API_KEY",
 )
 
 
@@ -44,7 +46,7 @@ def environment(model: Model, env: Mapping[str, str]) -> dict[str, str]:
 
 
 def arguments(model: Model, request: ModelRequest, folder: Path, token: str) -> list[str]:
-    """What is long or private goes into files in `folder`."""
+    """The CLI's flags. Values that are long or private are written to files in `folder`."""
     system = _write(folder / "system.md", encodable(request.system))
     flags = [*_HEADLESS, f"--max-turns={request.config.max_steps}"]
     if model.name:
@@ -76,7 +78,8 @@ def named_tools(model: Model) -> set[str]:
 
 def _tool_flags(model: Model, request: ModelRequest, host: Host, folder: Path) -> list[str]:
     access, offered = model.access, {spec.name for spec in request.tools if spec.basic}
-    # Left out are those that would work behind our back, such as its own schedules and subagents.
+    # The CLI gets only the counterparts of our tools. Its others, such as schedules and subagents, would work
+    # outside our control.
     tools = {theirs for theirs, (ours, _) in COUNTERPARTS.items() if ours in offered} | {ASK_USER}
     extra = named_tools(model) - COUNTERPARTS.keys()
     settings = {"permissions": {"deny": deny_rules(request.home, host.workdir, host.deny_rules)}}

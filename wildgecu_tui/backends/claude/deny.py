@@ -26,7 +26,7 @@ def deny_rules(home: Home, workdir: Path, ours: list[str]) -> list[str]:
 
 
 def _guard(home: Home, workdir: Path) -> Iterator[str]:
-    """A deny rule takes no exceptions, so each closed entry of the home is named."""
+    """The rules that guard the home. They name each closed entry, since a deny rule takes no exceptions."""
     agents = home.agents()
     # A delegate works in its caller's workspace.
     owner = next((agent for agent in agents if workdir.is_relative_to(agent.workspace)), home)
@@ -54,7 +54,7 @@ def _translate(text: str) -> Iterator[str]:
     try:
         rule = rules.parse(text)
     except UserError:
-        return  # the gate refuses all that it may have meant
+        return  # `Gate` refuses every call that a broken rule may have meant.
     for theirs, (tool, _) in COUNTERPARTS.items():
         if not fnmatchcase(tool, rule.tool):
             continue
@@ -67,7 +67,10 @@ def _translate(text: str) -> Iterator[str]:
 
 
 def _pattern(glob: str) -> str:
-    """As in .gitignore. Our `*` crosses folders, and our relative path stands for one in any folder."""
+    """One of our globs as a .gitignore pattern.
+
+    Our `*` crosses folders, and a relative path of ours matches in any folder.
+    """
     glob = os.path.expanduser(glob.strip()).removeprefix("./").rstrip("/")  # noqa: PTH111
     return re.sub(r"/\*+", "/**/*", glob if glob.startswith("/") else f"/**/{glob}")
 

@@ -24,7 +24,10 @@ class Gate:
         self._model, self._host = model, host
 
     async def answer(self, asked: Json) -> Json:
-        """Whatever goes wrong is a refusal, since the CLI takes a failed hook for consent."""
+        """Answer a hook or a permission request.
+
+        Any error becomes a refusal, since the CLI takes a failed hook for consent.
+        """
         before = asked["subtype"] == "hook_callback"
         try:
             return await (self._before(asked["input"]) if before else self._approve(asked))

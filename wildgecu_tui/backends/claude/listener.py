@@ -1,4 +1,4 @@
-"""From the CLI's events to our pieces."""
+"""Turns the Claude CLI's events into the pieces that a backend yields."""
 
 import json
 import time
@@ -48,7 +48,8 @@ class Listener:
                 yield await self._spending.end_call(end.get("usage") or {})
                 if end["delta"].get("stop_reason") == "tool_use":
                     self._ask_to_go_on()
-            # It words its own errors as replies, and repeats them in the result.
+            # The CLI sends its own errors as synthetic replies. They are skipped, since the result repeats
+            # them.
             case {"type": "assistant", "message": message} if message.get("model") != "<synthetic>":
                 for block in message["content"]:
                     for piece in self._block(block):
@@ -64,7 +65,7 @@ class Listener:
                 self.result = event
 
     def rest(self) -> Iterator[Piece]:
-        """What is left once it has ended: its last text, the calls that it dropped, and the cost."""
+        """What is left once the CLI has ended: its last text, the calls that it dropped, and the cost."""
         if self._texts:
             yield self._reply([])
         for call_id in self._open:
@@ -92,7 +93,7 @@ class Listener:
         elif block["type"] == "thinking":
             self._thoughts.append(block["thinking"])
         elif block["type"] == "tool_use":
-            # It starts a call while the reply still streams, so each call is a message of its own.
+            # The CLI starts a call while the reply still streams, so each call is a message of its own.
             name = block["name"].removeprefix(LENT_PREFIX)
             if block["name"] == LENT_PREFIX + ESCALATE and any(t.name == name for t in self._loan.tools):
                 self.escalated = True
@@ -105,7 +106,7 @@ class Listener:
     def _reply(self, calls: list[Call]) -> Message:
         text, reasoning = (encodable("\n\n".join(parts)) for parts in (self._texts, self._thoughts))
         self._texts, self._thoughts = [], []
-        opaque = {"session": self._session} if self._gate else {}  # without tools it saves no session
+        opaque = {"session": self._session} if self._gate else {}  # A run without tools saves no session.
         return Message("assistant", text, reasoning=reasoning, calls=calls, origin=CLAUDE_CLI, opaque=opaque)
 
     async def _tool_result(self, block: Json) -> Message:

@@ -33,7 +33,8 @@ class Cli:
     def prompt(self, content: list[Json]) -> None:
         if self.gate:
             self._request("initialize", hooks={"PreToolUse": [{"hookCallbackIds": ["gate"]}]})
-        # Unless it is `client_composed`, an @path in it is read unasked, and a leading /command runs.
+        # Unless a message is `client_composed`, the CLI reads each @path in it without asking, and runs a
+        # leading /command.
         self._send({"type": "user", "message": {"role": "user", "content": content}, "client_composed": True})
 
     def interrupt(self) -> None:
@@ -46,7 +47,10 @@ class Cli:
             task.cancel()
 
     async def next_event(self) -> Json | None:
-        """None once it has ended. Its questions are answered on the side, since several can be open."""
+        """The CLI's next event, or None once it has ended.
+
+        Each of its questions is answered in a task of its own, since several can be open at once.
+        """
         assert self.process.stdout
         while line := (await self.process.stdout.readline()).decode(errors="replace"):
             if self.debug:
@@ -66,7 +70,7 @@ class Cli:
         return None
 
     async def last_words(self) -> str:
-        """Why it ended without a result."""
+        """Why the CLI ended without a result."""
         await self.end()
         said = program.last_words(self.errors)
         return (
@@ -75,7 +79,7 @@ class Cli:
         )
 
     async def end(self, *, patient: bool = False) -> None:
-        """`patient` lets it finish saving its session."""
+        """End the CLI's process. With `patient`, it is given time to save its session."""
         self.stop_answering()
         await wind_up(self.process, patient=patient)
 

@@ -7,7 +7,7 @@ from wildgecu_tui.backends.base import Json, Spent
 from wildgecu_tui.home.config import Access, ModelInfo
 from wildgecu_tui.home.models import Model
 
-# For a model that is newer than the price table, until the CLI reports the real cost.
+# The price that is assumed for a model that the price table lacks, until the CLI reports the real cost.
 _UNLISTED = prices.Price(input=5e-6, output=25e-6, cache_read=0.5e-6, cache_write=6.25e-6)
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _TOTALS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
@@ -38,7 +38,10 @@ class Spending:
         return self._so_far
 
     def reported(self, result: Json) -> Spent | None:
-        """Not from `total_cost_usd`, which adds up across resumes."""
+        """The turn's usage by the CLI's own account.
+
+        `total_cost_usd` is not used, since it includes the earlier turns of a resumed session.
+        """
         models = (result.get("model_usage_since_last_result") or {}).values()
         if not models:
             return None

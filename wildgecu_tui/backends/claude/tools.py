@@ -10,7 +10,7 @@ from wildgecu_tui.backends.external.lending import LENDER
 LENT_PREFIX = f"mcp__{LENDER}__"
 ASK_USER = "AskUserQuestion"
 
-# Its tool: ours that does the same, and the argument that rules are matched against.
+# For each of the CLI's tools: our tool that does the same, and the argument that rules are matched against.
 COUNTERPARTS = {
     "Bash": ("bash", "command"),
     "Read": ("read_file", "file_path"),

@@ -31,7 +31,7 @@ class _Server:
         self.idle: asyncio.TimerHandle | None = None
         self.url = ""
         self.failure = ""
-        self.settled = asyncio.Event()  # it is serving, or never will
+        self.settled = asyncio.Event()  # set once the server is serving, or has failed
         self.life = asyncio.create_task(self._live(path, window))
         self.life.add_done_callback(lambda _: self.settled.set())
 
@@ -74,7 +74,7 @@ async def stream(model: Model, request: ModelRequest) -> AsyncGenerator[Piece, N
     if server.idle:
         server.idle.cancel()
     try:
-        await warm_up(model)  # while the server loads
+        await warm_up(model)  # The HTTP client is imported while the server loads.
         await server.settled.wait()
         if not server.url:
             raise BackendError(
@@ -104,7 +104,7 @@ async def list_models(model: Model, env: Mapping[str, str]) -> list[str]:
 
 
 async def warm_up(model: Model) -> None:
-    """The model itself, which takes gigabytes, waits for its first prompt."""
+    """Load only the HTTP client. The model takes gigabytes, so it waits for its first prompt."""
     await chat.warm_up(replace(model, url="http://127.0.0.1"))
 
 
@@ -116,7 +116,7 @@ async def close() -> None:
 
 
 def _cause(log: str) -> str:
-    """llama.cpp's first error is the cause, and the others follow from it. Python's comes last."""
+    """The line of the server's log that says why it failed: llama.cpp's first, or a traceback's last."""
     lines = log.strip().splitlines() or [""]
     line = lines[-1] if "Traceback" in log else lines[0]
     return one_line(re.sub(r"^[\d.]+ E (\w+: )?", "", line), 200)

@@ -1,4 +1,4 @@
-"""From an embedded model's name to its file. Nothing here uses the network."""
+"""Finds an embedded model's file by its name. Nothing here uses the network."""
 
 import os
 import re
@@ -23,7 +23,7 @@ class HubName(NamedTuple):
 
 
 def hub_name(name: str) -> HubName | None:
-    """None for a path."""
+    """The repository and quantisation in a model's name, or None if the name is a path."""
     match = _HUB_NAME.fullmatch(name)
     if not match or name.lower().endswith(".gguf"):
         return None
@@ -61,7 +61,10 @@ def model_file(name: str, home: Home, env: Mapping[str, str]) -> Path:
 
 
 def _models_folder(env: Mapping[str, str]) -> Path:
-    """Outside the home, which people keep in git, and shared by all homes."""
+    """The folder of downloaded models.
+
+    All homes share it, and it is outside them since people keep a home in git.
+    """
     return Path(
         env.get("XDG_CACHE_HOME") or Path(env.get("HOME") or Path.home(), ".cache"), "wildgecu/models"
     )

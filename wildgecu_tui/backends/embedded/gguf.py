@@ -16,7 +16,7 @@ class Header(NamedTuple):
 
 
 def header(path: Path) -> Header:
-    """Empty for a damaged file, which llama.cpp describes better when it loads it."""
+    """The file's header. It is empty for a damaged file, which llama.cpp reports when it loads it."""
     try:
         return _read(path, path.stat().st_mtime_ns)
     except (OSError, ValueError, KeyError, OverflowError, RecursionError, struct.error):
@@ -34,7 +34,7 @@ def _read(path: Path, _modified: int) -> Header:
 
 
 def _value(data: mmap.mmap, kind: int) -> object:
-    """Arrays, which hold the whole vocabulary, are skipped."""
+    """Read one value. An array is skipped and gives None, since arrays hold the whole vocabulary."""
     if kind == _STRING:
         return _text(data)
     if kind != _ARRAY:

@@ -27,7 +27,7 @@ def main() -> None:
 
 
 def _end_with_engine() -> None:
-    """The pipe closes however the engine ends, by SIGKILL too."""
+    """Exit when stdin closes, which happens however the engine ends, even by SIGKILL."""
     sys.stdin.read()
     os._exit(0)
 

@@ -42,7 +42,7 @@ def briefing(unseen: list[Message], budget: int) -> Briefing:
 
 
 def _latest(messages: list[Message], budget: int) -> str:
-    """The newest that fit. Where not all do, no one message takes more than a third."""
+    """The newest messages that fit the budget, as text. If not all fit, each is cut to a third of it."""
     lines = [_line(message) for message in messages]
     if sum(map(len, lines)) > budget:
         lines = [clip(line, max(budget // 3, _MIN_CHARS)) for line in lines]

@@ -1,7 +1,7 @@
 """Our agent-level tools, lent to an external agent for one turn.
 
-It calls them through `wildgecu mcp`, on a socket that serves nothing else. The engine's own socket would let
-it answer its own approvals.
+The agent calls them through `wildgecu mcp`, on a socket that serves nothing else. On the engine's own socket,
+it could answer its own approvals.
 """
 
 import asyncio
@@ -37,11 +37,13 @@ _commands = msgspec.json.Decoder(ListLentTools | CallLentTool)
 class Loan:
     def __init__(self, request: ModelRequest) -> None:
         self.token = os.urandom(24).hex()
-        self.folder = Path()  # set by `lend`: a private one, for whatever the turn has to put in files
+        self.folder = Path()  # a private folder for the turn's files, which `lend` sets
         self.tools = [spec for spec in request.tools if not spec.basic]
-        self.results: dict[str, Message] = {}  # by call id: they hold more than the text that the agent gets
+        # The whole results by call id. They hold more than the text that the agent gets.
+        self.results: dict[str, Message] = {}
         self.running: set[asyncio.Task[Message]] = set()
-        self.on_call: Callable[[Call], Awaitable[Message]] = self.run  # a backend may step in between
+        # A backend may replace this, to do more around each call.
+        self.on_call: Callable[[Call], Awaitable[Message]] = self.run
         self._host = request.host
 
     async def answer(self, command: ListLentTools | CallLentTool) -> list[LentTool] | LentResult | str:
@@ -75,7 +77,7 @@ _loans: dict[str, Loan] = {}
 
 @asynccontextmanager
 async def lend(request: ModelRequest) -> AsyncIterator[Loan]:
-    """The token, the folder, the socket and the calls made through it end with the block."""
+    """Lend the request's tools. The token, folder, socket and running calls all end with the block."""
     loan = Loan(request)
     # The folder can hold the system prompt, and so the agent's soul and memory.
     with (
@@ -126,7 +128,8 @@ async def _serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> 
             said = {"ok": False, "error": explain(error)}
         writer.write(msgspec.json.encode({**said, "id": number}) + b"\n")
 
-    with closing(writer), suppress(ConnectionError, ValueError):  # the latter is for a line that is too long
+    # `readline` raises ValueError for a line that is too long.
+    with closing(writer), suppress(ConnectionError, ValueError):
         answering = asyncio.create_task(answer(await reader.readline()))
         try:
             await reader.read(1)

@@ -13,7 +13,7 @@ from wildgecu_tui.home.models import ACP, Model
 from wildgecu_tui.text import dollars, one_line
 
 _LAST_BYTES = 2_000
-STOP_SECONDS = 2  # for it to say what it did and what that cost, once it is told to stop
+STOP_SECONDS = 2  # how long an agent that is told to stop has to report its work and cost
 LENT_CALL_SECONDS = 7 * 24 * 3600  # a lent tool may wait for the user
 NO_RESULT = "The turn ended before this call did."
 
@@ -41,7 +41,7 @@ def missing(model: Model) -> str:
 
 
 def last_words(errors: IO[bytes]) -> str:
-    """The end of what it wrote to stderr, without the frames of a stack trace."""
+    """The end of what the program wrote to stderr, without the frames of a stack trace."""
     errors.seek(max(0, errors.seek(0, os.SEEK_END) - _LAST_BYTES))
     lines = errors.read().decode(errors="replace").splitlines()
     said = [line for line in lines if line.strip() and not line.startswith(("  ", "\t"))]

@@ -1,1 +1,1 @@
-"""What a chat model writes as text, though it is none: its reasoning and its calls."""
+"""Reasoning and tool calls that a chat model writes in the text of its reply."""

@@ -44,7 +44,7 @@ def _summary(tool: ToolSpec) -> str:
 
 
 def _arguments(schema: dict[str, Any]) -> str:
-    """Such as `path, limit?: integer`. A string needs no word."""
+    """A tool's arguments in short, such as `path, limit?: integer`. Strings are shown without a type."""
     described = []
     for name, inner in (schema.get("properties") or {}).items():
         kind = _kind(inner)

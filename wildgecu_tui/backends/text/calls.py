@@ -15,21 +15,22 @@ _LONGEST_OPENING = 200
 class CallReader:
     """A reply that consists of offered calls is those calls, and one that quotes a call is an answer.
 
-    A model that was `asked` to write its calls gets more credit. It may say a few words first, or go on
-    to invent the result, and a call that it gets wrong is still a call, so that it hears what to fix.
+    With `calls_expected`, the model was told to write its calls as text, and is read more leniently. It may
+    say a few words first, or go on to invent the result. A malformed call still counts as a call, so that the
+    model hears what to fix.
     """
 
     def __init__(self, names: Sequence[str], *, calls_expected: bool) -> None:
         self._names, self._calls_expected = names, calls_expected
         self._openings = forms.openings(names) if names else []
         self._held = ""
-        self._holds_all = False  # until the end, which decides
+        self._holds_all = False  # whether all text is held back, for `end` to judge
         self._begun = False  # some of an answer has been let through
         self._in_fence = False
         self._before = "\n"  # the last character that was let through
 
     def add(self, text: str) -> str:
-        """The text that is now sure to be no call."""
+        """Take in more of the reply, and return the text that is now sure not to be a call."""
         self._held += text
         if self._holds_all:
             return ""

@@ -57,15 +57,15 @@ def read_calls(text: str) -> tuple[list[Written], str] | None:
 
 
 def broken_call(text: str) -> Written:
-    """What can be told of a call that cannot be read, so that the model is told what to fix."""
+    """The name and raw text of a call that does not parse, so that the model is told what to fix."""
     name = re.search(r"""name["']?\s*:\s*["']([\w.-]+)|<function=([\w.-]+)""", text)
     return Written(name[1] or name[2] if name else "unnamed", _unwrapped(text))
 
 
 def loose_json(text: str) -> Any:
-    """JSON, or what models write for it: single quotes, a trailing comma. Else a `ValueError`.
+    """Parse JSON, allowing single quotes and trailing commas. Anything else raises `ValueError`.
 
-    What is cut short is never completed, since half a file would be written as if it were whole.
+    JSON that is cut short is never completed, since half a file would be written as if it were whole.
     """
     try:
         return _JSON.decode(text)
@@ -126,14 +126,15 @@ def _written(name: str, arguments: Any) -> Written:
 
 def _python(text: str) -> ast.expr:
     try:
-        with warnings.catch_warnings(action="ignore"):  # about escapes such as \d, which are kept as written
+        # Python warns about escapes such as \d, which are kept as written.
+        with warnings.catch_warnings(action="ignore"):
             return ast.parse(text.strip(), mode="eval").body
     except (SyntaxError, MemoryError, RecursionError) as error:
         raise ValueError("not a literal") from error
 
 
 def _literal(node: ast.expr) -> Any:
-    """Only what JSON could hold. Nothing is evaluated."""
+    """The value of a Python literal that JSON could hold. Nothing is evaluated."""
     match node:
         case ast.Name("true" | "false" | "null" as word):
             return json.loads(word)

@@ -1,4 +1,4 @@
-"""Stands around every chat backend, so that the loop sees reasoning and calls however a model wrote them."""
+"""Wraps every chat backend, so that the loop sees reasoning and calls however a model wrote them."""
 
 import os
 from collections.abc import AsyncGenerator, Callable, Iterator
@@ -83,7 +83,7 @@ class _Reply:
             yield Chunk(text)
         reasoning = message.reasoning + "".join(self._thought).strip()
         message = replace(message, content="".join(self._shown), reasoning=reasoning)
-        if written and not message.calls:  # beside real calls, written ones only repeat them
+        if written and not message.calls:  # If a reply has real calls, those in its text only repeat them.
             # What the provider signed is a reply without these calls, so it cannot go back with them.
             calls = [Call(os.urandom(5).hex()[:9], *call) for call in written]
             message = replace(message, calls=calls, origin="", opaque={})

@@ -1,4 +1,4 @@
-"""Mends a call that is nearly right. What could mean two things is left, for its tool to say what to fix."""
+"""Mends a call that is nearly right. Anything ambiguous is left as it is, for the tool to refuse."""
 
 import json
 import re
@@ -32,7 +32,7 @@ def offered_name(name: str, names: Sequence[str]) -> str | None:
 
 
 def mended(call: Call, tools: Sequence[ToolSpec]) -> Call:
-    """A call that needs no mending stays byte for byte."""
+    """The call with its name and arguments fitted to its tool. A correct call is not changed at all."""
     name = offered_name(call.name, [tool.name for tool in tools])
     if name is None:
         return call
@@ -51,7 +51,7 @@ def _fitted(value: Any, schema: Any) -> Any:
     kind = schema.get("type") if isinstance(schema, dict) else None
     if not isinstance(kind, str):
         return value
-    if kind == "string" and type(value) is int:  # not a float: 1.10 would become 1.1
+    if kind == "string" and type(value) is int:  # A float is left alone, since 1.10 would become "1.1".
         return str(value)
     if isinstance(value, str) and kind in _KINDS:
         with suppress(ValueError):
@@ -68,7 +68,11 @@ def _fitted(value: Any, schema: Any) -> Any:
 
 
 def _renamed(given: Json, known: Json, required: list[str]) -> Json:
-    """`filePath` and `file_path` stand for `path`, as does any name where a lone argument is needed."""
+    """The arguments under the names in the schema.
+
+    For example, `filePath` and `file_path` become `path`. A lone argument of any name stands for the only
+    required one.
+    """
     renamed: Json = {}
     for name, value in given.items():
         free = [other for other in known if other not in given and other not in renamed]

@@ -1,4 +1,4 @@
-"""Parts the reasoning that opens a reply, between `<think>` tags, from the answer."""
+"""Separates the reasoning that opens a reply, between `<think>` tags, from the answer."""
 
 from wildgecu_tui.protocol.events import Chunk, Reasoning
 
@@ -6,7 +6,10 @@ _TAGS = {"<think>": "</think>", "<thinking>": "</thinking>"}
 
 
 class ThinkReader:
-    """Gives the same text however the reply is cut. A tag after the answer's first word is only text."""
+    """The result does not depend on how the stream is split.
+
+    Once the answer has begun, a tag is only text.
+    """
 
     def __init__(self) -> None:
         self._held = ""

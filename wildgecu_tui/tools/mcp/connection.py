@@ -30,7 +30,7 @@ RETRY_WAIT_SECONDS = 2
 RETRY_AFTER_SECONDS = 30
 _LIST_SECONDS = 10
 
-# These would log URLs and whole messages, which can hold keys.
+# These loggers are silenced, since they log URLs and whole messages, which can hold keys.
 for _name in ("mcp", "client", "httpx2"):
     logging.getLogger(_name).propagate = False
     logging.getLogger(_name).addHandler(logging.NullHandler())
@@ -63,7 +63,7 @@ class ServerConnection:
     async def prepare(self, env: Mapping[str, str]) -> None:
         """Bring `listing` up to date, starting the server if that is due."""
         self.env = env
-        # One that is busy with another turn's call may be unable to answer.
+        # A server that is busy with another turn's call may be unable to answer, so it is not asked.
         if self._client and not self._calls:
             await self._refresh(self._client)
             if self.settings.command:
@@ -95,7 +95,7 @@ class ServerConnection:
         return as_result(result.content, result.structured_content, result.is_error)
 
     async def read(self, uri: str) -> Result:
-        """A resource, or without an address the list of them."""
+        """Read a resource, or list them all if `uri` is empty."""
         if uri:
             return as_result((await self._request(lambda client: client.read_resource(uri))).contents)
         return Result(clip("\n".join((await self._request(list_all)).resources), MAX_CHARS) or "[None.]")
@@ -116,7 +116,7 @@ class ServerConnection:
         return self.listing.record(self.problem, self.needs_sign_in)
 
     async def retire(self) -> None:
-        """End it once the calls that are under way have their answers."""
+        """End the server once the calls that are under way have their answers."""
         while self._calls:
             await self._idle.wait()
         await self.close()
@@ -208,7 +208,7 @@ class ServerConnection:
             settled.set()
 
     async def _refresh(self, client: Client) -> None:
-        """Asking again both follows a changed list and finds a server that died or hangs."""
+        """Ask for the listing again, which picks up changes and detects a server that died or hangs."""
         try:
             with anyio.fail_after(min(_LIST_SECONDS, self.settings.timeout_seconds)):
                 self.listing = await list_all(client, self.listing.resources)
@@ -252,7 +252,10 @@ class ServerConnection:
 
 
 def _possible_secrets(settings: McpServer) -> set[str]:
-    """`env()` is filled in by now, so any long value but a path, a package or a flag could be a key."""
+    """The words of a server's settings that must not appear in an error message.
+
+    `env()` is filled in by now, so any long value but a path, a package or a flag could be a key.
+    """
     values = (settings.url, *settings.env.values(), *settings.headers.values(), *settings.args)
     words = {word for value in values if "env(" not in value for word in value.replace("=", " ").split()}
     return {word for word in words if len(word) >= 8 and not word.startswith(("/", "~", "--", "@"))}

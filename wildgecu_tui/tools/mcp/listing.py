@@ -35,7 +35,10 @@ class Listing:
 
 
 async def list_all(client: Client, resources: list[str] | None = None) -> Listing:
-    """Resources can be many, so a caller that has their list passes it in."""
+    """Ask a server for all that it offers.
+
+    A caller that already has the `resources`, which can be many, passes them in to skip that request.
+    """
     offers = client.server_capabilities
     listing = Listing(resources=resources or [], instructions=client.instructions or "")
     if offers.tools:
@@ -51,7 +54,7 @@ async def list_all(client: Client, resources: list[str] | None = None) -> Listin
 
 
 async def mend_tools(message: Any, call_next: Callable[[Any], Awaitable[dict[str, Any]]]) -> dict[str, Any]:
-    """The SDK refuses a whole list of tools if one of them breaks the protocol's rules."""
+    """Repair a server's list of tools, since the SDK refuses the whole list if one tool is invalid."""
     answer = await call_next(message)
     if message.method == "tools/list" and isinstance(listed := answer.get("tools"), list):
         named = (tool for tool in listed if isinstance(tool, dict) and isinstance(tool.get("name"), str))
@@ -78,7 +81,10 @@ def _mapping(value: object) -> dict[str, Any]:
 
 
 async def _extras(ask: Callable[..., Awaitable[Any]], key: str, most: int) -> list[Any]:
-    """Servers announce lists that they then refuse to give, and that must not cost them their tools."""
+    """A list of prompts or resources, or an empty one if the server refuses it.
+
+    Some servers announce lists that they do not give, and their tools must still work.
+    """
     try:
         return await _pages(ask, key, most)
     except (MCPError, ValidationError) as error:

@@ -25,7 +25,8 @@ _TYPES = {
 }
 _TYPE_OF = {str: "string", float: "number", int: "integer", bool: "boolean"}
 _BOUNDS = ("minimum", "maximum", "minItems", "maxItems", "minLength", "maxLength")
-_TOLD = ("format", "pattern", "default")  # some provider refuses each, so they go into the description
+# Each of these keywords is refused by some provider, so they go into the description instead.
+_TOLD = ("format", "pattern", "default")
 
 
 def tool_name(server: str, tool: str) -> str:

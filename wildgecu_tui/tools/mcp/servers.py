@@ -18,7 +18,8 @@ from wildgecu_tui.tools.tool import Context, Tool
 if TYPE_CHECKING:
     from wildgecu_tui.tools.mcp.connection import ServerConnection
 
-_MAX_COPIES = 4  # of one server, for clients whose environments give it different settings
+# Clients whose environments give a server different settings each get a copy of it, up to this many.
+_MAX_COPIES = 4
 
 
 class McpServers:
@@ -65,7 +66,8 @@ class McpServers:
             await trial.prepare(env)
             await trial.settled()
             if running and not trial.problem:
-                self._retire(running)  # so that the next turn need not wait for its time to retry
+                # The failed copy is dropped, so that the next turn starts the server at once.
+                self._retire(running)
             return trial.record()
         finally:
             await trial.close()
@@ -105,7 +107,10 @@ class McpServers:
     async def _is_outdated(
         self, connection: "ServerConnection", config: Config, env: Mapping[str, str]
     ) -> bool:
-        """Other settings may come only from another client's environment, and then both copies stay."""
+        """Whether the server's entry has changed since it was started.
+
+        If the settings differ only because another client has another environment, both copies stay.
+        """
         if config.mcp_servers.get(connection.name) == connection.settings:
             return False
         if connection.name not in config.mcp_servers or connection.env == env:

@@ -1,4 +1,4 @@
-"""OAuth through the SDK, which keeps the tokens in the home and refreshes them."""
+"""Signs in to MCP servers with the SDK's OAuth, which keeps the tokens in the home and refreshes them."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -25,11 +25,14 @@ from wildgecu_tui.home.mcp_server import McpServer
 from wildgecu_tui.text import one_line
 
 HttpClients = Callable[[], httpx2.AsyncClient]
-_USER = "user"  # the SDK serves many users and browser sessions, and a home has one of each
+_USER = "user"  # The SDK wants a user id and a browser session id. A home has only one of each.
 
 
 class _Routes(httpx2.AsyncBaseTransport):
-    """As `network.Transport`, for the SDK's own HTTP library. A sign-in involves other hosts."""
+    """Like `network.Transport`, for the SDK's own HTTP library.
+
+    It picks the proxy for each request, since a sign-in involves other hosts.
+    """
 
     def __init__(self, env: Mapping[str, str]) -> None:
         self._env = env
@@ -50,7 +53,10 @@ class _Routes(httpx2.AsyncBaseTransport):
 
 
 def http_clients(url: str, home: Home | None, env: Mapping[str, str]) -> HttpClients:
-    """It reads files, so call it in a thread. A wrong network setting is reported here, by its name."""
+    """A factory of HTTP clients for a server.
+
+    It reads files, so call it in a thread. A wrong network setting is reported here, by its name.
+    """
     known = variables(home, env) if home else env
     network.certificates(known)
     network.proxy_for(url, known)
@@ -58,7 +64,10 @@ def http_clients(url: str, home: Home | None, env: Mapping[str, str]) -> HttpCli
 
 
 def authorizer(name: str, settings: McpServer, home: Home, http: HttpClients) -> UserAuth:
-    """It never asks the user: without good tokens, a request that needs them fails."""
+    """What adds the stored tokens to a server's requests.
+
+    It never asks the user: without valid tokens, a request that needs them fails.
+    """
     url, oauth, own = needed(settings.url), settings.oauth, {}
     if oauth and oauth.client_id and oauth.issuer:
         client = RegisteredClient(
@@ -69,7 +78,8 @@ def authorizer(name: str, settings: McpServer, home: Home, http: HttpClients) ->
         own[url] = ServerSettings(client=client, allow_fixed_redirect_uri=True)
     store = FileOAuthStore(home.mcp, encryption_key=None)
     app = OAuthApp("WildGecu", store=store, server_settings=own, http_client_factory=http)
-    return app.auth(url, user_id=_USER, account=name)  # so two entries for one address can be two accounts
+    # The entry's name is the account, so that two entries with one address can sign in separately.
+    return app.auth(url, user_id=_USER, account=name)
 
 
 async def start(name: str, settings: McpServer, home: Home, env: Mapping[str, str], port: int) -> str:

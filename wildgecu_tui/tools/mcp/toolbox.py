@@ -1,4 +1,4 @@
-"""The servers' tools as one turn has them. Where they are too many to send, `find_tools` brings them in."""
+"""The MCP tools of one turn. If they are too many to send, the model loads them with `find_tools`."""
 
 import math
 import re
@@ -52,7 +52,11 @@ class Toolbox:
         return {tool.spec.name: tool for server in self.servers for tool in server.tools}
 
     def left_out(self, messages: Sequence[Message]) -> set[str]:
-        """What was found or called stays for as long as the conversation shows that."""
+        """The names of the tools whose schemas are not sent.
+
+        A tool is sent for as long as `messages` show that it was found or called, up to `MAX_TOOLS` of the
+        latest.
+        """
         if not self.is_crowded:
             return set()
         searches, known = set(), list[str]()

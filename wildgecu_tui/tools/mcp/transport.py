@@ -63,7 +63,10 @@ class Channel:
             yield await (self._start(stack) if self._settings.command else self._reach(stack))
 
     async def _start(self, stack: AsyncExitStack) -> Client:
-        """The old handshake goes first, since a probe for the new one crashes or stalls old servers."""
+        """Start a local server.
+
+        The old handshake is tried first, since a probe for the new one crashes or stalls old servers.
+        """
         try:
             return await stack.enter_async_context(_client(self._stdio(), "legacy"))
         except Exception as error:
@@ -127,7 +130,8 @@ class Channel:
         settings = self._settings
         line = [os.path.expanduser(needed(word)) for word in (settings.command, *settings.args)]  # noqa: PTH111
         own = {name: needed(value) for name, value in settings.env.items()}
-        # The engine's own folder is the home, with its keys.
+        # A server starts in the user's home folder. It must not inherit the engine's folder, which holds the
+        # keys.
         folder = Path.home() / Path(needed(settings.cwd)).expanduser()
         env = {**get_default_environment(), **self._env, **own}
         incoming, from_server = anyio.create_memory_object_stream[SessionMessage]()
@@ -167,7 +171,7 @@ class Channel:
 
 
 def root_cause(error: BaseException) -> BaseException:
-    """The SDK wraps an error in groups, and says of any that broke a request that the connection closed."""
+    """The error behind the SDK's wrappers, which are exception groups and "connection closed" errors."""
     if isinstance(error, BaseExceptionGroup):
         return root_cause(error.exceptions[0])
     closed = isinstance(error, MCPError) and error.code == types.CONNECTION_CLOSED
@@ -206,7 +210,10 @@ async def _write(
 
 
 async def _end(process: asyncio.subprocess.Process) -> None:
-    """The protocol's order: its input closes, then it is asked to end. `spawn` kills what is left."""
+    """End a server as the protocol says: close its input, then send SIGTERM.
+
+    Whatever is left is killed by `spawn`.
+    """
     assert process.stdin
     process.stdin.close()
     with anyio.move_on_after(_EXIT_SECONDS):
