@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.imports import as_if_missing
+from wildgecu_tui.text import is_loopback_host
 
 # httpx is imported without its command line, which loads rich and pygments, and without HTTP/2. A library
 # that asks for HTTP/2 still gets it.
@@ -68,18 +69,10 @@ def proxy_for(url: str, env: Mapping[str, str]) -> str | None:
     host, port = (parts.hostname or "").rstrip("."), parts.port or (443 if parts.scheme == "https" else 80)
     proxies = _proxies(env)
     exempt = proxies.get("no", "").replace(",", " ").lower().split()
-    if is_loopback(host) or any(_covers(entry, host, port) for entry in exempt):
+    if is_loopback_host(host) or any(_covers(entry, host, port) for entry in exempt):
         return None
     name = parts.scheme if parts.scheme in proxies else "all"
     return _proxy_url(f"{name}_proxy", proxies[name]) if name in proxies else None
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        number = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-    return number.is_loopback or number.is_unspecified
 
 
 def certificates(env: Mapping[str, str]) -> ssl.SSLContext:

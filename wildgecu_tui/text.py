@@ -111,6 +111,28 @@ def iso(moment: float | None, zone: tzinfo | None = None) -> str | None:
     return datetime.fromtimestamp(moment, UTC).astimezone(zone).isoformat(timespec="seconds")
 
 
+def is_web_address(text: str) -> bool:
+    """Whether the text is an http or https URL with a host, and with a valid port if it names one."""
+    from urllib.parse import urlsplit
+
+    try:
+        parts = urlsplit(text)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def is_loopback_host(host: str) -> bool:
+    """Whether a host's name or IP address means this machine."""
+    from ipaddress import ip_address
+
+    try:
+        number = ip_address(host)
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    return number.is_loopback or number.is_unspecified
+
+
 def best_matches(query: str, items: Iterable[T], text: Callable[[T], str] = str) -> list[T]:
     """The items that hold the query's letters in order, the closest first. It takes linear time."""
     if not query:

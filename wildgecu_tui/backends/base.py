@@ -1,6 +1,5 @@
 """What every backend is given, what it gives back, and where its model is served."""
 
-import ipaddress
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +15,7 @@ from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import Model
 from wildgecu_tui.protocol.events import Chunk, Notice, Question, Reasoning
 from wildgecu_tui.store.messages import Call, Message
-from wildgecu_tui.text import encodable
+from wildgecu_tui.text import encodable, is_loopback_host
 
 Json = dict[str, Any]
 
@@ -158,9 +157,4 @@ def host_name(model: Model) -> str:
 
 
 def is_loopback(model: Model) -> bool:
-    name = host_name(model)
-    try:
-        number = ipaddress.ip_address(name)
-    except ValueError:
-        return name == "localhost" or name.endswith(".localhost")
-    return number.is_loopback or number.is_unspecified
+    return is_loopback_host(host_name(model))

@@ -19,7 +19,6 @@ from wildgecu_tui.home.config import ModelInfo
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import EMBEDDED, Model
 
-EMBEDDED_WINDOW = served.EMBEDDED_WINDOW
 SMALL_WINDOW = 16_384
 _LOCAL_WINDOW = 32_000
 _HOSTED_WINDOW = 128_000

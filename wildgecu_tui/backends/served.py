@@ -11,7 +11,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from wildgecu_tui.backends.base import Json, address, address_parts, host_name, is_loopback
+from wildgecu_tui.backends.base import Json, address, address_parts, is_loopback
+from wildgecu_tui.backends.chat.routes import is_at
 from wildgecu_tui.backends.embedded import files, gguf
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.env import needed, variables
@@ -58,7 +59,7 @@ async def describe(model: Model, home: Home | None, env: Mapping[str, str], *, i
         return await asyncio.to_thread(_from_file, model, home, env)
     root, answer = model.url.removesuffix("/v1"), {}
     env = variables(home, env) if home else env  # a proxy may be named in `.env`
-    if "openrouter" in f"{model.provider} {host_name(model)}":
+    if is_at("openrouter", model):
         if not in_table:
             url = f"{needed(address(model)).rstrip('/') or _OPENROUTER}/models"
             answer = await _ask(model, env, url, _openrouter, far=True)

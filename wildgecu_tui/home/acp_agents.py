@@ -1,4 +1,4 @@
-"""The ACP agents that are known by name: how each is started, set to ask, and counted."""
+"""The ACP agents that we know by name: how to start each, make it ask, and count its usage."""
 
 import json
 import os
@@ -16,17 +16,21 @@ class KnownAgent(NamedTuple):
     title: str
     command: str
     package: str
-    sign_in: str  # the command that does it
+    sign_in: str  # the command that signs the user in
     args: tuple[str, ...] = ()
-    mode: str = ""  # its session mode that asks
-    env: Mapping[str, str] = {}  # makes it ask and wait, unless the entry's own `env` says otherwise
+    mode: str = ""  # the session mode in which it asks before it acts
+    # Variables that make it ask before it acts, or wait for a lent tool. The entry's own `env` overrides
+    # them.
+    env: Mapping[str, str] = {}
     withheld: tuple[str, ...] = ()  # variables that it gets only from the entry
     unasked: str = "reads files"  # what it does without asking all the same
-    state: tuple[str, ...] = ()  # all that it has to write while it plans; without these, it may not plan
-    counts: Literal["turn", "last call", "session"] = "turn"  # what the tokens in its answer are for
+    # The folders that it must write even in plan mode. An agent with none listed is refused in plan mode.
+    state: tuple[str, ...] = ()
+    counts: Literal["turn", "last call", "session"] = "turn"  # what its reported token counts cover
     reports_cost: bool = False
     installer: str = "npm install -g"
-    config_variable: str = ""  # takes Codex's config as JSON, the only place for an MCP server's timeout
+    # The variable that takes Codex's config as JSON, which is the only way to set an MCP server's timeout.
+    config_variable: str = ""
 
 
 _OPENCODE_ASKS = ("bash", "edit", "read", "grep", "glob", "list", "webfetch", "websearch", "codesearch")
@@ -112,7 +116,7 @@ def installed(environ: Mapping[str, str]) -> list[KnownAgent]:
 
 
 def known_agent(access: Access) -> KnownAgent | None:
-    """By the program's name, or by its package where a launcher such as `npx` starts it."""
+    """The known agent that an entry starts, by its program, or by the package that `npx` is given."""
     program = PurePath(access.command).name
     packages = {re.sub(r"(?<=.)@[^/]*$", "", argument) for argument in access.args}
     return next((it for it in KNOWN_AGENTS if it.command == program or it.package in packages), None)

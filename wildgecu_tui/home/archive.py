@@ -73,11 +73,15 @@ class Packer:
         self.entries = 0
 
     def add(self, name: str, content: bytes | IO[bytes] | None, like: os.stat_result | None = None) -> None:
-        """None stands for a folder. An open file gives as many bytes as `like` counts."""
+        """Add a file, or a folder if `content` is None.
+
+        The mode, the time and an open file's size are taken from `like`.
+        """
         member = tarfile.TarInfo(name)
         member.mode = stat.S_IMODE(like.st_mode) if like else 0o600
         nanoseconds = like.st_mtime_ns if like else time.time_ns()
-        member.pax_headers = {"mtime": f"{Decimal(nanoseconds).scaleb(-9):f}"}  # `watch` compares every digit
+        # The time keeps its nanoseconds, or a job's `watch` would take a restored file for a changed one.
+        member.pax_headers = {"mtime": f"{Decimal(nanoseconds).scaleb(-9):f}"}
         if content is None:
             member.type = tarfile.DIRTYPE
         elif isinstance(content, bytes):
@@ -95,7 +99,8 @@ def pack(file: Path, manifest: Manifest, fill: Callable[[Packer], object]) -> No
         raise FileError(file, "something else has this name already. Choose another.")
     partial = target.with_name(f".packing-{os.urandom(6).hex()}")
     try:
-        for level in (3, 0):  # what shrinks so far that `unpack` would refuse it is stored as it is
+        # An archive that compresses so well that `unpack` would refuse it is written again, uncompressed.
+        for level in (3, 0):
             partial.touch(mode=0o600)
             with partial.open("wb") as raw:
                 with (
@@ -153,7 +158,7 @@ class Archive:
         return "/".join(parts)
 
     def unpack(self, folder: Path) -> None:
-        """Into a folder that is new, and so holds no link that could lead elsewhere."""
+        """Unpack into `folder`, which must be new, so that it holds no link that could lead elsewhere."""
         if self.size > (free := shutil.disk_usage(folder).free):
             sizes = f"{binary_size(self.size)}, and the disk has {binary_size(free)} free"
             raise self.refusal(f"it is too large: it unpacks to {sizes}")
@@ -197,7 +202,7 @@ class Archive:
                 raise self.refusal(
                     f"{one_line(name)} is a link or a device, and could lead outside its folder"
                 )
-            _nanoseconds(member)  # so that a time which is no number is found before anything is written
+            _nanoseconds(member)  # This raises for an invalid time now, before anything is written.
             stream.in_header = False
             if name:
                 yield name, member, tar.extractfile(member)
@@ -216,7 +221,10 @@ class Archive:
 
 
 class _BoundedStream:
-    """`tarfile` believes the sizes in a header: it would read any amount, and go back for ever."""
+    """Limits how much `tarfile` reads, and stops it from seeking back.
+
+    It trusts the sizes in a header, so a crafted one could make it read any amount, or loop for ever.
+    """
 
     def __init__(self, stream: io.BufferedIOBase, most: int, too_large: FileError) -> None:
         self._stream, self._most, self._too_large = stream, most, too_large
@@ -251,7 +259,10 @@ def _most_from(packed_bytes: int) -> int:
 
 
 def _may_replace(file: Path, label: str) -> bool:
-    """gzip keeps the label after the first ten bytes. An empty file is what `mktemp` leaves."""
+    """Whether the file is an archive with this label, or is empty, as `mktemp` leaves it.
+
+    The label is the file name that gzip stores after its first ten bytes.
+    """
     if not file.is_file():
         return False
     with file.open("rb") as opened:

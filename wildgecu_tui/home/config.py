@@ -23,7 +23,10 @@ _OLD_KEYS = lazy_pattern(
 
 
 class ModelControls(Struct, kw_only=True):
-    """How a model is asked. An `agents` entry's win over `model_info`'s, and those over a provider's."""
+    """Settings of a model's requests.
+
+    An `agents` entry overrides `model_info`, which overrides a provider.
+    """
 
     effort: Effort | None = None
     temperature: float | None = None
@@ -145,8 +148,8 @@ class AgentConfig(Struct):
     description: str = ""
     budget: Budget = field(default_factory=Budget)
     permissions: Rules = field(default_factory=Rules)
-    ask_before_hand_over: bool = False  # another agent chose its model, and the user never did
-    mcp: list[str] | None = None  # `server` or `server/tool`; without it, the agent has all
+    ask_before_hand_over: bool = False  # set if another agent, and not the user, chose its model
+    mcp: list[str] | None = None  # items are `server` or `server/tool`; None gives the agent all
     skill_dirs: list[str] = []
 
 

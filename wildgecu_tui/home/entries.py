@@ -71,7 +71,7 @@ def check_entry(home: Home, values: dict[str, str]) -> None:
 
 
 def stow_secrets(home: Home, values: dict[str, str]) -> dict[str, str]:
-    """Save its keys to `.env`, and give the values with `env()` in their place."""
+    """Save an entry's keys to `.env`, and give its values with `env()` in their place."""
     stowed = dict(values)
     for key in SECRETS:
         if key in values and not env.REFERENCE.search(values[key]):

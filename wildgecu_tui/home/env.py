@@ -13,7 +13,11 @@ REFERENCE = re.compile(r"\benv\(\s*([A-Za-z_][A-Za-z0-9_]*)\s*\)")
 
 
 def read_dotenv(home: Home) -> dict[str, str]:
-    text = read_text(home.env_file)
+    return parse_dotenv(read_text(home.env_file))
+
+
+def parse_dotenv(text: str) -> dict[str, str]:
+    """The variables that have a value in the text of a `.env` file."""
     if not text:
         return {}
     from dotenv import dotenv_values
@@ -34,7 +38,7 @@ def expand(text: str, known: Mapping[str, str]) -> str:
 
 
 def needed(value: str) -> str:
-    """A config value that is about to be used, so it must not wait for a variable."""
+    """A config value that is about to be used. It raises if an `env()` in it is still unset."""
     if unset := REFERENCE.search(value):
         raise UserError(
             f"{unset[1]} is not set. Add the line {unset[1]}=… to .env in the home folder, or export it."

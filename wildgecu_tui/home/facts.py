@@ -31,7 +31,8 @@ def replaced(text: str, old: str, new: str) -> str:
     for found in reversed(_quoted(text, old)):
         before, after = text[: found.start()], text[found.end() :]
         if new:
-            text, new = f"{before}{found['marker'] or ''}{_tidy(new)}{after}", ""  # any copies of it go
+            # One copy of the fact is replaced. Emptying `new` makes the loop remove the others.
+            text, new = f"{before}{found['marker'] or ''}{_tidy(new)}{after}", ""
         elif not before or before.endswith("\n"):
             text = before + after.lstrip(" \t").removeprefix("\n")
         else:

@@ -15,7 +15,7 @@ from wildgecu_tui.home.home import Home
 from wildgecu_tui.imports import lazy_pattern
 from wildgecu_tui.text import one_line
 
-MAX_ENTRIES = 100_000  # files and folders that one look may pass
+MAX_ENTRIES = 100_000  # the most files and folders that one scan may visit
 _ANY_DEPTH = "**"
 _MAX_LENGTH = 1000
 _WILDCARD = lazy_pattern(r"[*?[]|\{[^{}]*,[^{}]*\}")
@@ -27,7 +27,7 @@ _NOT_ENTERED = ("node_modules", "__pycache__")
 
 class FileStamp(NamedTuple):
     version: str  # differs when the file does
-    touched: float  # when it was last written or moved, which a copied date cannot hide
+    touched: float  # when it was last written or moved: its ctime, which a copy cannot backdate
 
 
 @dataclass(frozen=True)
@@ -83,9 +83,11 @@ class _Walk:
         deep = steps[0] == _ANY_DEPTH
         step, rest = steps[deep], steps[deep + 1 :]
         for entry in entries:
-            if entry.path == self._home_root:  # every run writes there
+            # The home is skipped, since every run writes there and would set the job off again.
+            if entry.path == self._home_root:
                 continue
-            with suppress(OSError, RecursionError):  # it has just gone, or is not ours to read
+            # An entry that has just gone, or cannot be read, is skipped.
+            with suppress(OSError, RecursionError):
                 if deep and _is_entered(entry):
                     yield from self.through(entry.path, steps)
                 if not _fits(entry.name, step):

@@ -97,7 +97,7 @@ def _too_large(path: Path, limit: int) -> FileError:
 
 
 def anchor_links(source: Path, copy: Path) -> None:
-    """Mend a folder's copy: a relative link that leaves the folder would lead elsewhere from there."""
+    """In the copy of a folder, make each relative link that leaves the folder absolute, so it still works."""
     for link in [path for path in copy.rglob("*") if path.is_symlink()]:
         target = Path(os.path.realpath(source / link.relative_to(copy)))
         if not link.readlink().is_absolute() and not target.is_relative_to(os.path.realpath(source)):

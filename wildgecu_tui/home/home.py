@@ -182,7 +182,10 @@ class Home:
             )
 
     def naming(self) -> AbstractContextManager[None]:
-        """Hold it from checking a new name to taking it. The disk would let both q1 and Q1 in."""
+        """A lock to hold from checking a new name until taking it.
+
+        Without it, `q1` and `Q1` could both be created at once.
+        """
         return taking_turns(self.root / "agents")
 
     def create_agent(self, name: str, soul: str, model: str = "", description: str = "") -> "Home":

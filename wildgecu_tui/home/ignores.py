@@ -1,4 +1,4 @@
-"""What `.gitignore` and its kin leave out of a search."""
+"""What `.gitignore` and the other ignore files leave out of a search."""
 
 import re
 from collections.abc import Callable
@@ -35,7 +35,10 @@ def ignores_of(folder: Path) -> Ignores:
 
 
 def ignores_above(folder: Path, is_closed: Callable[[Path], bool]) -> Ignores:
-    """Those of the folders above, in the same repository. None apply to a folder that they ignore."""
+    """The ignore patterns of the folders above, in the same repository.
+
+    If they ignore `folder` itself, none apply, so that it can still be searched by name.
+    """
     ignores: Ignores = []
     below = folder
     while not (below / ".git").exists():

@@ -22,7 +22,8 @@ from wildgecu_tui.imports import lazy_pattern
 from wildgecu_tui.text import encodable, one_line
 
 T = TypeVar("T")
-# Values as people write them in a crontab or a shell. YAML would refuse most, and drop the `!` silently.
+# Values that people write without quotes, as in a crontab or a shell. YAML would refuse most of them, and
+# drop a leading `!` silently.
 _NEEDS_QUOTES = lazy_pattern(
     r"^([ \t]*(?:(?:cron|watch)[ \t]*:[ \t]+(?=[*@?{])|(?:if|if_changed|check)[ \t]*:[ \t]+(?=[!\[])))"
     r"([^\r\n]*)",
@@ -65,7 +66,7 @@ class JobSettings(Struct, frozen=True):
         return bool(self.watch or self.webhook or self.after)
 
     def triggers_in_words(self, schedule: Schedule) -> str:
-        """Such as "Weekdays at 09:00, or after fetch"."""
+        """What sets the job off, such as "Weekdays at 09:00, or after fetch"."""
         first, *others = (one_line(words, 200) for words in self._triggers(schedule))
         words = ", or ".join([first, *(other[0].lower() + other[1:] for other in others)])
         return f"{words}, if changed" if self.if_changed else words
@@ -123,7 +124,7 @@ def parse_dollars(text: str) -> float | None:
 
 def read_job(home: Home, config: Config, path: Path) -> Job:
     try:
-        # The time comes first, so that it never claims a later change than the text holds.
+        # The time is read before the text, so that it is never that of a later change.
         modified = path.stat().st_mtime
         text = read_text(path, newline="")
     except FileError as error:
@@ -168,7 +169,10 @@ def _quoted(match: re.Match[str]) -> str:
 def _pasted_commands(
     settings: JobSettings, document: front_matter.FrontMatterFile, path: Path
 ) -> Iterator[str]:
-    """A command copied from a page looks right, and fails in a way that does not say why."""
+    """Warnings about no-break spaces and curly quotes in the job's commands.
+
+    A command copied from a web page with these looks right, and fails without saying why.
+    """
     commands = {"if": settings.condition, "if_changed": settings.if_changed, "check": settings.check}
     for key, command in commands.items():
         if found := _TYPESET.search(command):
@@ -191,7 +195,7 @@ def _checked(
     path: Path,
     modified: float,
 ) -> tuple[JobSettings, Schedule]:
-    """An `@in` that was written by hand counts from when the file was saved."""
+    """The checked settings and their schedule. An `@in` in the file counts from when it was saved."""
 
     def check(key: str, parse: Callable[..., T], *values: object) -> T:
         try:

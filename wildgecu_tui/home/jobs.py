@@ -21,8 +21,9 @@ from wildgecu_tui.home.triggers import JobKey as JobKey
 from wildgecu_tui.imports import lazy_pattern
 from wildgecu_tui.text import did_you_mean, encodable, one_line
 
-# As Syncthing, Dropbox, Nextcloud, ownCloud and Unison name them. The rest, from iCloud, Google Drive,
-# OneDrive and rclone, could be names of their own, and count only beside the file that they copy.
+# The names of sync tools' conflict copies. Those of Syncthing, Dropbox, Nextcloud, ownCloud and Unison are
+# `sure`. Those of iCloud, Google Drive, OneDrive and rclone could be ordinary names, so they count only if
+# the original file is there too.
 _CONFLICT_COPY = lazy_pattern(
     r"(?P<stem>.+?)(?:(?P<sure>\.sync-conflict-.+|[ _]\([^()]*(?i:conflict).*\)|_conflict-\d{8}-\d{6})"
     r"| \d+| ?\(\d+\)| copy(?: \d+)?|-(?:DESKTOP|LAPTOP)-\w+|\.conflict\d*)\.(?i:md)"
@@ -73,7 +74,7 @@ def load_jobs(home: Home, config: Config) -> list[Job]:
 
 
 def chains(home: Home, config: Config) -> "Chains":
-    """Among the jobs as their files stand now."""
+    """The chains of `after` among the jobs, as their files stand now."""
     return Chains(home, lambda agent: read_jobs(agent, config))
 
 
@@ -133,7 +134,10 @@ def agent_flag(agent: str) -> str:
 
 
 def without_duplicates(jobs: list[Job]) -> list[Job]:
-    """Sorted by name. Of files that claim one name, the file of that name keeps it, or else the first."""
+    """The jobs by name, with an error for each whose name is already taken.
+
+    Of the files that claim one name, the file of that name keeps it, or else the first.
+    """
     owners: dict[str, Job] = {}
     settled = []
     for job in sorted(jobs, key=lambda job: (job.path.stem != job.name, job.path.name)):

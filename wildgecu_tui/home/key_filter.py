@@ -1,4 +1,4 @@
-"""Takes keys out of what leaves the home."""
+"""Removes API keys and other secrets from the files that are exported from the home."""
 
 import os
 import re
@@ -21,7 +21,7 @@ _KEY_SETTING = re.compile(
 _KEY_FILE = re.compile(
     r"(?i)\.env(\.(?!example|sample).*)?|.*\.env|\.netrc|id_(rsa|ecdsa|ed25519)|.*\.(p12|pfx|key)"
 )
-# Keys that say what they are, wherever they were pasted.
+# Well-known kinds of key, which can be recognised by their shape wherever they were pasted.
 _KEY_SHAPE = re.compile(
     rb"\b(?:sk-[\w-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|xox[abpr]-[\w-]{20,}|AKIA[0-9A-Z]{16}"
     rb"|AIza[\w-]{35}|hf_[A-Za-z]{30,}|gsk_\w{40,}|\d{8,10}:AA[\w-]{33})"
@@ -58,7 +58,7 @@ def is_key_file(path: Path) -> bool:
 
 
 def _in_settings(home: Home) -> Iterator[tuple[str, str]]:
-    """Each key with a name for it."""
+    """Each key that the configs and jobs hold or refer to, with a variable name for it."""
     for path in settings_files(home):
         with suppress(FileError):
             text = read_text(path)

@@ -1,4 +1,4 @@
-"""The built-in skill that holds this product's manual. Its pages are those of `docs/`, whichever they are."""
+"""The built-in skill that holds this product's manual, which is every page in `docs/`."""
 
 import re
 from functools import cache
@@ -29,7 +29,7 @@ def pages() -> dict[str, Path]:
 
 
 def find(name: str) -> Skill | None:
-    """By `wildgecu`, the list of pages with their headings. By `wildgecu/PAGE`, that page."""
+    """The manual as a skill: `wildgecu` lists the pages and their headings, and `wildgecu/PAGE` is one."""
     first, _, page = name.partition("/")
     if first != NAME:
         return None

@@ -50,7 +50,7 @@ def load(home: Home) -> dict[str, ServerRecord]:
 
 
 def record(home: Home, changes: Mapping[str, ServerRecord | None]) -> None:
-    """None forgets a server. It is only a cache, so a write that fails is let go."""
+    """Save these servers' records, where None removes one. It is a cache, so a failed write is ignored."""
     before = load(home)
     after = {name: found for name, found in {**before, **changes}.items() if found is not None}
     if after != before:
@@ -60,7 +60,7 @@ def record(home: Home, changes: Mapping[str, ServerRecord | None]) -> None:
 
 
 def chosen_tools(choice: list[str] | None, server: str) -> list[str]:
-    """The globs of the tools that an agent's `mcp` gives it of this server. None: it lacks the server."""
+    """The globs of the tools that an agent's `mcp` gives it of this server. Empty if it lacks the server."""
     if choice is None:
         return ["*"]
     globs = []

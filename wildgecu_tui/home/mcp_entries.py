@@ -74,7 +74,7 @@ def read_servers(
 
 
 def save_server(home: Home, new: NewServer) -> None:
-    """Its secrets go to `.env`, and its entry takes the place of any of the same name."""
+    """Save a server's secrets to `.env`, and its entry to the config, replacing any of the same name."""
     for variable, value in new.secrets.items():
         env.save_secret(home, variable, value)
     entry = msgspec.to_builtins(new.server)
@@ -89,7 +89,7 @@ def find_server(config: Config, name: str) -> McpServer:
 
 
 def remove_server(home: Home, name: str) -> None:
-    """The keys that were saved for it go too, unless a config still refers to them."""
+    """Remove a server, and the keys that were saved for it unless a config still refers to them."""
 
     def remove(data: Any) -> None:
         del data["mcp_servers"][name]
@@ -177,7 +177,7 @@ def _convert(name: str, entry: Mapping[str, Any], known: Mapping[str, str]) -> N
 
 
 def _respelled(entry: Mapping[str, Any]) -> dict[str, Any]:
-    """What other programs give in another shape or unit, and not only under another key."""
+    """The entry with the settings converted that other programs give in another shape or unit."""
     values = {key: value for key, value in entry.items() if key not in ("name", "description")}
     if isinstance(words := values.get("command"), list) and words:
         values |= {"command": words[0], "args": words[1:]}
@@ -202,7 +202,11 @@ def _our_reference(reference: re.Match[str]) -> str:
 
 
 def _guess_name(server: McpServer) -> str:
-    """`github` for `npx -y @modelcontextprotocol/server-github`, and `linear` for `https://mcp.linear.app`."""
+    """A name for a server that has none.
+
+    It is `github` for `npx -y @modelcontextprotocol/server-github`, and `linear` for
+    `https://mcp.linear.app`.
+    """
     if server.url:
         with suppress(ValueError):
             labels = (urlsplit(server.url).hostname or "").split(".")[:-1]

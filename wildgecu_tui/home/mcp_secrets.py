@@ -61,7 +61,7 @@ class SecretSorter:
         return self._stow(name, value) if _TOKEN.fullmatch(value) or re.fullmatch("<.*>", value) else value
 
     def _address(self, url: str) -> str:
-        """A key can be the password, a part of the path or a value in the query."""
+        """The URL with `env()` in place of any key in its password, its path or its query."""
         if "://" not in url:
             return url
         url = re.sub(r"(://[^/:@]*:)([^/]+)(?=@)", lambda m: m[1] + self._stow("password", m[2]), url)

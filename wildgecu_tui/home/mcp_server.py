@@ -18,7 +18,7 @@ _SHELLS = ("sh", "bash", "zsh", "dash")
 
 
 class OAuthClient(Struct, omit_defaults=True):
-    """For a server that does not register its clients by itself."""
+    """The user's own OAuth client, for a server that does not register clients by itself."""
 
     ALIASES: ClassVar = {"clientId": "client_id", "clientSecret": "client_secret", "callbackPort": "port"}
 
@@ -93,7 +93,10 @@ def variable_of(reference: re.Match[str]) -> str:
 
 
 def expanded(server: McpServer, known: Mapping[str, str]) -> McpServer:
-    """A reference that is not set becomes `env(NAME)`, which is reported when the server starts."""
+    """The entry with other programs' references filled in.
+
+    One that is not set becomes `env(NAME)`, which is reported when the server starts.
+    """
 
     def fill(reference: re.Match[str]) -> str:
         name, default = variable_of(reference), reference[2]

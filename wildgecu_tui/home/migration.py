@@ -77,7 +77,7 @@ def _rename(data: Any, old: str, new: str) -> None:
 
 
 def _with_comments(original: str, text: str) -> str:
-    """ruamel drops a comment along with the key beside it. Those are kept at the end."""
+    """The migrated text, with the comments appended that ruamel dropped along with their keys."""
     comments = (line[line.index("#") :].rstrip() for line in original.splitlines() if "#" in line)
     newline = "\r\n" if "\r\n" in text else "\n"
     return text + "".join(comment + newline for comment in comments if comment not in text)

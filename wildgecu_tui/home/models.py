@@ -1,4 +1,4 @@
-"""From a model reference to the backend that it names."""
+"""Resolves a model reference to the backend that it names."""
 
 import re
 from urllib.parse import urlsplit
@@ -10,7 +10,7 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.acp_agents import known_agent
 from wildgecu_tui.home.config import Access, AgentConfig, Config, Entry, ModelControls, ModelInfo
 from wildgecu_tui.home.env import needed
-from wildgecu_tui.text import did_you_mean
+from wildgecu_tui.text import did_you_mean, is_web_address
 
 ACP = "acp"
 CLAUDE_CLI = "claude-cli"
@@ -161,10 +161,6 @@ def _with_version(url: str) -> str:
 
 
 def _path(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return parts.path
-    except ValueError:
-        pass
-    raise UserError(f"'{url}' is not a server's address. Write it like http://127.0.0.1:8080.")
+    if not is_web_address(url):
+        raise UserError(f"'{url}' is not a server's address. Write it like http://127.0.0.1:8080.")
+    return urlsplit(url).path

@@ -19,7 +19,7 @@ class Move:
     new_folder: Path
     agent: str = ""
     new_agent: str = ""
-    is_target: bool = False  # as an escalation target, the name means the agent and not a model
+    is_target: bool = False  # whether `agent`, as an escalation target, means this agent and not a model
 
     def value(self, key: str, text: str) -> str:
         """A setting's value after the move."""
@@ -36,7 +36,7 @@ class Move:
         return re.sub(rf"(?i)^({around[0]}){self.agent}{around[1]}", rf"\g<1>{self.new_agent}", text)
 
     def follow(self, files: Iterable[Path]) -> list[str]:
-        """Rewrite those of the configs and job files that need it. Gives a line for each that it cannot."""
+        """Rewrite the configs and job files that need it. Returns a message for each file that fails."""
         problems = []
         for path in files:
             try:
@@ -84,7 +84,8 @@ class Move:
         if changed:
             saved = path.stat()
             write_text(path, after)
-            os.utime(path, ns=(saved.st_atime_ns, saved.st_mtime_ns))  # a job's `@in` counts from then
+            # The file keeps its time, since a job's `@in` counts from it.
+            os.utime(path, ns=(saved.st_atime_ns, saved.st_mtime_ns))
 
 
 def settings_files(home: Home) -> list[Path]:

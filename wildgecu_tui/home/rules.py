@@ -184,7 +184,7 @@ def _allows_path(glob: str, path: str, workdir: Path | None) -> bool:
     glob = _expand_user(glob)
     if workdir and not glob.startswith(("/", "*")):
         glob = f"{_escape(str(workdir))}/{glob}"
-    # The last part is not followed: a link put in an approved file's place is not approved with it.
+    # Links are not followed in the last part, so a link that replaces an approved file is not approved.
     return fnmatchcase(path, _resolved(glob))
 
 
@@ -204,7 +204,7 @@ def _denies_command(glob: str, command: str, parts: shell.Parts) -> bool:
 
 
 def _spellings(tool: str, subject: str) -> list[str]:
-    """A host also as its addresses, and an address also with the port that its scheme implies."""
+    """The forms of a subject that deny rules are tried on: a host also as URLs, a URL also with its port."""
     if tool == NETWORK:
         return [subject, f"http://{subject}/", f"https://{subject}/"]
     if tool == "fetch_url" and (site := _SITE.match(subject)):

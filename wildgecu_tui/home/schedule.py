@@ -94,7 +94,10 @@ class Schedule:
         return datetime.fromtimestamp(moment, self.zone)
 
     def as_go_read_it(self) -> str:
-        """The fields that give the Go version's days, if those differ. It took `*/5` for a restriction."""
+        """The cron fields that fire on the same days as the Go version did, or nothing if ours do already.
+
+        The Go version counted a day field such as `*/5` as a restriction, so either day field could match.
+        """
         if not self.cron:
             return ""
         minute, hour, day, month, weekday = self.cron.split()
@@ -104,7 +107,7 @@ class Schedule:
         return spelled if day[0] == "*" or weekday[0] == "*" else ""
 
     def _next_cron(self, moment: float) -> float | None:
-        # cronsim walks the wall clock alone: given a zone, it misplaces times around changes of half an
+        # cronsim is given only wall-clock times. Given a zone, it misplaces times around changes of half an
         # hour or at midnight, and goes back in time from within a repeated hour.
         start = self.local(moment)
         repeated = start.replace(fold=1).timestamp() - start.replace(fold=0).timestamp()
@@ -117,7 +120,11 @@ class Schedule:
         return min(coming, default=None)
 
     def _moments(self, wall: datetime) -> list[float]:
-        """When a reading of the wall clock fires: once for a fixed time, else whenever the clock shows it."""
+        """The moments at which a wall-clock time fires.
+
+        Around a change of the clocks, a fixed time fires exactly once, and a schedule with `*` for its minute
+        or hour fires whenever the clock shows the time.
+        """
         minute, hour, _ = self.cron.split(maxsplit=2)
         if not minute.startswith("*") and not hour.startswith("*"):
             return [_first_moment(wall, self.zone)]
@@ -224,7 +231,7 @@ def user_time(config: Config, moment: float | None = None) -> datetime:
     """A moment (default: now) as the user's clock shows it. A model is told every time in this zone."""
     try:
         zone = find_zone(user_zone(config))
-    except UserError:  # a misspelt zone is warned of, and stops no chat
+    except UserError:  # A misspelt zone gets a warning elsewhere, and must not stop a chat.
         zone = find_zone(user_zone(Config()))
     return datetime.fromtimestamp(time.time() if moment is None else moment, zone)
 
@@ -238,7 +245,8 @@ def _five_fields(text: str) -> str:
     fields[4] = _UP_TO_SUNDAY.sub(r"\1-7", fields[4])
     try:
         CronSim(" ".join(fields), datetime.now())
-    except (CronSimError, AssertionError, TypeError) as error:  # the last two: a step after `5L` or `1#2`
+    except (CronSimError, AssertionError, TypeError) as error:
+        # cronsim raises AssertionError or TypeError for a step after `5L` or `1#2`.
         field = str(error).removeprefix("Bad ") if isinstance(error, CronSimError) else "day-of-week"
         value = text.split()[list(_FIELD_VALUES).index(field)]
         raise UserError(

@@ -14,7 +14,7 @@ _MOST_LISTED = 4
 
 
 def in_words(schedule: Schedule) -> str:
-    """Such as "Weekdays at 09:00". What has no short form gets cronsim's longer one."""
+    """A schedule in words, such as "Weekdays at 09:00". One with no short form gets cronsim's long one."""
     if schedule.manual:
         return "By hand"
     if schedule.at is not None:
@@ -27,7 +27,7 @@ def in_words(schedule: Schedule) -> str:
 
 
 def day_and_time(moment: datetime) -> str:
-    """Such as "Mon 28 Dec 09:00", with the year and the seconds only where they say something."""
+    """A time such as "Mon 28 Dec 09:00". The year is added if it is far off, and the seconds if not 0."""
     year = "" if abs(moment.timestamp() - time.time()) < 300 * 86400 else f" {moment.year}"
     seconds = f":{moment:%S}" if moment.second else ""
     return f"{moment:%a} {moment.day} {moment:%b}{year} {moment:%H:%M}{seconds}"

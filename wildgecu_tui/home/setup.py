@@ -35,6 +35,7 @@ from wildgecu_tui.home.models import (
     resolve,
     short_name,
 )
+from wildgecu_tui.text import is_web_address
 
 CLI_DEFAULT = "default"  # as a model's name: whichever the CLI would pick by itself
 
@@ -83,13 +84,9 @@ def clean_url(text: str) -> str:
     """A server's address, from the ways that people type and paste one."""
     url = text.strip().rstrip("/").removesuffix("/chat/completions")
     url = url if "://" in url else f"http://{url}"
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid or re.search(r"\s", url):
+    if not is_web_address(url) or re.search(r"\s", url):
         raise UserError("That is not a server's address. Write it like http://127.0.0.1:8080.")
+    parts = urlsplit(url)
     if parts.username or parts.password or parts.query:
         raise UserError("Leave any password or query out of the address, and give the key by itself.")
     return url
@@ -121,7 +118,8 @@ class Plan:
     ) -> None:
         if source.type in (EMBEDDED, *EXTERNAL) and (source.key or source.url):
             raise UserError(f"The provider {source.type} takes no key and no address. Leave them out.")
-        # The engine would look for a file in the home, and the user means the current folder.
+        # A model's file is saved by its full path, since the engine would look for a relative one in the
+        # home.
         is_file = source.type == EMBEDDED and Path(model).is_file()
         self.model = str(Path(model).absolute()) if is_file else model
         self._home, self._source = home, source
@@ -129,13 +127,12 @@ class Plan:
         self._secrets: dict[str, str] = {}
         self._name = source.name or _provider_name(load_config(home, environ), source)
         self._api_key = self._key_reference()
-        self.ref = f"{self._name}/{self.model}"
         self._entry: dict[str, Any] = {}  # an external agent is an `agents` entry, and no provider
         if source.type == CLAUDE_CLI:
             self._entry = {"name": "claude", "provider": CLAUDE_CLI}
         elif source.type == ACP:
             self._entry = _acp_entry(load_config(home, environ), source.name)
-        self.ref = self._entry.get("name", self.ref)
+        self.ref: str = self._entry.get("name", f"{self._name}/{self.model}")
 
     def tried(self) -> tuple[Config, Model]:
         """The config as it would be, and the model in it. Nothing is written."""
@@ -188,7 +185,8 @@ class Plan:
             provider["api_key"] = self._api_key
 
     def _add_entry(self, data: Any) -> None:
-        if self.model == CLI_DEFAULT and self._source.type == CLAUDE_CLI:  # it is built in
+        # The entry `claude` is built in, so it need not be written.
+        if self.model == CLI_DEFAULT and self._source.type == CLAUDE_CLI:
             return
         entries = section(data, "agents", [])
         if not any(entry.get("name") == self.ref for entry in entries):
@@ -202,7 +200,10 @@ def find_acp_agent(name: str) -> KnownAgent | None:
 
 
 def _acp_entry(config: Config, name: str) -> dict[str, Any]:
-    """It has the name of the entry that starts this agent already, or else a free one."""
+    """The `agents` entry for a known ACP agent.
+
+    It takes the name of the entry that already starts this agent, or else a free one.
+    """
     if not (known := find_acp_agent(name)):
         names = ", ".join(it.name for it in KNOWN_AGENTS)
         raise UserError(f"Name the agent as the provider: {names}. Add any other with `/agent add`.")
@@ -214,7 +215,7 @@ def _acp_entry(config: Config, name: str) -> dict[str, Any]:
 
 
 def _provider_name(config: Config, source: Source) -> str:
-    """That of the provider with the same type and address, or else a free one."""
+    """The name of the provider with the same type and address, or else a free one."""
     for name, provider in config.providers.items():
         there = Source(provider.type.lower() or name, provider.base_url)
         if (there.type, _own_url(there)) == (source.type, _own_url(source)):
@@ -225,6 +226,6 @@ def _provider_name(config: Config, source: Source) -> str:
 
 
 def _own_url(source: Source) -> str:
-    """Its address for comparing, or nothing if that is the usual one."""
+    """A source's address in a form that can be compared, or nothing if it is the usual one."""
     url = source.url.rstrip("/").removesuffix("/v1")
     return "" if f"{url}/v1" == DEFAULT_URLS.get(source.type) else url

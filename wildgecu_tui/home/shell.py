@@ -11,7 +11,8 @@ from wildgecu_tui.imports import lazy_pattern
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-# What an allow rule may cover is listed here, since a misreading by a parser would run a command unasked.
+# This lists what a single command may consist of. The parser is not used for allow rules, since a misreading
+# would run a command unasked.
 _SINGLE = lazy_pattern(r"""(?:'[^']*+'|"(?:\\.|[^"\\`$])*+"|\\[^\n]|[^;&|<>()`$#\n'"\\])*+""", re.DOTALL)
 _QUOTING = lazy_pattern(r"""\$?['"]|\\""")
 _REDIRECTION = lazy_pattern(r"(?<![0-9])[0-9]*+&?(?!<[<(]|>\()(?<!<)[<>][<>&|]?[ \t]*+[^\s;&|()`<>]*+")

@@ -19,7 +19,8 @@ def skill_text(name: str, description: str, body: str, path: Path, before: str =
     header = ""
     with suppress(FileError):
         header = front_matter.split(before, path).header
-    with suppress(FileError):  # the body may be a whole file, but may also begin with a rule
+    # The body may be a whole SKILL.md, but its leading `---` may also be a horizontal rule.
+    with suppress(FileError):
         if parse_skill(body, path).description:
             _, header, _, body = front_matter.split(body, path)
     from wildgecu_tui.home.yaml_edit import edited, set_keys  # ruamel would slow every engine's start
@@ -48,7 +49,7 @@ def add_whole(home: Home, name: str, text: str) -> list[Skill]:
 
 
 def add_folder(home: Home, name: str, source: Path, warn: Warn = ignore) -> list[Skill]:
-    """A copy of a skill's folder, or of a folder of skills. It appears whole or not at all."""
+    """Copy in a skill's folder, or a folder of skills. It appears whole or not at all."""
     problems: list[str] = []
     if not (found := list(skills_in(source, home, problems.append))):
         raise UserError(problems[0] if problems else f"There is no {FILE_NAME} in {source}.")

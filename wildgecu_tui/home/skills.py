@@ -25,11 +25,13 @@ _SUPPORT_FOLDERS = ("assets", "examples", "node_modules", "references", "scripts
 _LIKE_A_SKILL = re.compile(
     r"(?i)(?!readme|description|licen[sc]e|contributing|changelog|agents).*\.(md|md\.txt|zip|skill)"
 )
-# Other programs keep caches and notes on a category among their skills. A stray skill is named by itself.
+# A folder with only such files gets no warning about its missing SKILL.md. Other programs keep caches and
+# notes among their skills, and a file that looks like a skill has its own warning.
 _SAYS_NOTHING = re.compile(rf"{_LIKE_A_SKILL.pattern}|.*\.json|description\.md")
 _ARGUMENTS = re.compile(r"\$ARGUMENTS(?:\[(\d{1,3})\])?")
 _OWN_FOLDER = re.compile(r"\$\{(?:CLAUDE|HERMES)_SKILL_DIR\}|\{baseDir\}")
-_path = lru_cache(maxsize=4096)(Path)  # making one takes longer than reading a folder
+# Paths are cached, since making them takes longer than reading the folders.
+_path = lru_cache(maxsize=4096)(Path)
 
 
 class Skill(Struct):
@@ -160,12 +162,15 @@ def skill_files(folder: Path, warn: Warn = ignore) -> list[Path]:
 
 @lru_cache(maxsize=4096)
 def _cached(path: Path, agent: str, _version: object) -> Skill:
-    """Every turn lists the skills, and there can be hundreds."""
+    """A parsed skill. It is cached, since every turn lists the skills and there can be hundreds."""
     return parse_skill(read_text(path), path, agent)
 
 
 def _walk(folder: str, warn: Warn, seen: set[object], depth: int = 0, inside: bool = False) -> list[str]:
-    """With `inside`, the folder lies in a skill, so whatever else it holds is that skill's own."""
+    """The SKILL.md files under a folder.
+
+    With `inside`, the folder lies in a skill, so its other files are that skill's own and get no warnings.
+    """
     try:
         status = os.stat(folder)  # noqa: PTH116
         if (identity := (status.st_dev, status.st_ino)) in seen:

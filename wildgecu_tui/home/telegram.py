@@ -26,7 +26,7 @@ _CODE = re.compile(rf"[{_SIGNS}]{{4}}-[{_SIGNS}]{{4}}-([{_SIGNS}]{{4}})")
 
 
 class _Shape(msgspec.Struct):
-    """Go writes an empty list or map as null."""
+    """The file's keys. They may be None, since the Go version writes an empty list or map as null."""
 
     allowed_users: list[int] | None = None
     pending_otps: dict[int, str] | None = None
@@ -92,7 +92,8 @@ def admit(home: Home, code: str) -> int:
 
 
 def _save(home: Home, pairing: Pairing) -> None:
-    # A code of the Go version is as old as the file, so writing it back would prolong it.
+    # Codes of the Go version are dropped. They hold no time and expire by the file's, so writing them back
+    # would prolong them.
     dated = [(user, code) for user, code in pairing.pending.items() if _CODE.fullmatch(code)]
     whole = {"allowed_users": pairing.allowed, "pending_otps": dict(dated[-MAX_PENDING:])}
     write_text(pairing_file(home), json.dumps(whole | pairing.other_keys, indent=2) + "\n", mode=0o600)
@@ -100,7 +101,7 @@ def _save(home: Home, pairing: Pairing) -> None:
 
 @contextmanager
 def _locked(home: Home) -> Iterator[None]:
-    """The daemon and `wildgecu approve` both write the file."""
+    """Lock the pairing file, which the daemon and `wildgecu approve` both write."""
     home.create()
     with (home.root / "telegram.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -3,13 +3,12 @@
 import re
 import shlex
 from collections.abc import Callable, Container
-from urllib.parse import urlsplit
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import env
 from wildgecu_tui.home.home import MAIN, Home
 from wildgecu_tui.imports import lazy_pattern
-from wildgecu_tui.text import one_line
+from wildgecu_tui.text import is_web_address, one_line
 
 JobKey = tuple[str, str]  # the agent and the name
 
@@ -82,7 +81,7 @@ def parse_after(text: str, agent: str) -> JobKey:
 
 
 def folded(key: JobKey) -> JobKey:
-    """Names match in any case, as files do on some systems."""
+    """The key in lower case. Names are compared in any case, as some file systems compare them."""
     return key[0].lower(), key[1].lower()
 
 
@@ -120,12 +119,7 @@ def watched_url(if_changed: str) -> str | None:
     text = if_changed.strip()
     if not re.match(r"https?://", text, re.IGNORECASE):
         return None
-    try:
-        parts = urlsplit(text)
-        sound = parts.hostname and parts.port != 0 and len(text.split()) == 1
-    except ValueError:
-        sound = False
-    if not sound:
+    if not is_web_address(text) or len(text.split()) > 1:
         raise UserError(
             f"'{one_line(text)}' is not one address. To filter a page, write curl -s URL | grep…."
         )

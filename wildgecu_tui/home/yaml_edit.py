@@ -68,7 +68,7 @@ def _edited(text: str, change: Change, path: Path, first_line: int) -> str:
     nested = _NESTED_KEY.search(text)
     yaml.indent(mapping=len(nested[1]) if nested else 2, sequence=max(indent or 0, offset + 2), offset=offset)
 
-    if data is None:  # nothing but comments, which ruamel would drop
+    if data is None:  # The text has nothing but comments, which ruamel would drop.
         data = CommentedMap()
         change(data)
         return text + _dump(yaml, data)

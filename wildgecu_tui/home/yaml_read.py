@@ -18,7 +18,7 @@ from wildgecu_tui.home.files import MAX_BYTES, FileError
 from wildgecu_tui.imports import lazy_pattern, lazy_patterns
 from wildgecu_tui.text import did_you_mean, one_line
 
-with lazy_patterns():  # The largest is for PyYAML's own reader, which libyaml takes the place of.
+with lazy_patterns():  # PyYAML's largest pattern is for its own reader, which libyaml usually replaces.
     import yaml
 
 T = TypeVar("T", bound=msgspec.Struct)
@@ -74,7 +74,7 @@ def compose(text: str, path: Path, first_line: int = 1) -> yaml.Node | None:
 
 
 def _check_size(root: yaml.Node, path: Path, first_line: int) -> None:
-    """Aliases can multiply a small file without end, so each counts as all that it stands for."""
+    """Refuse a document that is too large with its aliases expanded, as even a small file can be."""
     nodes, characters = [root], 0
     for node in nodes:
         if isinstance(node, yaml.ScalarNode):
@@ -126,7 +126,10 @@ class _Reader(msgspec.Struct):
         return self.scalar(node, wanted, key)
 
     def entries(self, node: yaml.Node, item: inspect.Type, key: str) -> dict[str, Any]:
-        """A kind of entry that the rest of the file can do without says so with `SKIPPED_IF_BROKEN`."""
+        """A mapping's entries.
+
+        A broken one is left out with a warning if its type has `SKIPPED_IF_BROKEN`.
+        """
         found = {}
         for name, _, child in self.pairs(node, key):
             try:

@@ -1,6 +1,5 @@
 """What another tool's folder holds, in a shape that is the same for all tools. Nothing here writes."""
 
-import io
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -11,15 +10,19 @@ from typing import Any, TypeVar
 
 import msgspec
 import yaml
-from dotenv import dotenv_values
 
 from wildgecu_tui.errors import UserError, explain
+from wildgecu_tui.home.env import parse_dotenv
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.text import encodable, one_line
 
 T = TypeVar("T")
 
 _MOST_SETTINGS_BYTES = 64 * 2**20
+
+
+class _Jobs(msgspec.Struct):
+    jobs: list[Any] = []
 
 
 @dataclass
@@ -87,8 +90,11 @@ class ForeignHome:
         return convert(sound, into)
 
     def variables(self, path: Path) -> dict[str, str]:
-        values = dotenv_values(stream=io.StringIO(self.text(path)), interpolate=False)
-        return {name: value for name, value in values.items() if value}
+        return parse_dotenv(self.text(path))
+
+    def listed_jobs(self, folder: Path) -> list[Any]:
+        """The jobs in `cron/jobs.json`, which Hermes and older versions of OpenClaw both keep."""
+        return self.data(folder / "cron/jobs.json", _Jobs, _job_list).jobs
 
     def leave_model(self, agent: str, model: object) -> None:
         if isinstance(model, dict):
@@ -101,7 +107,7 @@ def convert(data: object, into: type[T]) -> T:
     return msgspec.convert(_tidied(data), into, strict=False)
 
 
-def job_list(text: str) -> object:
+def _job_list(text: str) -> object:
     """A file that was edited by hand may be only the list, or have line ends inside its strings."""
     data = json.loads(text, strict=False)
     return {"jobs": data} if isinstance(data, list) else data
@@ -123,6 +129,10 @@ def five_fields(expression: str, *, seconds_at: int) -> str:
         # such a field is rewritten as a range.
         fields[2], fields[4] = re.sub(r"^\*/", "1-31/", fields[2]), re.sub(r"^\*/", "0-6/", fields[4])
     return " ".join(fields)
+
+
+def unknown_schedule(kind: str) -> UserError:
+    return UserError(f"its kind of schedule, '{kind}', is not known here.")
 
 
 def every(seconds: float) -> str:

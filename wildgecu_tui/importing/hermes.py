@@ -15,8 +15,8 @@ from wildgecu_tui.importing.foreign import (
     convert,
     every,
     five_fields,
-    job_list,
     job_name,
+    unknown_schedule,
 )
 
 _BETWEEN_ENTRIES = re.compile(r"^[ \t]*§[ \t]*$", re.MULTILINE)
@@ -30,10 +30,6 @@ class _Config(Struct):
 
 class _Profile(Struct):
     description: str = ""
-
-
-class _Jobs(Struct):
-    jobs: list[Any] = []
 
 
 class _Schedule(Struct):
@@ -82,7 +78,7 @@ def _agent(found: ForeignHome, name: str, folder: Path) -> ForeignAgent:
         variables=found.variables(folder / ".env"),
     )
     zone = agent.variables.get("HERMES_TIMEZONE") or config.timezone
-    for given in found.data(folder / "cron/jobs.json", _Jobs, job_list).jobs:
+    for given in found.listed_jobs(folder):
         with found.attempt(job_name(given)):
             agent.jobs.append(_job(convert(given, _Job), zone.strip()))
     return agent
@@ -124,4 +120,4 @@ def _cron(schedule: _Schedule) -> str:
             return every(schedule.minutes * 60)
         case "once":
             return f"@at {schedule.run_at}"
-    raise UserError(f"its kind of schedule, '{schedule.kind}', is not known here.")
+    raise unknown_schedule(schedule.kind)

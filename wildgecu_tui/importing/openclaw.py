@@ -21,8 +21,8 @@ from wildgecu_tui.importing.foreign import (
     convert,
     every,
     five_fields,
-    job_list,
     job_name,
+    unknown_schedule,
 )
 
 # The query for each table that we read. Older versions lack some of the tables.
@@ -57,10 +57,6 @@ class _Config(Struct):
     mcp: _Mcp = field(default_factory=_Mcp)
     env: dict[str, Any] = {}
     channels: dict[str, Any] = {}
-
-
-class _Jobs(Struct):
-    jobs: list[Any] = []
 
 
 class _Schedule(Struct, rename="camel"):
@@ -116,7 +112,7 @@ def read(found: ForeignHome) -> None:
     if config.channels:
         found.left.append(f"Its channels ({', '.join(config.channels)}): only Telegram can be set up here.")
 
-    for given in jobs or found.data(found.folder / "cron/jobs.json", _Jobs, job_list).jobs:
+    for given in jobs or found.listed_jobs(found.folder):
         with found.attempt(job_name(given)):
             job = convert(given, _Job)
             if job.declaration_key.startswith(_HOUSEKEEPING):
@@ -251,4 +247,4 @@ def _cron(schedule: _Schedule) -> str:
             given = schedule.at and datetime.fromisoformat(schedule.at)
             moment = given or datetime.fromtimestamp(schedule.at_ms / 1000, UTC)
             return f"@at {moment.replace(tzinfo=moment.tzinfo or UTC).isoformat(timespec='seconds')}"
-    raise UserError(f"its kind of schedule, '{schedule.kind}', is not known here.")
+    raise unknown_schedule(schedule.kind)

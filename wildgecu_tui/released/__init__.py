@@ -47,6 +47,7 @@ MOVED: dict[str, dict[str, str]] = {
     "backends.claude.command": {"find_binary": "backends.external.program:find_program"},
     "backends.claude.handover": {"*": "released.backends", "ESCALATE": "backends.external.handover"},
     "backends.claude.lending": {"*": "backends.external.lending"},
+    "backends.prices": {"EMBEDDED_WINDOW": "backends.served"},
     "cli.base": {"Given": "cli.base:GlobalOptions", "Command": "cli.base:CliCommand"},
     "cli.chat.approval": {"settle": "released.fronts"},
     "cli.cron.ask": {"schedule": "released.fronts"},

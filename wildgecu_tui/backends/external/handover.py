@@ -1,9 +1,9 @@
 """Telling an external agent what it has not seen of the conversation."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from wildgecu_tui.backends.base import Json, prompt_text
+from wildgecu_tui.backends.chat import wire
 from wildgecu_tui.store.messages import Message
 from wildgecu_tui.text import clip, encodable
 
@@ -38,7 +38,8 @@ def briefing(unseen: list[Message], budget: int) -> Briefing:
         since and f"The work on this request so far:\n<work>\n{since}\n</work>\nGo on from there.",
     ]
     text = encodable("\n\n".join(filter(None, parts))) or "Go on."
-    return Briefing(text, list(_images(unseen[at])) if at >= 0 else [])
+    images = wire.images(unseen[at]) if at >= 0 else []
+    return Briefing(text, [(image.media_type, image.base64) for image in images])
 
 
 def _latest(messages: list[Message], budget: int) -> str:
@@ -59,10 +60,3 @@ def _line(message: Message) -> str:
         return f"{'failed call' if message.failed else 'result'}: {message.content}"
     calls = (f"[calls {call.name} {call.arguments}]" for call in message.calls)
     return f"{message.kind}: " + "\n".join(filter(None, [prompt_text(message), *calls]))
-
-
-def _images(prompt: Message) -> Iterator[tuple[str, str]]:
-    for item in prompt.attachments:
-        kind, _, data = item.image_url.removeprefix("data:").partition(";base64,")
-        if data:
-            yield kind, data
