@@ -11,7 +11,7 @@ from wildgecu_tui.protocol.checkpoints import Diff, FileDiff, spelled
 from wildgecu_tui.store import checkpoints as stored
 from wildgecu_tui.store.checkpoints import ABSENT, Change, Checkpoint, FileVersion
 
-# The answer is one line on the socket.
+# A diff is limited in size, since it travels as one line on the socket.
 _MOST_LINES = 10_000
 _MOST_BYTES = 2 * 2**20
 _MOST_COMPARED_BYTES = 64 * 2**20
@@ -38,7 +38,7 @@ def joined(changes: Sequence[Change]) -> list[Change]:
 
 
 def worth_naming(groups: dict[bytes, list[Change]]) -> dict[bytes, str]:
-    """The names to show. A folder that came or went with its files goes without saying."""
+    """The names to show, by path. A folder that came or went along with its files is left out."""
     parents = {path.rpartition(b"/")[0] for path in groups}
     folders = {path for path, changes in groups.items() if all(change.is_folder for change in changes)}
     implied = parents & folders

@@ -1,4 +1,4 @@
-"""One working folder's store, and whose each change in that folder is.
+"""One working folder's checkpoint store, and which call each change in the folder belongs to.
 
 The folder is looked at before and after each call that can change it. A difference belongs to the calls
 that were under way between two looks. With none under way it is the user's, and is not kept.
@@ -32,7 +32,7 @@ class Watch:
     checkpoint: Checkpoint
     file: bytes = b""  # the full path of the one file that it writes; a command can change any
     background: bool = False  # it stands for a process that goes on between the turn's calls
-    neighbours: list["Watch"] = field(default_factory=list)  # met in a folder above or below this one
+    neighbours: list["Watch"] = field(default_factory=list)  # concurrent calls in folders above or below
 
     def names(self, path: bytes) -> bool:
         """Whether that is its file, or a folder that it may have made for the file."""
@@ -108,7 +108,10 @@ class Folder:
             self._keep(watch.checkpoint, difference, doubt)
 
     def _made_in_turn(self, checkpoint: Checkpoint, difference: PathChange) -> bool:
-        """Such as a server's log. A change to an older file could as well be the user's."""
+        """Whether the turn created the file, as it would a server's log.
+
+        A change to an older file could as well be the user's.
+        """
         return difference.before == ABSENT or stored.created(self._db, checkpoint.id, difference.path)
 
     def _keep(self, checkpoint: Checkpoint, difference: PathChange, doubt: str) -> None:

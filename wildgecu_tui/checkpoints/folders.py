@@ -24,7 +24,7 @@ class Folders:
         self.in_use: set[int] = set()  # the checkpoints of running turns
         self.too_large: dict[str, str] = {}  # by session: why its folder is not walked again
         self.grown = asyncio.Event()  # a turn has added to a store since the bounds were checked
-        self.reverting = asyncio.Lock()  # two undos at once would both choose the same turn
+        self.reverting = asyncio.Lock()  # Without this lock, two undos at once would choose the same turn.
         self._home = home
         self._folders: WeakValueDictionary[bytes, Folder] = WeakValueDictionary()
 
@@ -32,7 +32,7 @@ class Folders:
         return self._folders.setdefault(path, Folder(self._home, self.db, path))
 
     def introduce(self, watch: Watch) -> None:
-        """Calls in folders that overlap have different stores, but can change the same files."""
+        """Link a call with those under way in overlapping folders, which can change the same files."""
         own = watch.checkpoint.folder + b"/"
         for path, folder in self._folders.items():
             if (theirs := path + b"/") != own and (own.startswith(theirs) or theirs.startswith(own)):

@@ -59,7 +59,7 @@ class Git:
         return contents
 
     async def check(self, blobs: Collection[str]) -> None:
-        """Raises unless all are there, so that no undo stops halfway for lack of one."""
+        """Raise unless all the blobs are in the store, so that no undo stops halfway for lack of one."""
         if blobs and b"missing" in await self._run("cat-file", "--batch-check", given=_lines(blobs)):
             raise self._damaged()
 
@@ -111,7 +111,7 @@ class Git:
         await asyncio.to_thread(delete_the_rest)
 
     async def _compare(self, pairs: Sequence[Pair], form: str) -> bytes:
-        """Each pair is a file, named by its index, in two trees that are made for the purpose."""
+        """Diff many pairs in one go. Each becomes a file, named by its index, in two temporary trees."""
 
         def tree(side: int) -> Iterator[str]:
             yield from (f"100644 blob {pair[side]}\t{n}" for n, pair in enumerate(pairs) if pair[side])

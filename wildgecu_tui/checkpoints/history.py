@@ -50,7 +50,7 @@ class CheckpointHistory:
         for checkpoints in [every] if request.whole else chosen:
             ids = {checkpoint.id for checkpoint in checkpoints}
             own = [change for change in pending if change.checkpoint_id in ids]
-            # A turn that was tried before is passed over while it stays stuck, unless the user picks it.
+            # A turn whose undo got stuck before is skipped while it stays stuck, unless the user picks it.
             picked = bool(request.path or request.whole or request.message_id)
             doubts = {} if request.path else {it.path: f"{it.doubt} {_NAME_IT}" for it in own if it.doubt}
             if reverted := await self._revert(checkpoints, own, number, doubts, picked, request.dry_run):
@@ -95,7 +95,10 @@ class CheckpointHistory:
         picked: bool = False,
         dry_run: bool = False,
     ) -> Reverted | None:
-        """Undo the changes and mark them with that number, or with 0 redo them. None if nothing is new."""
+        """Undo the changes and mark them with `number`, or redo them if it is 0.
+
+        Returns None if there are none, or if they were stuck before and still are.
+        """
         if not changes:
             return None
         groups, folder = by_path(changes), self._folders.get(checkpoints[-1].folder)
@@ -124,7 +127,10 @@ class CheckpointHistory:
         )
 
     async def _carry_out(self, folder: Folder, restoration: Restoration) -> None:
-        """A command of another session may be running here, and must not be taken for the author."""
+        """Restore the files, with a look before and after if a call is under way in the folder.
+
+        Otherwise that call would be recorded as having made these changes.
+        """
         if folder.watches:
             await self._look(folder)
         await restoration.carry_out()

@@ -35,7 +35,8 @@ MAX_FILES = 50_000
 MAX_BYTES = 2**30
 MAX_FILE_BYTES = 10 * 2**20
 _BATCH_BYTES = 8 * 2**20
-# A file's times can be this coarse, so one that is newer could change again and look the same.
+# File times can be this coarse, so a file that changed more recently could change again and keep its times.
+# It is read again at the next look.
 _SETTLED_NS = 2 * 10**9
 IGNORED = "ignored"
 _GUARDED = "WildGecu's home"
@@ -46,7 +47,7 @@ class TooLarge(UserError):
 
 
 class ListedFile(Struct, array_like=True):
-    stamp: int  # differs when the file may; 0 has it read again
+    stamp: int  # changes when the file may have; 0 makes the next look read it again
     mode: int = 0
     size: int = 0
     blob: str = ""
@@ -58,10 +59,10 @@ class ListedFile(Struct, array_like=True):
 
 
 class Directory(Struct, array_like=True):
-    """While its stamp is the same, its entries are not even decoded."""
+    """One folder of a listing. While its stamp is unchanged, its entries are not even decoded."""
 
     stamp: int
-    rules: int  # differs when an ignore file that applies here may
+    rules: int  # changes when an ignore file that applies here may have
     files: int
     size: int
     folders: list[bytes]
@@ -77,7 +78,7 @@ class PathChange(NamedTuple):
     path: bytes
     before: FileVersion = ABSENT
     after: FileVersion = ABSENT
-    skipped: str = ""  # why it is known only that something changed
+    skipped: str = ""  # why the contents are not recorded, if they are not
 
 
 def load(file: Path) -> Listing:
@@ -110,7 +111,10 @@ def read_content(path: bytes, status: os.stat_result) -> bytes:
 
 
 class Survey:
-    """One look at the folder: making it walks. Store all of `new_contents`, then `save`."""
+    """One look at the folder, which is walked on construction.
+
+    Store all of `new_contents`, then call `differences` and `save`.
+    """
 
     def __init__(self, folder: Path, file: Path, guard: Guard) -> None:
         self._root, self._file, self._guard = os.fsencode(with_slash(folder)), file, guard
@@ -133,7 +137,7 @@ class Survey:
                 )
 
     def new_contents(self) -> list[bytes]:
-        """The next batch of them. None is left when it is empty."""
+        """The next batch of file contents that the store lacks. An empty one means that none are left."""
         batch, size = [], 0
         while self._unread and size < _BATCH_BYTES:
             path, entry, status = self._unread.pop()
@@ -148,7 +152,7 @@ class Survey:
         return batch
 
     def differences(self) -> list[PathChange]:
-        """Since the last look that was saved. The first finds none."""
+        """What has changed since the last look that was saved. The first look finds nothing."""
         for path, entries in self._changed.items():
             self._new[path].entries = Raw(msgspec.msgpack.encode(entries))
         return [difference for path in self._differing() for difference in self._differences(path)]
@@ -196,7 +200,8 @@ class Survey:
             return None
         if self._guard.closes(status):
             return ListedFile(0, mode, skipped=_GUARDED)
-        if name in VERSION_FOLDERS:  # even `git status` writes there, but only a move of HEAD is news
+        # Even `git status` writes in .git, so only a move of HEAD counts as a change.
+        if name in VERSION_FOLDERS:
             return ListedFile(self._stamp_at(path + b"/logs/HEAD"), mode, skipped="commits and branches")
         if is_ignored(os.fsdecode(self._root + path) + "/" * is_folder, self._ignores_in(folder)):
             return ListedFile(stamp, mode, skipped=IGNORED)
@@ -239,7 +244,7 @@ class Survey:
 
 
 def _entries(listing: Listing, path: bytes) -> Entries | None:
-    """A folder that does not exist has none. None is for one that was not looked into."""
+    """A folder's entries: empty if it does not exist, and None if it was not looked into."""
     if path in listing:
         return _ENTRIES.decode(listing[path].entries)
     parent, name = _split(path)
@@ -254,7 +259,7 @@ def _split(folder: bytes) -> tuple[bytes, bytes]:
 
 
 def _statuses(folder: bytes) -> dict[str, os.stat_result]:
-    """A running command can delete things meanwhile."""
+    """The status of each entry of a folder. What a running command deletes meanwhile is left out."""
     found = {}
     with suppress(FileNotFoundError, NotADirectoryError):
         descriptor = os.open(folder[:-1] or b"/", os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)

@@ -52,7 +52,7 @@ class Recorder:
 
     @asynccontextmanager
     async def watching(self, workdir: Path | None = None) -> AsyncIterator[Record]:
-        """Around a call, or an external agent's whole loop. Gives what to await before each change.
+        """Wrap a call, or an external agent's whole loop. It yields a function to await before each change.
 
         `workdir` is where its commands run, since a delegate can be sent to another folder.
         """
@@ -141,7 +141,7 @@ class Recorder:
         self._folders.grown.set()
 
     def _give_up(self, error: Exception) -> None:
-        """The work goes on. A session hears each reason once."""
+        """Stop recording, and let the turn go on. A session is told each reason only once."""
         self._given_up = True
         if isinstance(error, TooLarge):
             self._folders.too_large[self._session_id] = str(error)

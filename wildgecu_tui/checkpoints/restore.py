@@ -1,4 +1,4 @@
-"""Takes changes out of the working folder, or puts them in again, and keeps what was done there since."""
+"""Undoes and redoes changes in the working folder, and keeps what was changed there since."""
 
 import asyncio
 import os
@@ -86,7 +86,7 @@ class Restoration:
         return now._replace(mode=mode)
 
     def _leave_what_is_in_the_way(self) -> None:
-        """A folder goes only when it is empty, and nothing is written through a link."""
+        """Drop from the plan each folder that would not be empty, and each path under a link or a file."""
         for path in reversed(list(self.wanted)):
             if self._found[path].is_folder and not self.wanted[path].is_folder:
                 inside = os.listdir(self._full(path))  # noqa: PTH208
@@ -103,7 +103,7 @@ class Restoration:
             with self._trying(path):
                 if self._at(path) != (found := self._found[path]):
                     self._leave(path, CONFLICT)
-                elif found.is_folder:  # nothing can be taken out of one that is read-only
+                elif found.is_folder:  # A folder is made writable, so that its entries can be changed.
                     os.chmod(self._full(path), stat.S_IMODE(found.mode) | stat.S_IRWXU)  # noqa: PTH101
         for path in [path for path in reversed(paths) if path in self.wanted]:
             found, wanted = self._found[path], self.wanted[path]
@@ -135,7 +135,7 @@ class Restoration:
 
     @contextmanager
     def _trying(self, path: bytes) -> Iterator[None]:
-        """One path that cannot be changed does not hold up the others."""
+        """On an error, leave this path as it is and note why, so that the others are still restored."""
         try:
             yield
         except FileError as error:
@@ -167,7 +167,8 @@ class Restoration:
             return FileVersion(status.st_mode)
         try:
             return FileVersion(status.st_mode, blob_name(self._read(path)), status.st_size)
-        except OSError:  # it is like no recorded version, and too large to merge
+        except OSError:
+            # An unreadable file gets a version that matches no recorded one, and is too large to merge.
             return FileVersion(status.st_mode, "unreadable", MAX_FILE_BYTES + 1)
 
     def _is_behind_link(self, path: bytes) -> bool:

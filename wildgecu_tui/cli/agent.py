@@ -7,6 +7,7 @@ from wildgecu_tui.cli.base import (
     GlobalOptions,
     Group,
     complete_agent,
+    confirm_or_exit,
     json_option,
     mode_option,
     need_terminal,
@@ -131,10 +132,7 @@ def remove(given: GlobalOptions, name: str, yes: bool) -> None:
     home.check_removable()
     if not yes:
         need_terminal("--yes")
-        from wildgecu_tui.cli.prompts import confirm
-
-        if not confirm(f"Delete {home.name}, with its soul, memory, jobs, workspace and history?"):
-            raise click.exceptions.Exit(1)
+        confirm_or_exit(f"Delete {home.name}, with its soul, memory, jobs, workspace and history?")
     if not call_if_running(home, RemoveAgent(home.name)):
         forget_agent(given.db, home.name)
         home.delete_folder()

@@ -29,7 +29,7 @@ class GlobalOptions:
     agent: str | None = None
     model: str = ""
     debug: bool = False
-    whole_process: bool = False  # false inside someone else's program
+    whole_process: bool = False  # False when the command is called from another Python program
 
     @property
     def root(self) -> Home:
@@ -66,7 +66,7 @@ class GlobalOptions:
 
 
 class Count(click.types.IntParamType):
-    """A whole number within bounds, which `--help` leaves out since they are no news to anyone."""
+    """A whole number within bounds. Unlike `click.IntRange`, it keeps the bounds out of `--help`."""
 
     def __init__(self, least: int = 1, most: int = 2**31) -> None:
         self._bounds = range(least, most + 1)
@@ -133,7 +133,7 @@ class CliCommand(click.Command):
         ]
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        given_of(ctx)  # made on the root, before any child could make its own
+        given_of(ctx)  # The options are created on the root context, before a subcommand could make its own.
         ctx.obj = ctx.find_root().obj
         return super().parse_args(ctx, args)
 
@@ -153,3 +153,11 @@ def need_terminal(flag: str) -> None:
     """Call it before any prompt, with the flag that would answer that prompt."""
     if not has_terminal():
         raise click.UsageError(f"There is no terminal to ask in. Give {flag}.")
+
+
+def confirm_or_exit(question: str) -> None:
+    """Ask on the terminal, and exit with 1 unless the answer is yes."""
+    from wildgecu_tui.cli.prompts import confirm
+
+    if not confirm(question):
+        raise click.exceptions.Exit(1)

@@ -3,7 +3,7 @@
 import click
 from msgspec.structs import replace
 
-from wildgecu_tui.cli.base import GlobalOptions, need_terminal
+from wildgecu_tui.cli.base import GlobalOptions, confirm_or_exit, need_terminal
 from wildgecu_tui.cli.link import Link
 from wildgecu_tui.cli.output import say, show, show_json
 from wildgecu_tui.protocol.checkpoints import Diff, GetDiff, Redo, Reverted, Undo
@@ -26,11 +26,9 @@ def undo(given: GlobalOptions, command: Undo, *, yes: bool) -> None:
     with Link(given.root) as link:
         if not yes:
             need_terminal("--yes")
-            from wildgecu_tui.cli.prompts import confirm
-
             plan = link.call(replace(command, dry_run=True), Reverted)
-            if plan.files and not confirm(plan.describe("This undoes") + " Go on?"):
-                raise click.exceptions.Exit(1)
+            if plan.files:
+                confirm_or_exit(plan.describe("This undoes") + " Go on?")
             command = replace(command, message_id=plan.message_id)
         reverted = link.call(command, Reverted)
     _report(reverted, command, f"`wildgecu session redo {command.session_id}` reverses it.")
@@ -42,7 +40,7 @@ def redo(given: GlobalOptions, command: Redo) -> None:
 
 
 def _report(reverted: Reverted, command: Undo | Redo, hint: str = "") -> None:
-    """A script can tell by the exit code that a file stayed as it was."""
+    """Say what was undone or redone. It exits with 1 if any file had to stay as it was."""
     show(reverted.describe(command.DONE))
     if hint and reverted.files:
         say(hint)

@@ -27,7 +27,7 @@ _EDIT = "Edit that file."
 
 
 class Checkup:
-    """Making one runs the checks."""
+    """The findings about a home's files. The checks run on construction."""
 
     def __init__(self, home: Home) -> None:
         self.home = home

@@ -39,7 +39,7 @@ def start(given: GlobalOptions, foreground: bool) -> None:
     running = asyncio.run(launch.status(home))
     if running.mode == "daemon" and running.scheduling:
         say(f"The daemon is already running (pid {running.pid}).")
-        return  # a failure would have a service manager try again for ever
+        return  # This exits with 0, since a service manager would retry a failure for ever.
     asyncio.run(stop_engine(home))
     say(f"Running as the daemon (pid {os.getpid()}). Its log is {home.log_file}.")
     run_engine(home, "daemon", foreground=True, debug=given.debug)
@@ -89,7 +89,7 @@ def health(given: GlobalOptions) -> None:
 
 
 def shell_key_warnings(home: Home) -> list[str]:
-    """A daemon that starts at login, or from another shell, will not have these keys."""
+    """Warnings about keys that only this shell has, and that a daemon started elsewhere would lack."""
     uncommented = re.sub(r"(^|\s)#.*", "", config_text(home), flags=re.MULTILINE)
     saved = env.read_dotenv(home)
     return [
@@ -105,7 +105,7 @@ def warn_of_shell_keys(home: Home) -> None:
 
 
 def _check_config(given: GlobalOptions) -> None:
-    """A broken config is worth a warning, but the daemon can wait for it to be mended."""
+    """Warn of a broken config. It does not stop the daemon, which waits for the file to be fixed."""
     try:
         _ = given.config
         warn_of_shell_keys(given.root)
@@ -125,7 +125,7 @@ async def _start(home: Home, debug: bool) -> str:
 
 
 async def _start_service(home: Home) -> bool:
-    """Where one is installed, the daemon runs in it, so that it comes back after a crash."""
+    """Start the daemon as a service if one is installed, so that it comes back after a crash."""
     from wildgecu_tui.cli.service_managers import service_manager
 
     if not (manager := service_manager(home)).file.exists():
@@ -141,7 +141,7 @@ async def _start_service(home: Home) -> bool:
 
 
 async def daemon_pid(home: Home, seconds: float) -> int | None:
-    """Waits that long for a daemon that something else starts."""
+    """The pid of a daemon that something else is starting, or None if none answers within `seconds`."""
     deadline = time.monotonic() + seconds
     while (engine := await launch.status(home)).mode != "daemon":
         if time.monotonic() > deadline:
@@ -151,7 +151,10 @@ async def daemon_pid(home: Home, seconds: float) -> int | None:
 
 
 async def stop_engine(home: Home) -> bool:
-    """Returns once the engine is gone. Only the socket is trusted: no process is signalled."""
+    """Stop the engine and wait until it is gone. Returns False if none was running.
+
+    It is asked through its socket. No process is signalled, since a stored pid could be stale.
+    """
     client = await launch.find(home, GetStatus())
     if client is None:
         return False

@@ -83,7 +83,7 @@ async def _ask_engine(checkup: Checkup) -> list[Finding]:
 
 
 def _will_fire(job: Job) -> bool:
-    """A finished one-off job does not, nor does one that is only run by hand."""
+    """Whether the job will run by itself, which a finished one-off job or a manual one will not."""
     return job.active and bool(job.settings.on_events or (job.schedule and job.schedule.upcoming(1)))
 
 
@@ -106,7 +106,7 @@ def _about_engine(checkup: Checkup, engine: EngineStatus) -> Iterator[Finding]:
 
 
 def _secrets(home: Home, config: Config) -> Iterator[str]:
-    """No message is meant to hold one, but a key in the wrong place can be quoted as a bad value."""
+    """The values to hide in findings. A key in the wrong place could be quoted as a bad value."""
     with suppress(FileError):
         yield from env.read_dotenv(home).values()
     yield from (value for name, value in os.environ.items() if _SECRET_NAME.search(name))

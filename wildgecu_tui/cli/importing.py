@@ -4,7 +4,14 @@ from pathlib import Path
 
 import click
 
-from wildgecu_tui.cli.base import CliCommand, GlobalOptions, has_terminal, need_terminal, pass_given
+from wildgecu_tui.cli.base import (
+    CliCommand,
+    GlobalOptions,
+    confirm_or_exit,
+    has_terminal,
+    need_terminal,
+    pass_given,
+)
 from wildgecu_tui.cli.output import say, show
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.importing.plan import ImportPlan, offers
@@ -34,8 +41,7 @@ def import_(
     elif plan.items or plan.keys:
         if not yes:
             need_terminal("--yes, or --dry-run")
-            if not _confirm("Bring this?"):
-                raise click.exceptions.Exit(1)
+            confirm_or_exit("Bring this?")
         whole = _carry_out(plan, keys=not no_keys and (yes or _wants_keys(plan)))
     _show_left(plan)
     if not whole:
@@ -43,13 +49,14 @@ def import_(
 
 
 def offer_import(root: Home) -> None:
-    """For the first run."""
+    """On the first run, offer to import from each tool that is found in its usual place."""
     for plan in offers(root):
         found = f"{plan.tool.title} is in {plan.folder}, with {plan.summary}."
         if not has_terminal():
             say(f"{found} `wildgecu import {plan.tool.name}` brings them.")
         elif _confirm(f"{found} Look at what can be brought?"):
-            _show_plan(plan := ImportPlan(root, plan.tool))  # an earlier import may have taken names
+            # The plan is made again, since an earlier import in this loop may have taken names.
+            _show_plan(plan := ImportPlan(root, plan.tool))
             if _confirm("Bring this?"):
                 _carry_out(plan, keys=_wants_keys(plan))
                 _show_left(plan)

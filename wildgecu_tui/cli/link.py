@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 class Link:
-    """For commands that ask questions between their calls.
+    """A connection to the engine, for commands that ask the user questions between their calls.
 
     It connects at the first call, and again if the engine has gone. Meanwhile it keeps a worker up.
     """

@@ -94,7 +94,7 @@ def _prepare_streams() -> None:
 
 
 def _drop_unwritable_output() -> None:
-    """Python would try it again at exit, and report the same failure in its own words."""
+    """Discard output that cannot be written, or Python would try it again at exit and print its own error."""
     try:
         sys.stdout.flush()
     except OSError:

@@ -55,6 +55,6 @@ def local_time(moment: float) -> str:
 
 
 def _columns() -> int:
-    import shutil  # it loads three compression libraries
+    import shutil  # shutil is imported only here, since it loads three compression libraries.
 
     return shutil.get_terminal_size().columns

@@ -14,9 +14,10 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.text import one_line
 
-_STOP_SECONDS = 30  # running work gets ten, and then has to be wound down
+_STOP_SECONDS = 30  # Running work gets ten seconds, and then has to be wound down.
 _RESTART_SECONDS = 10
-# No other variable is copied, since the file is no place for keys. Downloaded models are in the cache.
+# The variables that the service gets. No others are copied, since its file is no place for keys.
+# XDG_CACHE_HOME says where downloaded models are.
 _VARIABLES = ("PATH", "LANG", "XDG_CACHE_HOME")
 _ALTERNATIVE = "`wildgecu start` runs the daemon until you log out or reboot."
 
@@ -69,7 +70,7 @@ class Systemd:
         self.restart()
 
     def restart(self) -> None:
-        """Whether or not it is running."""
+        """Restart the service, or start it if it is not running."""
         _run("systemctl", "--user", "restart", self.name)
 
     def remove(self) -> None:
@@ -114,7 +115,7 @@ class Launchd:
         _run("launchctl", "bootstrap", self._domain, str(self.file))
 
     def restart(self) -> None:
-        """Whether or not it is running, or even loaded."""
+        """Restart the service, or start it if it is not running or not loaded."""
         if _attempt("launchctl", "kickstart", "-k", self._target):
             self.start()
 
@@ -153,7 +154,7 @@ def _run(*command: str) -> None:
 
 
 def _attempt(*command: str) -> str:
-    """What went wrong, or nothing."""
+    """Run a command, and return what went wrong, or nothing if it succeeded."""
     try:
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
     except FileNotFoundError:

@@ -10,6 +10,7 @@ from wildgecu_tui.cli.base import (
     CliCommand,
     GlobalOptions,
     complete_agent,
+    confirm_or_exit,
     ignored_yes,
     need_terminal,
     pass_given,
@@ -107,10 +108,7 @@ def import_(given: GlobalOptions, file: Path, name: str, dry_run: bool, yes: boo
             return
         if not yes:
             need_terminal("--yes")
-            from wildgecu_tui.cli.prompts import confirm
-
-            if not confirm(f"Add {name}, with these rules and commands?"):
-                raise click.exceptions.Exit(1)
+            confirm_or_exit(f"Add {name}, with these rules and commands?")
         home = import_agent(given.db, given.root, arrival, name)
     say(f"Imported {name}. Talk to it with `wildgecu --agent {name}`.{_how_to_resume(home)}")
 

@@ -10,6 +10,7 @@ import click
 from wildgecu_tui.cli.base import (
     CliCommand,
     GlobalOptions,
+    confirm_or_exit,
     has_terminal,
     ignored_yes,
     json_option,
@@ -52,10 +53,7 @@ def restore(given: GlobalOptions, file: Path, yes: bool) -> None:
                 f"{home.root} is in use: it holds files already. "
                 "Give --yes to move them aside, or choose an empty folder with --home."
             )
-        from wildgecu_tui.cli.prompts import confirm
-
-        if not confirm(f"{home.root} holds files already. Move them aside, and restore the backup?"):
-            raise click.exceptions.Exit(1)
+        confirm_or_exit(f"{home.root} holds files already. Move them aside, and restore the backup?")
     aside = backups.restore(home, archive)
     say(f"Restored {plural(len(home.agents()), 'agent')} to {home.root}. `wildgecu start` starts the daemon.")
     if aside:
@@ -102,14 +100,18 @@ def prune(
 
 
 def _free_room(given: GlobalOptions, before: float, *, shrink: bool) -> None:
-    """Only the engine may touch the checkpoints' files, since a turn could be adding to them."""
+    """Free the disk space of what was pruned.
+
+    The engine deletes the checkpoints' files, since a turn could be adding to them.
+    """
     from wildgecu_tui.cli.link import Link
     from wildgecu_tui.protocol.checkpoints import ClearCheckpoints
     from wildgecu_tui.store import pruning
 
     home = given.root
     if shrink and home.engine_pid() is None:
-        with suppress(sqlite3.OperationalError):  # without room for a copy, the freed pages are used again
+        # Shrinking needs room for a copy. If it fails, SQLite still reuses the freed pages.
+        with suppress(sqlite3.OperationalError):
             pruning.shrink(given.db)
     if any(home.checkpoints.glob("*")):
         with Link(home) as link:

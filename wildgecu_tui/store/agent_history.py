@@ -17,7 +17,10 @@ _LAST_SECOND = 2**35  # later times cannot all be shown
 
 
 class HistoryLine(Struct, omit_defaults=True):
-    """One of the three. A session's messages come right after it, and the runs after all sessions."""
+    """A line of the file, with exactly one field set.
+
+    A session's messages come right after it, and the runs come after all sessions.
+    """
 
     session: Session | None = None
     message: Message | None = None
@@ -33,7 +36,7 @@ def lines(db: Database, agent: str) -> Iterator[bytes]:
 
 
 def read(file: Path) -> Iterator[HistoryLine]:
-    """Raises `ValueError` at a line that is not sound."""
+    """The file's lines, decoded. An invalid one raises `ValueError`."""
     decoder, in_session = msgspec.json.Decoder(HistoryLine), False
     with file.open("rb") as opened:
         while text := opened.readline(_MAX_LINE_BYTES):
@@ -45,7 +48,10 @@ def read(file: Path) -> Iterator[HistoryLine]:
 
 
 def storing(db: Database, agent: str, was: str, history: Iterator[HistoryLine]) -> Iterator[None]:
-    """Steps for `in_batches`. Only the record comes in: no folder, model, question or pending work."""
+    """Steps for `in_batches` that store the history.
+
+    Only the record of what happened is kept, with no working folder, model, open question or pending work.
+    """
     session_ids: dict[str, str] = {}
     message_ids: dict[int, int] = {}
     session, last_used = Session(agent), 0.0

@@ -10,10 +10,11 @@ from wildgecu_tui.store.db import Database, forget_agent
 def create_agent(
     db: Database, home: Home, name: str, soul: str, model: str = "", description: str = ""
 ) -> Home:
-    """Whole or not at all, and with no history."""
+    """Create an agent, whole or not at all. It starts with no history."""
     _check(soul)
     agent = home.create_agent(name, soul, model, description)
-    forget_agent(db, name)  # an earlier one's folder may have been deleted by hand
+    # An earlier agent of this name leaves its history if its folder is deleted by hand.
+    forget_agent(db, name)
     return agent
 
 
@@ -22,7 +23,7 @@ def give_soul(agent: Home, soul: str, description: str = "") -> None:
     from wildgecu_tui.home.yaml_edit import set_keys
 
     _check(soul)
-    agent = agent.agent(agent.name)  # it may have been removed during the interview
+    agent = agent.agent(agent.name)  # This raises if the agent was removed during the interview.
     old, line = read_text(agent.soul_file), " ".join(description.split())
     # The config goes first: if it is broken, nothing has changed yet.
     edit_agent_config(agent, set_keys(**{"description": line} if line else {}))

@@ -21,7 +21,7 @@ from wildgecu_tui.store.db import connect
 from wildgecu_tui.store.moving import relocate
 from wildgecu_tui.text import one_line
 
-# At the top of a home. These stay where they are: no backup holds them, and no restore moves them.
+# These entries at the top of a home stay where they are: no backup holds them, and no restore moves them.
 _STAYING = (
     "wildgecu.sock",
     "wildgecu.pid",
@@ -38,7 +38,7 @@ _READ_AT_ONCE = 16 * 2**20
 
 
 def back_up(home: Home, file: Path) -> list[str]:
-    """Safe while the engine runs. Gives a line for each thing that is left out."""
+    """Back the home up, which is safe while the engine runs. Returns a line for each thing left out."""
     if not home.root.is_dir():
         raise UserError(f"There is no home at {home.root}, so there is nothing to back up.")
     copier = _Copier(home, Path(os.path.realpath(file)))
@@ -72,7 +72,7 @@ def contents(home: Home) -> list[Path]:
 
 
 def restore(home: Home, archive: Archive) -> Path | None:
-    """What the home held is moved into a folder inside it, which is given."""
+    """Restore a backup. What the home held is moved into a folder inside it, which is returned."""
     with _kept_from_engines(home), tempfile.TemporaryDirectory(prefix=".restoring-", dir=home.root) as folder:
         staged = Home(Path(folder))
         archive.unpack(staged.root)
@@ -98,7 +98,11 @@ class _Copier:
         self._done: set[str] = set()
 
     def fill(self, packer: Packer) -> None:
-        """state.db goes first, so that each file which it names is there already."""
+        """Add the home to the archive.
+
+        The database goes first, so that every file that it names exists by the time that the folders are
+        copied.
+        """
         home, agents = self._home, set(self._home.agents())
         self._done, self.manifest.links = set(), []
         with tempfile.TemporaryDirectory(prefix=".packing-", dir=self._target.parent) as folder:
@@ -110,7 +114,8 @@ class _Copier:
             with copy.open("rb") as file:
                 packer.add("state.db", file, copy.stat())
         self._add_folder(packer, home.root, ())
-        if home.checkpoints.is_dir():  # the engine may have packed them anew meanwhile
+        # The checkpoints get a second pass, since the engine may have repacked them meanwhile.
+        if home.checkpoints.is_dir():
             self._add_folder(packer, home.checkpoints, ())
         if agents - set(home.agents()):
             raise UserError("An agent was renamed or removed during the backup. Run it again.")
@@ -126,7 +131,10 @@ class _Copier:
                 self._add_folder(packer, inner, (*above, real))
 
     def _add(self, packer: Packer, path: Path, name: str) -> Path | None:
-        """Gives a folder that is to be entered. Outside the workspaces, a link stands for its target."""
+        """Add one path, and return it if it is a folder to enter.
+
+        Outside the workspaces, a link is stored as its target.
+        """
         content: bytes | None = None
         with ExitStack() as stack:
             try:
@@ -162,7 +170,7 @@ class _Copier:
 
 
 def _prepare(staged: Home, home: Home, archive: Archive) -> None:
-    """Check the database, and have all that names the old home's path follow to this one."""
+    """Check the restored database, and change every mention of the old home's path to this one."""
     if problem := _damage(staged.db_file):
         raise archive.refusal(f"its state.db is damaged ({problem})")
     for private in (staged.db_file, staged.env_file):
@@ -199,7 +207,7 @@ def _make_links(staged: Home, archive: Archive) -> None:
 
 @contextmanager
 def _kept_from_engines(home: Home) -> Iterator[None]:
-    """Holds the engine's lock. On a failure, a home and a lock file that were not there go again."""
+    """Hold the engine's lock. On a failure, the home or its lock file is removed if this created it."""
     made = next((path for path in (home.root, home.lock_file) if not path.exists()), None)
     home.create()
     with home.lock_file.open("a") as lock:

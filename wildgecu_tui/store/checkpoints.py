@@ -39,14 +39,14 @@ class Checkpoint(Struct):
 
 
 class Change(Struct):
-    """A path has several in one turn only where somebody else changed it in between."""
+    """A change to one path. A turn has several for a path only if somebody else changed it in between."""
 
     checkpoint_id: int
     path: bytes
     before: FileVersion
     after: FileVersion
     doubt: str = ""  # why it may be somebody else's
-    undone: int = 0  # rises with each undo in the session, so that a redo finds the last
+    undone: int = 0  # the number of the undo that took it back, or 0; a redo takes the highest
     stuck: bool = False  # the last try to undo or redo it left it as it was
     id: int = 0
 

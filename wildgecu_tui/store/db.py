@@ -30,7 +30,7 @@ _MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 
 
 class _OnDisk(sqlite3.Connection):
-    """Knows its file, since SQLite goes on writing to one that has been deleted."""
+    """A connection that remembers its file, since SQLite goes on writing to one that has been deleted."""
 
     file: Path
     opened: tuple[int, int]  # the inodes of the folder and the file
@@ -103,7 +103,7 @@ def updating(
 
 
 def check_in_place(db: Database) -> None:
-    """A home that is moved whole takes its database along, and that loses nothing."""
+    """Raise if state.db was moved, replaced or deleted. Moving the whole home is fine, and loses nothing."""
     if isinstance(db, _OnDisk):
         folder, file = _inodes(db.file)
         if folder == db.opened[0] and file != db.opened[1]:
@@ -142,7 +142,8 @@ def is_read_only(db: Database) -> bool:
 
 
 def _open(home: Home) -> Database:
-    if not home.db_file.exists():  # closing a second handle would drop this process's locks
+    # An existing file is not touched, since closing a second handle to it would drop this process's locks.
+    if not home.db_file.exists():
         if Path(f"{home.db_file}-wal").exists() and home.engine_pid() not in (None, os.getpid()):
             raise UserError(_GONE)  # a new file would share that engine's log, and be damaged by it
         home.db_file.touch(mode=0o600)
@@ -160,12 +161,14 @@ def _open_to_read(home: Home) -> Database:
     """A read-only home, such as a backup, can still be listed and searched."""
     db = sqlite3.connect(":memory:", isolation_level=None)
     if home.db_file.exists():
-        # SQLite could not make a write-ahead log here. With none, nobody is writing, so it need not.
+        # SQLite cannot create a write-ahead log here. If there is none, nobody is writing, so the file is
+        # opened as immutable.
         mode = "mode=ro" if Path(f"{home.db_file}-wal").exists() else "immutable=1"
         stored = sqlite3.connect(
-            f"{home.db_file.as_uri()}?{mode}", timeout=10, isolation_level=None, uri=True
+            f"{home.db_file.as_uri()}?{mode}", timeout=LOCK_SECONDS, isolation_level=None, uri=True
         )
-        if _version(stored) < len(_MIGRATIONS):  # it cannot be brought up to date, but a copy can
+        # An old database cannot be migrated here, so a copy in memory is.
+        if _version(stored) < len(_MIGRATIONS):
             stored.backup(db)
         else:
             db, stored = stored, db

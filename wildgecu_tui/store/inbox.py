@@ -21,7 +21,7 @@ class Item(Struct):
 
     @property
     def status(self) -> str:
-        """Such as "error ×3"."""
+        """The item's status for a list, such as "error ×3"."""
         times = f" ×{self.count}" if self.count > 1 else ""
         return f"{self.run.state}{times}{', not delivered' if self.run.delivery_error else ''}"
 
@@ -49,7 +49,7 @@ def unread(db: Database, agent: str | None = None, limit: int = -1) -> list[Item
 
 
 def already_read(db: Database, limit: int = 50) -> list[Run]:
-    """Newest first, so that what was read can be found again."""
+    """The reported runs that the user has read, newest first."""
     clause = f"WHERE NOT unread AND source != 'draft' AND status IN {runs.REPORTED} ORDER BY id DESC LIMIT ?"
     return runs.select(db, clause, limit)
 
@@ -64,7 +64,7 @@ def counts(db: Database) -> dict[str, int]:
 
 
 def mark_read(db: Database, run: Run) -> None:
-    """Reading a failure also reads the job's earlier ones."""
+    """Mark a run read. For a job's failure, the job's earlier failures are marked too."""
     db.execute(
         "UPDATE runs SET unread = 0 WHERE status != 'waiting' AND id IN"
         f" (SELECT ?3 UNION ALL SELECT id {_FAILURES} AND agent = ?1 AND job = ?2 AND id < ?3 AND ?4)",
@@ -74,6 +74,6 @@ def mark_read(db: Database, run: Run) -> None:
 
 
 def mark_all_read(db: Database, agent: str | None = None) -> int:
-    """Gives the number of runs that were unread."""
+    """Mark every run read, except those that wait for an answer. Returns how many were marked."""
     query = "UPDATE runs SET unread = 0 WHERE unread AND status != 'waiting' AND agent = coalesce(?, agent)"
     return db.execute(query, (agent,)).rowcount

@@ -34,7 +34,7 @@ class JobRow(Struct):
 
     @property
     def when(self) -> str:
-        """Such as "Weekdays at 09:00"."""
+        """What sets the job off, such as "Weekdays at 09:00"."""
         settings = self.job.settings
         return settings.triggers_in_words(self.job.schedule) if self.job.schedule else settings.cron
 
@@ -45,7 +45,7 @@ class JobRow(Struct):
 
     @property
     def next_in_words(self) -> str:
-        """Such as "in 14h", "paused" or "done"."""
+        """When the job runs next, such as "in 14h", "paused" or "done"."""
         if self.status == "active" and self.queued:
             return f"{self.queued} due"
         if self.status == "active" and self.next_run is None:

@@ -34,7 +34,10 @@ class JobProgress(Struct):
         return schedule.after(max(self.handled, self.retry_at - _INSTANT), self.since)
 
     def end_backoff(self, moment: float) -> "JobProgress":
-        """The times that were passed over up to `moment` are not caught up on."""
+        """The progress with the backoff ended.
+
+        The times that it skipped up to `moment` are not made up for.
+        """
         handled = max(self.handled, min(self.retry_at, moment) - _INSTANT)
         return structs.replace(self, handled=handled, failures=0, retry_at=0)
 
@@ -45,7 +48,7 @@ def current(db: Database, job: Job) -> JobProgress:
 
 
 def note(db: Database, job: Job) -> JobProgress:
-    """Remember the job as its file stands, so that a later change can be told from a first sight."""
+    """Store the job's progress as its file stands, so that a later edit is not taken for a new job."""
     with transaction(db):
         stored = _stored(db, *job.key)
         progress = _brought_up_to(job, stored)
@@ -56,7 +59,7 @@ def note(db: Database, job: Job) -> JobProgress:
 
 
 def with_last_schedule(db: Database, job: Job) -> Job:
-    """A job whose file has broken keeps its times, so that it fails in the inbox and not in silence."""
+    """The job, with its last good schedule if its file is broken, so that it fails visibly in the inbox."""
     stored = _stored(db, *job.key) if job.error else None
     return (
         structs.replace(job, schedule=parse_schedule(stored.schedule)) if stored and stored.schedule else job
@@ -76,7 +79,7 @@ def due_run(db: Database, job: Job, until: float) -> Run | None:
 
 
 def advance(db: Database, run: Run) -> None:
-    """The run accounts for every time up to its own."""
+    """Mark every scheduled time up to the run's own as handled."""
     db.execute(
         "UPDATE job_progress SET handled = ? WHERE agent = ? AND job = ?",
         (run.scheduled_for, run.agent, run.job),
@@ -127,9 +130,10 @@ def _brought_up_to(job: Job, stored: JobProgress | None) -> JobProgress:
         # With no newer file, the cause is the config's zone or an older file moved into place.
         since = changed_at if job.modified > stored.modified else now
         return JobProgress(*job.key, schedule, job.modified, since, since)
-    if stored.modified != job.modified:  # the edit may be the cure
+    if stored.modified != job.modified:  # An edit ends the backoff, since it may have fixed the job.
         stored = structs.replace(stored.end_backoff(changed_at), modified=job.modified)
-    # Marks in the future are left by a clock that was set back. The claims keep a time from running twice.
+    # Stored times lie in the future if the clock was set back, so they are capped. The claimed runs still
+    # keep a time from running twice.
     retry_at = min(stored.retry_at, now + _LONGEST_BACKOFF_SECONDS)
     return structs.replace(stored, handled=min(stored.handled, now), retry_at=retry_at)
 

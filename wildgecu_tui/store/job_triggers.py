@@ -45,7 +45,7 @@ def exists(db: Database, trigger: Trigger) -> bool:
 
 
 def webhook(db: Database, agent: str, job: str) -> Trigger | None:
-    """The names come from a request, in any case."""
+    """The job's webhook, if it has one. The names come from a request, so case is ignored."""
     row = db.execute(
         "SELECT * FROM job_triggers WHERE kind = 'webhook' AND agent = ? COLLATE NOCASE"
         " AND job = ? COLLATE NOCASE",
@@ -103,11 +103,14 @@ def see_files(db: Database, trigger: Trigger, versions: Mapping[str, str], gone:
 
 
 def output_to_compare(db: Database, trigger: Trigger, repeated_run: int = 0) -> str | None:
-    """What `if_changed` gave the last run that dealt with it. A run that broke off did not."""
+    """The output of `if_changed` that was last dealt with.
+
+    If the last run broke off, or is being repeated, that is the output from before that run.
+    """
     row = db.execute("SELECT * FROM compared_outputs WHERE trigger_id = ?", (trigger.id,)).fetchone()
     broke_off = db.execute(
         "SELECT 1 FROM runs WHERE id = ? AND (status IN ('error', 'timeout', 'interrupted')"
-        " OR (status = 'blocked' AND output = '' AND denied = '[]'))",  # by a budget
+        " OR (status = 'blocked' AND output = '' AND denied = '[]'))",  # blocked by a budget
         (trigger.position,),
     ).fetchone()
     return row["earlier" if broke_off or trigger.position == repeated_run else "latest"] if row else None

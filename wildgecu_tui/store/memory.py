@@ -74,7 +74,8 @@ def current(db: Database, home: Home) -> str:
 
 def save(db: Database, home: Home, text: str, source: Source, *, base: str) -> Version | None:
     """Replace the text, if it still is `base`. Gives None if that changes nothing."""
-    current(db, home)  # committed apart, so that a hand edit is kept even when it stops this one
+    # This is committed first, so that a hand edit gets its version even if it makes this save fail.
+    current(db, home)
     with transaction(db):
         if current(db, home) != base:
             raise ChangedMeanwhile(f"{home.memory_file} was changed meanwhile. Look at it, and try again.")
@@ -154,7 +155,7 @@ _COLUMNS = ", ".join(Version.__struct_fields__)
 
 
 class _Stored(NamedTuple):
-    """The defaults are version 0: the empty file that comes before the first."""
+    """A stored version. The defaults are version 0, the empty file that comes before the first."""
 
     number: int = 0
     text: str = ""
@@ -176,7 +177,7 @@ def _latest(db: Database, home: Home) -> _Stored:
 
 
 def _write(db: Database, home: Home, text: str, source: Source, undoes_to: int | None) -> Version:
-    home.agent(home.name)  # writing would bring the folder of a removed agent back
+    home.agent(home.name)  # This raises for a removed agent, whose folder the write would bring back.
     # The text is stored as it will be read back, since any difference would look like a hand edit.
     text = encodable(text).replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff")
     version = _record(db, home, text, source, undoes_to, time.time())

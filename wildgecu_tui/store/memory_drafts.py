@@ -11,7 +11,7 @@ from wildgecu_tui.store.db import Database
 
 
 class FileDraft:
-    """It starts from the unsaved edit of that file if there is one, and else from the file."""
+    """An edit of one file. It starts from the unsaved edit if there is one, and else from the file."""
 
     def __init__(self, db: Database, home: Home, path: Path) -> None:
         self.path = path
@@ -52,7 +52,8 @@ class FileDraft:
         if self.path == self._home.memory_file:
             memory.save(self._db, self._home, text, "edit", base=self.base)
         elif self.on_disk() == self.base:
-            self._home.agent(self._home.name)  # writing would bring the folder of a removed agent back
+            # This raises for a removed agent, whose folder the write would bring back.
+            self._home.agent(self._home.name)
             write_text(self.path, text)
         else:
             raise memory.ChangedMeanwhile(f"{self.path} was changed meanwhile.")
@@ -64,7 +65,10 @@ def unsaved(db: Database, home: Home) -> set[Path]:
 
 
 def _merged(base: str, *edits: str) -> str:
-    """A line goes if either edit dropped it, and comes if either added it. So a clash keeps both sides."""
+    """Merge edits of `base`.
+
+    A line goes if any edit dropped it, and is added if any edit added it, so a conflict keeps both sides.
+    """
     lines = base.splitlines()
     dropped: set[int] = set()
     added: dict[int, list[str]] = defaultdict(list)

@@ -36,7 +36,7 @@ def add(db: Database, session: Session, message_id: int) -> None:
 
 
 def release(db: Database, session: Session) -> None:
-    """The session is over: its turns are due, and those that waited for it too."""
+    """Make a finished session's turns due, along with the agent's turns that were postponed."""
     db.execute(
         "UPDATE uncurated_turns SET state = 'due' WHERE agent = ? AND (session_id = ? OR state = 'waiting')",
         (session.agent, session.id),
@@ -86,7 +86,7 @@ def finish(db: Database, exchanges: list[Exchange]) -> None:
 
 
 def postpone(db: Database, agent: str, session_id: str, problem: str) -> None:
-    """Curating that session failed, so all that is due waits for the agent's next one."""
+    """Note that curating a session failed. All that is due then waits until the agent's next session ends."""
     db.execute(
         "UPDATE uncurated_turns SET state = 'waiting', problem = ?, setbacks = setbacks + (session_id = ?)"
         " WHERE agent = ? AND state = 'due'",

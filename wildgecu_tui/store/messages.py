@@ -49,9 +49,10 @@ class Message(Struct, omit_defaults=True):
     id: int = 0  # set when it is stored, and rising within a session
     created_at: float = field(default_factory=time.time)
 
-    attachments: list[Attachment] = []  # user
+    # A comment that starts with a kind marks the fields that only messages of that kind use.
+    attachments: list[Attachment] = []  # user: the files that came with it; tool: its images
 
-    agent: str = ""  # assistant: who spoke, on which model
+    agent: str = ""  # the agent that wrote it; empty for the user's own words
     model: str = ""
     reasoning: str = ""
     calls: list[Call] = []
@@ -59,7 +60,7 @@ class Message(Struct, omit_defaults=True):
     opaque: dict[str, Any] = {}
     context_tokens: int = 0  # the size of the conversation with this reply, as the provider counted it
 
-    call_id: str = ""  # tool
+    call_id: str = ""  # tool: the call that it answers
     failed: bool = False
     diff: str = ""  # these three are for the screen alone
     seconds: float = 0

@@ -25,7 +25,8 @@ _RUN_NAMES = (
     " delegators = replace(delegators, json_quote(:old), json_quote(:new)),"
     " question = iif(json_extract(question, '$.agent') = :old, json_set(question, '$.agent', :new), question)"
 )
-# Of the tables that can be large, these rows are renamed at once. The others are history, and follow.
+# In the tables that can be large, `begin` renames only the rows that meet these conditions. The others are
+# history, which `finish` renames.
 _IN_USE = {
     "runs": _OPEN_RUN,
     "sessions": f"kind != 'run' OR id IN (SELECT session_id FROM runs WHERE {_OPEN_RUN})",
@@ -58,13 +59,13 @@ def check_renamable(agent: Home, name: str) -> None:
 
 
 def make_room(db: Database, agent: Home, name: str) -> None:
-    """An earlier agent of the new name may have left its history, if its folder was deleted by hand."""
+    """Delete any history under the new name, which an agent leaves if its folder is deleted by hand."""
     check_renamable(agent, name)
     forget_agent(db, name)
 
 
 def begin(db: Database, agent: Home, name: str) -> list[str]:
-    """The quick part, after which the agent works under its new name."""
+    """Do the quick part of a rename, after which the agent works under its new name."""
     with agent.naming():
         check_renamable(agent, name)
         write_text(agent.renaming_note, f"{agent.name} {name}")
@@ -78,7 +79,7 @@ def begin(db: Database, agent: Home, name: str) -> list[str]:
 
 
 def finish(db: Database, agent: Home, name: str) -> None:
-    """The history follows, the newest first. It sleeps, so an event loop runs it in a thread."""
+    """Rename the agent in its history, newest first. It sleeps, so an event loop runs it in a thread."""
     payer = "' ' || :old || ' '"
     changes = {
         "usage": (
@@ -147,7 +148,8 @@ def _switch(db: Database, agent: Home, name: str) -> list[str]:
         if not _has_folder(renamed):
             agent.folder.rename(renamed.folder)
         db.execute(f"UPDATE runs SET {_RUN_NAMES} WHERE {_OPEN_RUN}", names)
-        # A waiting run takes an answer only for the very question that it stored.
+        # The stored state is renamed too, since a waiting run takes an answer only for the very question that
+        # it stored.
         db.execute(f"UPDATE run_states SET state = {_with_new_agent('state')}", names)
         db.execute(
             "UPDATE drafts SET file = 'agents/' || :new || substr(file, length('agents/' || :old) + 1)"
@@ -166,7 +168,7 @@ def _with_new_agent(column: str) -> str:
 
 
 def _left_to_the_user(agent: Home, name: str) -> list[str]:
-    """What only people and other programs refer to."""
+    """Notes on what the user must update by hand: prompts, souls and the senders of webhooks."""
     notes, word = [], re.compile(rf"(?<![\w-]){agent.name}(?![\w-])")
     for each in agent.agents():
         jobs = read_jobs(each, Config())

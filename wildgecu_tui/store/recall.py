@@ -58,7 +58,7 @@ def recall(
     text = ""
     for said, most in _by_worth(history, own, lambda said: _names_month(question, day(said.at))):
         if any(said.content == other.said.content for other in excerpts.values() if other.said != said):
-            continue  # a job can report the same every day
+            continue  # A repeated text is shown once, since a job can report the same thing every day.
         earlier, later = history.around(said)
         if said.id in own and len(said.content) > most:
             shown = _around_matches(db, said, wanted, most)
@@ -130,7 +130,10 @@ def _by_worth(
 
 
 def _names_month(question: str, day: date) -> bool:
-    """As in "last March" or "2026-03". The word "may" is a month only with a capital."""
+    """Whether the question names the day's month, as "last March" or "2026-03" do.
+
+    The word "may" is a month only with a capital.
+    """
     return bool(re.search(rf"\b({day:%B}|{day:%Y-%m})\b", question, 0 if day.month == 5 else re.IGNORECASE))
 
 
@@ -158,7 +161,10 @@ def _around_matches(db: Database, said: Said, wanted: list[str], most: int) -> s
     last = len(text) - most
 
     def worth(start: int) -> float:
-        """A stretch that is cut at one end only is easier to understand."""
+        """A stretch's score.
+
+        It is doubled at the text's start or end, where one cut is easier to follow than two.
+        """
         held = {word for at, word in matches if start <= at <= start + most - len(word)}
         return len(held) * (2 if start in (0, last) else 1)
 
@@ -167,7 +173,7 @@ def _around_matches(db: Database, said: Said, wanted: list[str], most: int) -> s
 
 
 def _written(excerpts: dict[int, _Excerpt], day: Callable[[float], date]) -> str:
-    """What was said in one session on one day stands together, in its order, under its date."""
+    """The excerpts as text, grouped by session and day, each group in order under its date."""
     days: defaultdict[tuple[str, date], list[_Excerpt]] = defaultdict(list)
     for excerpt in excerpts.values():
         days[excerpt.said.session_id, day(excerpt.said.at)].append(excerpt)

@@ -16,7 +16,7 @@ Phase = Literal["ready", "working", "answered"]
 
 
 class RunState(Struct):
-    """A task has the settings of a job, so that one piece of code runs both."""
+    """The stored state of a run. A task has job settings too, so that one piece of code runs both."""
 
     settings: JobSettings
     yes: bool = False
@@ -39,6 +39,6 @@ def save(db: Database, run_id: int, state: RunState) -> None:
 
 
 def find(db: Database, run_id: int) -> RunState | None:
-    """None for a job's run that has never had to stop halfway."""
+    """The run's stored state, or None for a job's run that has never had to stop halfway."""
     row = db.execute("SELECT state FROM run_states WHERE run_id = ?", (run_id,)).fetchone()
     return msgspec.json.decode(row[0], type=RunState) if row else None

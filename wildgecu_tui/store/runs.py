@@ -122,7 +122,7 @@ class Run(Struct):
         return "\n\n".join(part for part in (self.reason, self.output) if part)
 
     def explain(self, reason: str) -> None:
-        """Put it before what the run says already, such as which times it stands for."""
+        """Add a reason before any that the run already has, such as which times it stands for."""
         self.reason = encodable(f"{reason} {self.reason}".strip())
 
     def as_json(self) -> dict[str, Any]:
@@ -245,7 +245,7 @@ def successes(db: Database, agent: str, job: str, *, after_id: int, since: float
 
 
 def ended_since(db: Database, agent: str, job: str, moment: float) -> list[Run]:
-    """Those that were carried out, among the job's last hundred."""
+    """The runs among the job's last hundred that were carried out, and that ended since `moment`."""
     latest = "SELECT id FROM runs WHERE agent = ? AND job = ? ORDER BY id DESC LIMIT 100"
     clause = f"WHERE id IN ({latest}) AND finished_at >= ? AND finished_at > started_at"
     return select(db, clause, agent, job, moment, brief=True)
@@ -267,7 +267,10 @@ def costs(db: Database) -> dict[tuple[str, str], Cost]:
 
 
 def select(db: Database, clause: str, *values: object, brief: bool = False) -> list[Run]:
-    """`brief` ones are for lists: they have only the start of their output, and no diff."""
+    """The runs that a clause selects.
+
+    `brief` ones, for lists, have only the start of their output and no diff.
+    """
     return [_run(row) for row in db.execute(f"{_SELECT.format(_BRIEF if brief else '*')} {clause}", values)]
 
 

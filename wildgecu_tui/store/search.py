@@ -41,12 +41,14 @@ def search(
         return []
     joined = (" OR " if any_word else " ").join
     as_typed, by_stem = joined(f'"{word}"' for word in wanted), joined(map(phrase, wanted))
-    unspaced = bool(spaced(text))  # only the stems hold such words, so they complete the last one too
+    # Only `message_stems` indexes scripts without spaces, so for those it also completes the last word.
+    unspaced = bool(spaced(text))
     queries = {"message_stems": by_stem + "*" * unspaced, "message_text": as_typed + "*"}
     rows: dict[int, Row] = {}
     with_agent = _belongs_to(db, agent)
     for index, query in queries.items():
-        characters = 3 if unspaced and index == "message_stems" else 1  # each counts as a word there
+        # In a script without spaces, the index counts each character as a word.
+        characters = 3 if unspaced and index == "message_stems" else 1
         found = db.execute(
             f"WITH own AS ({_OWN_IDS}) SELECT m.session_id, m.id, snippet({index}, 0, '', '', '…', :words),"
             f" m.kind, json_extract(m.rest, '$.created_at') {_matches(index, 'query', with_agent)}"
@@ -68,8 +70,8 @@ def search(
 def scores(db: Database, keywords: list[str], agent: str, role: Role | None, limit: int) -> dict[int, float]:
     """The ids of the messages that best fit any of the keywords, each with its BM25 score.
 
-    Scoring is what takes time. So where a keyword is very common, only its newest messages are scored for
-    its sake, besides those that have a rarer keyword, or all of them.
+    Scoring is the slow part, so the candidates are limited to the newest messages with each keyword, and the
+    newest with all of them.
     """
     phrases = [phrase(word) for word in keywords]
     queries = {f"query{n}": query for n, query in enumerate(dict.fromkeys([*phrases, " ".join(phrases)]))}
@@ -99,7 +101,10 @@ def _matches(index: str, parameter: str, with_agent: str) -> str:
 
 
 def _belongs_to(db: Database, agent: str | None) -> str:
-    """The quicker of two equal conditions: listing a short history beats looking up each of others' hits."""
+    """The SQL condition that a hit belongs to the agent.
+
+    For a short history, listing the agent's messages is quicker than looking up the session of every hit.
+    """
     if agent is None or db.execute(f"{_OWN_IDS} LIMIT 1 OFFSET {_MOST_LISTED}", {"agent": agent}).fetchone():
         return "s.agent = coalesce(:agent, s.agent)"
     return "+hit.rowid IN own"  # without the +, the match would run once for each id

@@ -149,7 +149,7 @@ def _turn(message: Message, stamp: str | None) -> dict[str, Any]:
 
 
 def _seconds(moment: datetime | None, default: float) -> float:
-    """Go writes a time that was never set as the year 1."""
+    """A time in seconds, or `default` if it is unset. The Go version writes an unset time as the year 1."""
     return moment.timestamp() if moment and 1970 < moment.year < 9999 else default
 
 

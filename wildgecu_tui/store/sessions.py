@@ -123,13 +123,16 @@ def deletion(db: Database, session_id: str) -> Iterator[None]:
 
 
 def delete_empty(db: Database) -> None:
-    """Sessions in which nothing was said. A recent one may be open in an app that is reconnecting."""
+    """Delete old sessions in which nothing was said.
+
+    A recent one may be open in an app that is reconnecting.
+    """
     empty = db.execute(
         "SELECT id FROM sessions WHERE kind IN ('chat', 'code') AND title = '' AND updated_at < ?"
         " AND NOT EXISTS (SELECT 1 FROM messages WHERE session_id = sessions.id)",
         (time.time() - 30 * 86400,),
     ).fetchall()
-    db.executemany("DELETE FROM sessions WHERE id = ?", empty)  # with none, it needs no lock
+    db.executemany("DELETE FROM sessions WHERE id = ?", empty)  # With no rows, this takes no write lock.
 
 
 def _values(session: Session, columns: tuple[str, ...]) -> list[object]:

@@ -48,17 +48,19 @@ class Arrival(Struct):
 
 
 def copy_agent(db: Database, agent: Home, name: str, *, workspace: bool = False) -> list[str]:
-    """With its soul, config, memory, skills and jobs. Gives a line for each thing that is left out."""
+    """Copy an agent's soul, config, memory, skills and jobs. Returns a line for each thing left out."""
     copy = Home(agent.root, name)
     agent.check_new_name(name)
-    forget_agent(db, name)  # an earlier one's folder may have been deleted by hand
+    # An earlier agent of this name leaves its history if its folder is deleted by hand.
+    forget_agent(db, name)
     with agent.drafting(name) as draft:
         for part in (*_PARTS, "MEMORY.md", *["workspace"] * workspace):
             if (path := agent.folder / part).is_dir():
-                # A job that stayed a link would be suspended for both agents.
-                keep = part != "crons"
+                # Links among the jobs are copied as files, or suspending the copy would suspend the original
+                # too.
+                keep_links = part != "crons"
                 shutil.copytree(
-                    path, draft.folder / part, keep, ignore_dangling_symlinks=True, dirs_exist_ok=True
+                    path, draft.folder / part, keep_links, ignore_dangling_symlinks=True, dirs_exist_ok=True
                 )
                 anchor_links(path, draft.folder / part)
             elif path.is_file():
@@ -71,7 +73,7 @@ def copy_agent(db: Database, agent: Home, name: str, *, workspace: bool = False)
 def export_agent(
     db: Database, agent: Home, file: Path, *, memory: bool = False, history: bool = False
 ) -> list[str]:
-    """Gives a line for each thing that is left out, and for each file that a key is taken out of."""
+    """Export an agent. Returns a line for each thing left out, and each file that a key was taken out of."""
     keys, notes = KeyFilter(agent), dict[str, str]()
     parts = [*_PARTS, *["MEMORY.md"] * memory, *["cron-results"] * history]
 
@@ -128,7 +130,7 @@ def arriving(file: Path) -> Iterator[Arrival]:
 
 
 def import_agent(db: Database, home: Home, arrival: Arrival, name: str) -> Home:
-    """Whole or not at all."""
+    """Add the unpacked agent to the home under `name`, whole or not at all."""
     home.check_new_name(name)
     forget_agent(db, name)
     history = arrival.agent.folder / _HISTORY
@@ -171,20 +173,23 @@ def _survey(agent: Home, archive: Archive) -> Arrival:
 
 
 def _chosen(settings: Struct) -> dict[str, Any]:
-    """All that differs from the defaults, so that no key which is added later can arrive unseen."""
+    """The settings that differ from the defaults.
+
+    The import shows them all, so even a setting that is added in a later release cannot arrive unseen.
+    """
     defaults = msgspec.to_builtins(type(settings)())
     return {key: value for key, value in msgspec.to_builtins(settings).items() if value != defaults.get(key)}
 
 
 def _read_job(path: Path) -> tuple[job_file.JobSettings, str]:
-    """Whether or not it could run here: that depends on this home's models, keys and other jobs."""
+    """A job's settings and prompt. It is not checked, since that needs this home's models, keys and jobs."""
     document = job_file.split(read_text(path), path)
     settings = decode(document.header, job_file.JobSettings, path, first_line=document.header_line)
     return settings, document.body.strip()
 
 
 def _suspend_jobs(agent: Home) -> list[str]:
-    """A job that cannot be suspended for certain is left out."""
+    """Suspend every job. One that cannot be suspended for certain is deleted, and named in the result."""
     notes = []
     for path in jobs.job_files(agent, conflicts=True):
         try:
@@ -200,7 +205,10 @@ def _suspend_jobs(agent: Home) -> list[str]:
 
 
 def _why_private(agent: Home, path: Path) -> str:
-    """A soul, a job or a whole skill may be a link. Any other link could lead to a private file."""
+    """Why a path must not be exported, or nothing.
+
+    A soul, a job or a whole skill may be a link, but any other link could lead to a private file.
+    """
     real = Path(os.path.realpath(path))
     if is_key_file(path) or is_key_file(real):
         return "such a file holds keys"

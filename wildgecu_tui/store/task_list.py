@@ -23,13 +23,13 @@ def open_runs(db: Database) -> list[Run]:
 
 
 def open_counts(db: Database) -> dict[str, int]:
-    """How many of those there are, by status."""
+    """How many tasks and jobs' runs are open, by status."""
     query = f"SELECT status, count(*) FROM runs WHERE status IN {OPEN} AND source != 'draft' GROUP BY status"
     return dict(db.execute(query).fetchall())
 
 
 def pause_in_words(db: Database, run: Run) -> str:
-    """Why a running run is in no turn."""
+    """What a running run is doing while it is not in a turn, such as "queued" or "checking"."""
     from wildgecu_tui.store import run_states  # it loads YAML, which most listings do not need
 
     state = run_states.find(db, run.id)
@@ -42,7 +42,10 @@ def pause_in_words(db: Database, run: Run) -> str:
 
 
 def changes_in_words(db: Database, run: Run) -> str:
-    """Such as "2 files +14 −3". Lines are counted by the turn, so a run of several has only its files."""
+    """What a run changed, such as "2 files +14 −3".
+
+    Lines are counted per turn, so a run that changed files in several turns shows only how many files.
+    """
     if not (files := checkpoints.count_files(db, run.session_id)):
         return ""
     query = (

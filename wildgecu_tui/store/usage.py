@@ -80,7 +80,7 @@ class Limit(Struct):
 def record(
     db: Database, charge: Charge, model: str, usage: Usage, cached_tokens: int = 0, row: int | None = None
 ) -> int:
-    """Gives the row, with which a later total can replace this one."""
+    """Record a call's usage, and return its row. Passing that as `row` replaces it with a later total."""
     who = (charge.payers[-1], f" {' '.join(charge.payers)} ", charge.job, charge.session_id, charge.turn)
     spent = (usage.input_tokens, usage.output_tokens, cached_tokens, usage.cost_usd)
     with transaction(db):
@@ -99,12 +99,16 @@ def start_of(period: Literal["day", "month"]) -> float:
 
 
 def end_of_today() -> float:
-    """Later usage was dated by a wrong clock. A clock that is set back by a little must free no budget."""
+    """Where sums of usage end.
+
+    Anything later was dated by a wrong clock. The rest of today counts, so that setting the clock back a
+    little frees no budget.
+    """
     return (datetime.fromtimestamp(start_of("day")) + timedelta(days=1)).timestamp()
 
 
 def totals_from(db: Database, start: float) -> str:
-    """The table to add up from `start` on: that of whole days, unless some were counted in another zone."""
+    """The table to sum from `start` on: the daily totals, unless some were counted in another time zone."""
     days = db.execute(
         "SELECT DISTINCT at FROM usage_days WHERE at > ? AND at < ?", (start - 86400, end_of_today())
     )

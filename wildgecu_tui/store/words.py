@@ -46,7 +46,10 @@ def words(text: str) -> list[str]:
 
 
 def keywords(question: str) -> list[str]:
-    """What is worth looking for. An unspaced run may be a whole sentence, so its pairs are looked for too."""
+    """The words of a question to search for.
+
+    A run of a script without spaces may be a whole sentence, so each pair of its characters is a keyword too.
+    """
     found: list[str] = []
     for word in words(question.lower()):
         letters = [letter for letter in word if letter.isalnum()] if spaced(word) else []

@@ -79,7 +79,10 @@ class WriteLock:
                 waiter.set_result(None)
 
     def _worth_waiting(self) -> bool:
-        """Once the lock has been kept for too long, tasks go on, and their writes fail at once."""
+        """Whether writers should be held back.
+
+        Once the lock has been taken for too long they are let go, and their writes fail at once.
+        """
         now = time.monotonic()
         self._taken_since = (self._taken_since or now) if self._is_taken() or self._is_full() else None
         given_up = self._taken_since is not None and now - self._taken_since > database.LOCK_SECONDS
@@ -128,5 +131,5 @@ class _HeldBack(Coroutine[Any, Any, Any]):
         return self._work.__await__()
 
     def __getattr__(self, name: str) -> Any:
-        """asyncio and anyio read a coroutine's name and frame."""
+        """Pass other attributes on, since asyncio and anyio read a coroutine's name and frame."""
         return getattr(self._work, name)

@@ -133,7 +133,7 @@ class Server:
 
 @contextmanager
 def _explained() -> Iterator[None]:
-    """Editors show an error's message, and the SDK would put only "Internal error" there."""
+    """Give an expected error's message to the editor. The SDK would send only "Internal error"."""
     try:
         yield
     except Exception as error:
@@ -143,7 +143,7 @@ def _explained() -> Iterator[None]:
 
 
 def _as_text(block: object) -> str:
-    """A mention is a block of its own, in the middle of the user's sentence."""
+    """A block of a prompt as text. A mention of a file is a block of its own, so it gets no line break."""
     match block:
         case schema.TextContentBlock():
             return block.text

@@ -30,7 +30,8 @@ from wildgecu_tui.protocol.session import OwnTurn, SessionClient
 from wildgecu_tui.store import messages, sessions
 from wildgecu_tui.store.db import connect
 
-_NEW = slash.built_in("new")  # it would put another session under the id that the editor keeps
+# `/new` is not offered, since the editor would keep the old session's id for the new session.
+_NEW = slash.built_in("new")
 
 
 class Thread:
@@ -105,7 +106,7 @@ class Thread:
             self._session.stop()
 
     async def _reconnect(self) -> None:
-        """An editor keeps us for days, in which the engine may be restarted."""
+        """Connect again if the engine has gone. An editor keeps this process for days, across restarts."""
         if self._following.done():
             request = ResumeSession(session_id=self.id, env=self._request.env, debug=self._request.debug)
             request.approvals, request.woken_turns, request.permission_mode = True, True, self._mode or ""
@@ -126,7 +127,10 @@ class Thread:
                 task.cancel()
 
     async def _hear(self, event: Event) -> None:
-        """The session client comes last, so that a prompt is answered only after all its updates."""
+        """Pass an event to the editor, and only then to the session client.
+
+        That way a prompt is answered after all its updates.
+        """
         own = {turn.message.tag for turn in self._session.turns}
         match event:
             case SessionState() if event.permission_mode != self._mode:
@@ -142,7 +146,8 @@ class Thread:
             case TurnStarted() if event.tag in own:
                 self._updates.begin_turn()
             case Error() if event.tag in own or self._session.running:
-                await self._send(*self._updates.end_turn())  # its message is the answer to the prompt
+                # The error's message is not shown here, since it is the response to the prompt.
+                await self._send(*self._updates.end_turn())
             case _:
                 await self._send(*self._updates.of(event))
         self._session.receive(event)

@@ -1,4 +1,4 @@
-"""From our events to the updates that an editor draws."""
+"""Turns our events into the updates that an editor draws."""
 
 import json
 import re
@@ -55,7 +55,7 @@ _SUBJECTS = ("command", "pattern", "query", "url", "path", "file_path", "name", 
 
 
 class _OpenCall(NamedTuple):
-    id: str  # the editor's: models use theirs again, and an editor needs each only once in a session
+    id: str  # the id that the editor sees; models reuse theirs, and the editor needs unique ones
     name: str
     file: str
 
@@ -88,7 +88,8 @@ class Updates:
                     for t in event.todos
                 ]
                 yield schema.AgentPlanUpdate(entries=steps)
-            case Notice() if event.topic not in ("memory", "stop", "changes"):  # the editor has its own signs
+            case Notice() if event.topic not in ("memory", "stop", "changes"):
+                # The editor shows a stop and the changed files in its own way.
                 yield self._aside(event.content)
             case Report():
                 yield self._aside(f"{event.agent} reports on {event.head.name}:\n{event.content}")

@@ -49,7 +49,7 @@ async def ask_until(
 
 
 async def _ask(approval: Approval) -> AnswerApproval | None:
-    """None after Ctrl+C."""
+    """The user's answer, or None after Ctrl+C."""
     # Keys that were typed while the model worked are no answer to a question that was not there yet.
     termios.tcflush(sys.stdin, termios.TCIFLUSH)
     clear_typeahead(create_input())
@@ -103,7 +103,7 @@ async def _select(question: str, choices: dict[str, T]) -> T:
 
 
 async def _answer(question: Question) -> str:
-    """An empty answer declines."""
+    """The user's answer to a question, which is empty if they decline."""
     text, options = printable(question.text), [printable(option) for option in question.options]
     if options and question.multiple:
         return ", ".join(await questionary.checkbox(text, options, **look()).unsafe_ask_async())

@@ -103,7 +103,8 @@ def _talk(
             raise click.UsageError(f"--{extra.removeprefix('as_').replace('_', '-')} needs -p.")
         open_app(given, folder, session and _stored_session(given, folder, session), mode, effort)
         return
-    # A worker waits a while for its first client, so none is started for a turn that may yet be refused here.
+    # The engine is started early only if the turn cannot be refused here, since an unused one would linger
+    # while it waits for a client.
     started = None if session or prompt.strip() in ("", "-") else spawn_early(given.root)
     _load_asyncio(given)
     from wildgecu_tui.cli.chat.one_turn import OneTurn
@@ -119,7 +120,7 @@ def _talk(
 
 
 def _load_asyncio(given: GlobalOptions) -> None:
-    """A client talks only to the engine's socket, and TLS is a third of asyncio's import."""
+    """Import asyncio without TLS, which is a third of its import time and which a client never uses."""
     if given.whole_process:
         with as_if_missing("ssl"):
             import asyncio  # noqa: F401

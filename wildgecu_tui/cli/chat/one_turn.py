@@ -53,7 +53,7 @@ class OneTurn:
         sys.exit(0 if ending.status in ("success", "command") else 1)
 
     def report_failure(self, error: UserError) -> None:
-        """A script gets the same object when no turn could begin, or the engine went during it."""
+        """With --json, print the usual object even if no turn could begin, or the engine died during it."""
         if self.as_json:
             status: Literal["error", "refused"] = "error" if isinstance(error, EngineGone) else "refused"
             ending = Error(str(error), status, session_id=self.session_id or "", model=self.given.model)

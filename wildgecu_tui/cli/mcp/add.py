@@ -123,7 +123,7 @@ def _add(link: Link, new: NewServer, known: dict[str, str], *, check: bool) -> b
 
 
 def _give(given: GlobalOptions, name: str) -> None:
-    """An agent that lists its servers gets a new one only if `--agent` names it."""
+    """Add the server to the list of the agent that `--agent` names, and name the agents left without it."""
     for agent in given.root.agents():
         if mcp_catalog.chosen_tools(describe_agent(agent).mcp, name):
             continue
@@ -134,7 +134,10 @@ def _give(given: GlobalOptions, name: str) -> None:
 
 
 def _is_name(word: str, after: Sequence[str]) -> bool:
-    """`docker` is the name in `docker uvx docker-mcp`, and the command in `docker run some-image`."""
+    """Whether the first word is the server's name, and not the start of its command.
+
+    `docker` is the name in `docker uvx docker-mcp`, and the command in `docker run some-image`.
+    """
     if LAUNCHERS.fullmatch(word):
         return any(next_one != "run" and LAUNCHERS.fullmatch(next_one) for next_one in after[:1])
     return bool(re.fullmatch(r"(\w[\w.-]*)?", word)) and not _CONFIG_FILE.fullmatch(word)
@@ -161,7 +164,7 @@ def _entry(words: list[str]) -> str | dict[str, Any]:
 
 
 def _pasted() -> str:
-    """In a terminal, JSON ends with its last brace, so nobody has to know about Ctrl+D."""
+    """The entry from stdin. In a terminal, JSON ends at its last brace, so no Ctrl+D is needed."""
     if not sys.stdin.isatty():
         try:
             if text := sys.stdin.read(MAX_BYTES).strip():
@@ -187,7 +190,7 @@ def _pairs(given: tuple[str, ...], flag: str, signs: str) -> dict[str, str]:
 
 
 def _start_here(server: McpServer) -> None:
-    """A relative path meant one in this folder, and a server would otherwise start in `~`."""
+    """Make a server that uses relative paths start in this folder, since it would otherwise start in `~`."""
     words = (server.command, *server.args) if server.command else ()
     relative = (word for word in words if re.search(r"[./]", word) and not word.startswith("/"))
     if server.cwd and not server.cwd.startswith(("~", "env(")):

@@ -43,7 +43,8 @@ _DELEGATE = LentTool(
 
 
 def serve(home: Home) -> None:
-    # The SDK reads stdin in a thread that cannot be cancelled. Delegated work ends with its connection.
+    # Ctrl+C exits at once, since the SDK reads stdin in a thread that cannot be cancelled. The engine stops
+    # delegated work when its connection closes.
     signal.signal(signal.SIGINT, lambda *_: os._exit(130))
     token = os.environ.get(TOKEN_VARIABLE)
     asyncio.run(_serve(_Lent(home, token) if token else _Agents(home)))

@@ -41,7 +41,7 @@ def sign_in(link: Link, name: str, server: McpServer, *, browser: bool = True) -
                 answers.put(f"http://{self.headers['Host']}{self.path}")
 
         def log_message(self, *_: object) -> None:
-            """The address holds the code."""
+            """Log nothing, since the address holds the sign-in's code."""
 
     port = server.oauth.port if server.oauth else 0
     try:
@@ -77,7 +77,10 @@ def _is_answer(address: str) -> bool:
 
 
 def _read_pasted(answers: "queue.SimpleQueue[str]") -> None:
-    """It reads the descriptor itself, since Python cannot exit while a thread waits in `sys.stdin`."""
+    """Wait for the user to paste the browser's address.
+
+    This reads a copy of the descriptor, since Python cannot exit while a thread waits in `sys.stdin`.
+    """
     try:
         lines = os.fdopen(os.dup(sys.stdin.fileno()), errors="replace")
     except OSError:

@@ -14,7 +14,7 @@ def set_mode(home: Home, mode: PermissionMode) -> None:
 
 
 def offer_auto(link: Link, home: Home, config: Config) -> None:
-    """It asks only where the sandbox works, and only about an agent that would be in `ask`."""
+    """Offer `auto`, if the sandbox works and the agent would otherwise be in `ask`."""
     from wildgecu_tui.cli.prompts import choose
 
     if chosen_mode(config, load_agent_config(home)) != "ask" or link.call(ProbeSandbox(), str):

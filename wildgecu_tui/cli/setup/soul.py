@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from wildgecu_tui.cli.base import need_terminal
+from wildgecu_tui.cli.base import confirm_or_exit, need_terminal
 from wildgecu_tui.cli.output import say
 from wildgecu_tui.home.files import read_text
 from wildgecu_tui.home.home import Home
@@ -58,10 +58,7 @@ class SoulFlags:
 
             draft = interview_again(link, home, model, self.description)
         elif not yes and _replaces(home, draft):
-            from wildgecu_tui.cli.prompts import confirm
-
-            if not confirm(f"Replace the soul of {home.name}? The old one is kept as SOUL.md.bak."):
-                raise click.exceptions.Exit(1)
+            confirm_or_exit(f"Replace the soul of {home.name}? The old one is kept as SOUL.md.bak.")
         give_soul(home, draft.soul, draft.description)
         say(f"Saved the soul of {home.name} in {home.soul_file}.")
         suggest_first_job(home, draft)
