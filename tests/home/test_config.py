@@ -217,6 +217,13 @@ def test_old_and_new_keys_merge_and_the_new_win(empty_home, load):
     )
 
 
+def test_old_keys_are_migrated_where_a_number_comes_from_a_variable(empty_home):
+    write_text(empty_home.config_file, "claude_bin: mine\nmax_steps: env(STEPS)\n")
+    config = load_config(empty_home, {"STEPS": "7"})
+    assert (config.max_steps, config.agents[0].bin) == (7, "mine")
+    assert "max_steps: env(STEPS)" in empty_home.config_file.read_text()
+
+
 def test_a_read_only_file_is_migrated_in_memory(empty_home):
     empty_home.create()
     shutil.copy(SAMPLES / "legacy" / "wildgecu.yaml", empty_home.config_file)

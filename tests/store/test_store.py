@@ -140,6 +140,11 @@ def test_a_mangled_session_file_imports_whole_or_not_at_all(db, tmp_path):
     check()
 
 
+def test_markdown_does_not_put_what_an_agent_wrote_in_the_users_mouth(db):
+    session = stored(db, "main", "go", Message("user", "Found it", agent="scout"))
+    assert "## You\n\ngo\n\n## scout\n\nFound it" in as_markdown(db, session)
+
+
 def test_a_tool_result_cannot_break_out_of_its_fence_in_markdown(db):
     session = stored(db, "main", "go", Message("assistant", "Done"), Message("tool", "```\n# not a heading"))
     assert "## You\n\ngo\n\n## main\n\nDone\n\n````\n```\n# not a heading\n````" in as_markdown(db, session)

@@ -158,7 +158,7 @@ C = TypeVar("C", Config, AgentConfig)
 
 def load_config(home: Home, environ: Mapping[str, str] | None = None, warn: Warn = ignore) -> Config:
     """The shared config, with `env()` filled in from `environ` (default: this process's) and `.env`."""
-    return parse(config_text(home), Config, home, environ, warn)
+    return parse(config_text(home, environ), Config, home, environ, warn)
 
 
 def load_agent_config(
@@ -167,16 +167,19 @@ def load_agent_config(
     return parse(read_text(home.agent_config_file), AgentConfig, home, environ, warn)
 
 
-def config_text(home: Home) -> str:
+def config_text(home: Home, environ: Mapping[str, str] | None = None) -> str:
     """The text of `wildgecu.yaml`, migrated if it has old keys."""
     text = read_text(home.config_file)
-    return migrate(home.config_file) if _OLD_KEYS.search(text) else text
+    return migrate(home.config_file, env.variables(home, environ)) if _OLD_KEYS.search(text) else text
 
 
-def migrate(path: Path) -> str:
+def migrate(path: Path, known: Mapping[str, str] = {}) -> str:
+    """Move the file's old keys. The result is checked with `env()` filled in from the `known` variables."""
     from wildgecu_tui.home.migration import move_old_keys
 
-    return move_old_keys(path, lambda text: decode(text, Config, path))
+    return move_old_keys(
+        path, lambda text: decode(text, Config, path, expand=lambda it: env.expand(it, known))
+    )
 
 
 def parse(text: str, into: type[C], home: Home, environ: Mapping[str, str] | None, warn: Warn = ignore) -> C:

@@ -171,7 +171,7 @@ def as_markdown(db: Database, session: Session) -> str:
 
 def _speaker(message: Message, session: Session) -> str:
     if message.kind == "user":
-        return "You"
+        return message.agent or "You"
     name = message.agent or session.agent
     return f"{name} ({message.model or message.role})" if message.role == "escalation" else name
 

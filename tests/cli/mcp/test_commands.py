@@ -34,6 +34,14 @@ def test_a_server_is_given_as_people_type_it(home, cli, line, name, entry):
     assert (result.exit_code, saved(home)) == (0, {name: entry}), result.output
 
 
+def test_servers_are_listed_where_a_number_in_the_config_comes_from_a_variable(home, cli):
+    home.env_file.write_text("N=30\nHOST=hidden.test")
+    home.config_file.write_text(
+        "max_steps: env(N)\nmcp_servers: {a: {serverUrl: 'http://env(HOST)', timeout_seconds: env(N)}}"
+    )
+    assert [row["server"] for row in json.loads(cli("mcp", "ls", "--json").stdout)] == ["http://env(HOST)"]
+
+
 def test_an_agent_with_a_list_of_its_own_gets_a_server_only_if_it_is_named(home, cli):
     home.agent_config_file.write_text("mcp: []")
     assert "main has its own list" in cli("mcp", "add", "--no-check", "a", "x").stderr

@@ -1,8 +1,10 @@
 """`mcp`: list, sign in to and remove servers. With no command, it serves."""
 
 import shlex
+from typing import ClassVar
 
 import click
+from msgspec import Struct
 
 from wildgecu_tui.cli.base import GlobalOptions, Group, ignored_yes, json_option, pass_given
 from wildgecu_tui.cli.link import Link
@@ -11,12 +13,30 @@ from wildgecu_tui.cli.mcp.sign_in import check, sign_in
 from wildgecu_tui.cli.output import say, show_json, show_table, warn
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home import mcp_catalog
-from wildgecu_tui.home.config import Config, config_text, describe_agent
+from wildgecu_tui.home.config import config_text, describe_agent
 from wildgecu_tui.home.mcp_entries import find_server, remove_server
 from wildgecu_tui.home.mcp_secrets import SecretSorter
 from wildgecu_tui.home.mcp_server import McpServer
 from wildgecu_tui.home.yaml_read import decode
 from wildgecu_tui.protocol.mcp import DropServer
+
+
+class _WrittenServer(Struct):
+    """A server's command or address, with `env()` not filled in, so that a list shows no key.
+
+    No other setting is read, since a number that is still `env(NAME)` would be refused.
+    """
+
+    SKIPPED_IF_BROKEN: ClassVar = True
+    ALIASES: ClassVar = McpServer.ALIASES
+
+    command: str = ""
+    args: list[str] = []
+    url: str = ""
+
+
+class _WrittenConfig(Struct):
+    mcp_servers: dict[str, _WrittenServer] = {}
 
 
 @click.group(cls=Group, invoke_without_command=True)
@@ -47,7 +67,7 @@ def ls(given: GlobalOptions, try_each: bool, as_json: bool) -> None:
     if try_each:
         with Link(home) as link:
             records |= {name: check(link, name, server) for name, server in servers.items() if server.is_on}
-    written = decode(config_text(home), Config, home.config_file).mcp_servers  # with no key filled in
+    written = decode(config_text(home), _WrittenConfig, home.config_file).mcp_servers
     choices = {agent.name: describe_agent(agent).mcp for agent in home.agents()}
     rows = []
     for name, server in servers.items():
@@ -116,9 +136,9 @@ def rm(given: GlobalOptions, name: str) -> None:
             warn(f"{agent.agent_config_file}: {problem}")
 
 
-def _where(name: str, server: McpServer) -> str:
+def _where(name: str, written: _WrittenServer) -> str:
     """Its command or its address, without any key that was written into the config."""
-    server = SecretSorter(name, {}).sort(server)
+    server = SecretSorter(name, {}).sort(McpServer(written.command, written.args, url=written.url))
     if server.url:
         return server.url.partition("?")[0]
     return " ".join(shlex.quote(word) if " " in word else word for word in (server.command, *server.args))
