@@ -100,7 +100,7 @@ class ForeignHome:
         if isinstance(model, dict):
             model = model.get("primary") or model.get("default")
         if model and model != "inherit":
-            self.left.append(f"The model of {agent}, {model}: it uses the default here until you choose one.")
+            self.left.append(f"The model {model}: {agent} uses your default model until you choose another.")
 
 
 def convert(data: object, into: type[T]) -> T:

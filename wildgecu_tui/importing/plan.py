@@ -113,7 +113,8 @@ class ImportPlan:
             for name, value in self.keys.items():
                 env.save_secret(self._root, name, value)
         elif self.keys:
-            self.left.append(f"The keys {', '.join(self.keys)}: import again and say yes, or edit .env.")
+            noun = "keys" if len(self.keys) > 1 else "key"
+            self.left.append(f"The {noun} {', '.join(self.keys)}: add to .env, or import again with keys.")
         return len(self.items) == len(planned)
 
     def _is_new(self, agent: Home, origin: str, *, same_is_here: bool = False) -> bool:

@@ -49,7 +49,7 @@ class Message(Struct, omit_defaults=True):
     id: int = 0  # set when it is stored, and rising within a session
     created_at: float = field(default_factory=time.time)
 
-    # A comment that starts with a kind marks the fields that only messages of that kind use.
+    # Where a field's comment starts with a kind, such as "tool:", it is about messages of that kind.
     attachments: list[Attachment] = []  # user: the files that came with it; tool: its images
 
     agent: str = ""  # the agent that wrote it; empty for the user's own words

@@ -151,6 +151,7 @@ class AgentTurn:
             self._stop, self._deadline = why, asyncio.get_running_loop().time() + program.STOP_SECONDS
             for task in self._side_work:
                 task.cancel()
+            # The task is stored only so that it is not garbage-collected before it has run.
             self._cancelling = asyncio.create_task(self._agent.cancel())
 
     def _conclude(self) -> list[Notice]:
