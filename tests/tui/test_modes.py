@@ -1,6 +1,5 @@
 """The mode in the chat: shown, changed, kept, and left with one key after a plan."""
 
-import os
 from unittest.mock import AsyncMock
 
 import pytest
@@ -8,7 +7,6 @@ import pytest
 from tests.support.driving import open_app, say, see, see_no, wait_for
 from tests.support.model_server import Reply, call
 from wildgecu_tui.access import sandbox
-from wildgecu_tui.tui.widgets.status_line import branch_of
 
 
 @pytest.fixture(autouse=True)
@@ -76,17 +74,6 @@ def test_a_run_has_the_mode_of_its_job(home, engine, server, cli, shop):
     server.script(call("write_file", path="notes", content="x"), "Written.")
     assert cli("cron", "test", "notes").exit_code == 0
     assert (shop / "notes").exists()
-
-
-def test_the_branch_is_read_from_a_subfolder_or_a_work_tree_and_never_from_a_pipe(shop, tmp_path):
-    assert branch_of(shop / "cart") == "fix/cart"
-    (tree := tmp_path / "tree").mkdir()
-    (tree / ".git").write_text("gitdir: ../shop/.git\n")
-    (shop / ".git/HEAD").write_text("0123456789abcdef\n")
-    assert branch_of(tree) == "0123456"
-    (shop / ".git/HEAD").unlink()
-    os.mkfifo(shop / ".git/HEAD")
-    assert branch_of(shop) == ""
 
 
 def test_one_turn_in_plan_says_how_to_go_on(home, engine, cli):

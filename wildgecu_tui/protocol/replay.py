@@ -18,7 +18,7 @@ from wildgecu_tui.protocol.events import (
     TurnStarted,
     TurnStatus,
 )
-from wildgecu_tui.store.messages import Message
+from wildgecu_tui.store.messages import Message, report_body
 from wildgecu_tui.text import clip
 
 COMPACTED = "Older turns were summarised to make room. The history is kept whole."
@@ -35,7 +35,7 @@ def announce(message: Message, parent: str = "") -> Iterator[Event]:
     """The events of a finished message, apart from the text that streamed before it."""
     match message.kind:
         case "user" if message.report:
-            yield Report(message.agent, message.report, message.content.partition("\n\n")[2])
+            yield Report(message.agent, message.report, report_body(message.content))
         case "user" if message.steers and not parent:
             names = [file.name for file in message.attachments]
             yield Steered(message.content, names, message.id, agent=message.agent)

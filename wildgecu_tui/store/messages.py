@@ -76,10 +76,16 @@ class Message(Struct, omit_defaults=True):
     report: ReportHead | None = None  # user: it is a run's report, and `agent` wrote it
 
 
+def report_body(content: str) -> str:
+    """A report's text without its first paragraph, which tells the model where the report comes from."""
+    return content.partition("\n\n")[2]
+
+
 def append(db: Database, session_id: str, message: Message) -> None:
     """Commit the message, and give it its id. A session takes its title from its first prompt."""
     rest = msgspec.json.encode(msgspec.structs.replace(message, content="", id=0)).decode()
-    title = one_line(message.content) if message.kind == "user" else ""
+    said = report_body(message.content) if message.report else message.content
+    title = one_line(said) if message.kind == "user" else ""
     indexed = spaced(message.content) if message.kind != "tool" or message.steps else None
     with transaction(db):
         cursor = db.execute(

@@ -6,9 +6,10 @@ from msgspec import Struct
 
 from wildgecu_tui.store import sessions
 from wildgecu_tui.store.db import Database
-from wildgecu_tui.store.messages import Kind, Role
+from wildgecu_tui.store.messages import Kind, Role, report_body
 from wildgecu_tui.store.sessions import Session
 from wildgecu_tui.store.words import GAP, phrase, spaced, words
+from wildgecu_tui.text import one_line
 
 _OWN_IDS = "SELECT id FROM messages WHERE session_id IN (SELECT id FROM sessions WHERE agent = :agent)"
 _MOST_LISTED = 20_000
@@ -51,8 +52,9 @@ def search(
         characters = 3 if unspaced and index == "message_stems" else 1
         found = db.execute(
             f"WITH own AS ({_OWN_IDS}) SELECT m.session_id, m.id, snippet({index}, 0, '', '', '…', :words),"
-            f" m.kind, json_extract(m.rest, '$.created_at') {_matches(index, 'query', with_agent)}"
-            " LIMIT :limit",
+            " m.kind, json_extract(m.rest, '$.created_at'),"
+            " iif(json_extract(m.rest, '$.report') IS NULL, NULL, m.content)"
+            f" {_matches(index, 'query', with_agent)} LIMIT :limit",
             {
                 "query": query,
                 "words": min(64, snippet_words * characters),
@@ -64,7 +66,15 @@ def search(
         rows |= {row[1]: row for row in found}
     newest = [rows[message_id] for message_id in sorted(rows, reverse=True)][: limit if limit >= 0 else None]
     held = {session_id: sessions.get(db, session_id) for session_id in {row[0] for row in newest}}
-    return [Hit(held[r[0]], r[1], " ".join(r[2].replace(GAP, "").split()), r[3], r[4]) for r in newest]
+    return [Hit(held[r[0]], r[1], _snippet(r[2], r[5], snippet_words), r[3], r[4]) for r in newest]
+
+
+def _snippet(found: str, report: str | None, most_words: int) -> str:
+    """A snippet that reaches into a report's header gives way to the report's first words."""
+    snippet = " ".join(found.replace(GAP, "").split())
+    if report is None or snippet.strip("…") in " ".join(said := report_body(report).split()):
+        return snippet
+    return one_line(" ".join(said[:most_words]) + "…" * (len(said) > most_words), most_words * 12)
 
 
 def scores(db: Database, keywords: list[str], agent: str, role: Role | None, limit: int) -> dict[int, float]:

@@ -5,8 +5,8 @@ A dialog is imported when it is first opened, which keeps it out of the app's st
 
 import asyncio
 from contextlib import closing
-from functools import partial
 
+from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import edit_config
 from wildgecu_tui.protocol.commands import RenameAgent
 from wildgecu_tui.protocol.events import Changed
@@ -69,9 +69,14 @@ async def rename_agent(app: AppBase) -> None:
     from wildgecu_tui.store.moving import check_renamable
     from wildgecu_tui.tui.screens.dialogs import AskText
 
-    home, text = app.home, "Its history, runs and spending follow, and so do references to it."
-    question = AskText(f"Rename {home.name}", text, value=home.name, check=partial(check_renamable, home))
-    if name := await app.push_screen_wait(question):
+    def check(name: str) -> None:
+        if name and name != home.name:
+            check_renamable(home, name)
+
+    home = app.home
+    text = "It keeps its history, jobs and spending. Settings that name it are updated."
+    question = AskText(f"Rename {home.name}", text, value=home.name, check=check, ok="Rename")
+    if (name := await app.push_screen_wait(question)) and name != home.name:
         notes = await app.engine.call(RenameAgent(home.name, name), list[str])
         app.notify("\n".join([f"Renamed {home.name} to {name}.", *notes]), timeout=15 if notes else None)
 
@@ -84,9 +89,14 @@ async def copy_agent(app: AppBase) -> None:
         with closing(connect(home)) as db:
             return sharing.copy_agent(db, home, name)
 
+    def check(name: str) -> None:
+        if not name:
+            raise UserError("Type a name first.")
+        home.check_new_name(name)
+
     home = app.home
-    text = "The copy gets its soul, settings, memory, skills and jobs. The jobs are suspended."
-    question = AskText(f"Copy {home.name}", text, placeholder="The copy's name", check=home.check_new_name)
+    text = "The copy gets its soul, settings, memory, skills and jobs. The copied jobs start suspended."
+    question = AskText(f"Copy {home.name}", text, placeholder="The copy's name", check=check, ok="Copy")
     if name := await app.push_screen_wait(question):
         notes = await asyncio.to_thread(copy, name)
         app.select_agent(name)

@@ -1,12 +1,13 @@
 """The agents as the app sees them: who they are, and what each is doing."""
 
 import asyncio
+import shutil
 from collections import Counter
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import AgentConfig, Config, chosen_mode, describe_agent, load_config
 from wildgecu_tui.home.home import MAIN, Home
-from wildgecu_tui.home.models import primary_ref
+from wildgecu_tui.home.models import primary_ref, references
 from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.protocol.events import Activity
 from wildgecu_tui.store.runs import Run
@@ -93,3 +94,9 @@ class Team:
         if agent.name not in self._own_configs:
             self._own_configs[agent.name] = describe_agent(agent)
         return self._own_configs[agent.name]
+
+
+def usable_references(config: Config) -> list[str]:
+    """The models to offer in a list. The built-in `claude` is one only where Claude Code is installed."""
+    defined = {*config.models, *(entry.name for entry in config.agents)}
+    return [ref for ref in references(config) if ref != "claude" or ref in defined or shutil.which(ref)]

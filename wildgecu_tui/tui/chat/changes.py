@@ -17,6 +17,13 @@ def undo(app: AppBase, conversation: Conversation, path: str) -> None:
     app.attempt(_revert(app, conversation, Undo(_session_id(conversation), path)))
 
 
+def undo_turn(app: AppBase, conversation: Conversation, message_id: int) -> None:
+    """Undo the turn whose line was clicked. It asks first, since a click is easily made by mistake."""
+    from wildgecu_tui.tui.screens.diff import take_back
+
+    app.attempt(take_back(app, Undo(_session_id(conversation), message_id=message_id)))
+
+
 def redo(app: AppBase, conversation: Conversation) -> None:
     app.attempt(_revert(app, conversation, Redo(_session_id(conversation))))
 

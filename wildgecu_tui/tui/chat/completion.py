@@ -5,10 +5,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from wildgecu_tui.home.models import references
 from wildgecu_tui.protocol import slash
 from wildgecu_tui.text import best_matches
-from wildgecu_tui.tui.team import Team
+from wildgecu_tui.tui.team import Team, usable_references
 
 _COMMAND = re.compile(r"/([\w.:-]*)")
 _ARGUMENT = re.compile(r"/(open|model) +(\S*)")
@@ -39,7 +38,7 @@ def suggest_commands(before: str, team: Team) -> list[Suggestion]:
             for it in found
         ]
     if typed := _ARGUMENT.fullmatch(before):
-        names = [agent.name for agent in team.agents] if typed[1] == "open" else references(team.config)
+        names = [it.name for it in team.agents] if typed[1] == "open" else usable_references(team.config)
         return [Suggestion(typed[2], name, name, sends=True) for name in best_matches(typed[2], names)]
     return []
 

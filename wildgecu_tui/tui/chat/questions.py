@@ -49,7 +49,7 @@ async def ask(app: AppBase, conversation: Answerable, approval: Approval) -> Non
 async def ask_why(app: AppBase, conversation: Answerable, approval: Approval) -> None:
     """Esc leaves the approval open."""
     text = f"{approval.agent} is told why, or what to do instead."
-    if (reason := await app.push_screen_wait(AskText("Deny, and say why", text))) is not None:
+    if (reason := await app.push_screen_wait(AskText("Deny, and say why", text, ok="Deny"))) is not None:
         conversation.answer(approval, "no", reason=reason)
 
 

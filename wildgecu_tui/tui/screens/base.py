@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar, TypeVar
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
@@ -64,6 +65,7 @@ class Dialog(ModalScreen[T | None]):
     """A titled box over the tab. Esc dismisses it with None."""
 
     app: AppBase
+    CLICK_OUTSIDE_CLOSES: ClassVar[bool] = False
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "cancel", "Cancel")]
 
     def __init__(self, heading: str) -> None:
@@ -88,6 +90,11 @@ class Dialog(ModalScreen[T | None]):
         """Dismiss it once, however many keys are still on their way."""
         if self.app.screen is self:
             self.dismiss(result)
+
+    def on_click(self, event: events.Click) -> None:
+        # The second half of a double click must not close what the first half opened.
+        if self.CLICK_OUTSIDE_CLOSES and event.widget is self and event.chain == 1:
+            self.action_cancel()
 
     def action_cancel(self) -> None:
         self.finish(None)

@@ -87,12 +87,12 @@ class ChatScreen(TabScreen):
         self.refresh_bindings()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action not in ("stop", "page") or self.pane.home != self.app.home:
+        if action not in ("stop", "page", "next_mode") or self.pane.home != self.app.home:
             return True
         conversation = self.app.chats.of(self.app.home)
-        if conversation.approvals:  # those keys are its own
+        if conversation.approvals:  # The approval box has its own use for these keys.
             return False
-        return action == "page" or bool(conversation.busy_since or conversation.queue or self.selections)
+        return action != "stop" or bool(conversation.busy_since or conversation.queue or self.selections)
 
     def action_stop(self) -> None:
         if self.selections:
@@ -120,6 +120,11 @@ class ChatScreen(TabScreen):
         from wildgecu_tui.tui.chat.changes import show_diff
 
         show_diff(self.pane.app, self.pane.conversation, "", message_id)
+
+    def action_undo(self, message_id: int) -> None:
+        from wildgecu_tui.tui.chat.changes import undo_turn
+
+        undo_turn(self.pane.app, self.pane.conversation, message_id)
 
     def action_next_mode(self) -> None:
         self.pane.conversation.choose_mode(next_mode(self.pane.mode))

@@ -64,6 +64,7 @@ class Pick(Dialog[T]):
         Binding("pagedown", "move('page_down')", show=False),
         Binding("enter", "choose", "Choose", priority=True),
     ]
+    CLICK_OUTSIDE_CLOSES = True
     NOTHING = "Nothing matches."
 
     def __init__(
@@ -146,7 +147,7 @@ class Pick(Dialog[T]):
 
 
 class AskText(Dialog[str]):
-    """A line of text. `check` refuses one by raising `UserError`."""
+    """Asks for a line of text. `check` refuses one by raising `UserError`, and `ok` labels the button."""
 
     def __init__(
         self,
@@ -157,9 +158,10 @@ class AskText(Dialog[str]):
         placeholder: str = "",
         password: bool = False,
         check: Callable[[str], object] = str,
+        ok: str = "OK",
     ) -> None:
         super().__init__(heading)
-        self._text, self._check = text, check
+        self._text, self._check, self._ok = text, check, ok
         self._input = Input(value, placeholder, password=password)
         self._problem = Static(classes="error")
 
@@ -170,7 +172,7 @@ class AskText(Dialog[str]):
         yield self._problem
         with Horizontal(classes="buttons"):
             yield Button("Cancel", action="screen.cancel")
-            yield Button("OK", "primary", action="screen.submit")
+            yield Button(self._ok, "primary", action="screen.submit")
 
     def on_input_changed(self) -> None:
         self._problem.update()
@@ -184,5 +186,6 @@ class AskText(Dialog[str]):
             self._check(value)
         except UserError as error:
             self._problem.update(Content(printable(str(error))))
+            self._input.focus()
         else:
             self.finish(value)

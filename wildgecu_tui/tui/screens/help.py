@@ -17,6 +17,7 @@ CHAT_KEYS = [
     ("Ctrl+J", "Add a line, as Shift+Enter does in some terminals"),
     ("↑ ↓", "Recall earlier prompts"),
     ("Tab", "Complete a /command or an @file"),
+    ("!", "At the start of a message, run a shell command of your own"),
     ("Shift+Tab", "Change the mode: ask, plan, auto"),
     ("Ctrl+G", "Edit the draft in $EDITOR"),
     ("Esc", "Close the innermost thing, else stop the turn"),
@@ -46,6 +47,7 @@ class _Section(Block):
 
 
 class Help(Dialog[None]):
+    CLICK_OUTSIDE_CLOSES = True
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,f1", "cancel", "Close")]
 
     def __init__(self) -> None:

@@ -41,7 +41,8 @@ class History(Pick[Place]):
         found: dict[str, Choice[Place]] = {}
         for hit in (*search(db, query, agent=agent), *search(db, query)):
             place = Place(hit.session, hit.message_id)
-            found.setdefault(hit.session.id, Choice(place, hit.session.title, hit.snippet))
+            snippet = "" if hit.snippet == hit.session.title else hit.snippet
+            found.setdefault(hit.session.id, Choice(place, hit.session.title, snippet))
         return list(found.values())
 
     def present(self, choice: Choice[Place], label_width: int) -> Content:
@@ -50,7 +51,7 @@ class History(Pick[Place]):
         age = time.time() - session.updated_at
         facts = [
             session.agent if session.agent != self.app.home.name else "",
-            {"code": one_line(short_path(session.work_dir)[-24:]), "run": "job"}.get(session.kind, ""),
+            {"code": one_line(short_path(session.work_dir)[-24:]), "run": "run"}.get(session.kind, ""),
             "just now" if age < 60 else f"{span(age)} ago",
         ]
         right = Content.styled("  " + " · ".join(fact for fact in facts if fact), "$text-muted")

@@ -10,11 +10,12 @@ from textual.widgets import Static
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config, describe_agent
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.models import entries, references, short_name
+from wildgecu_tui.home.models import entries, short_name
 from wildgecu_tui.protocol.models import ListOfferedModels, OfferedModel, OfferedModels
 from wildgecu_tui.protocol.spawn import client_environment
 from wildgecu_tui.text import one_line
 from wildgecu_tui.tui.screens.dialogs import Choice, Pick
+from wildgecu_tui.tui.team import usable_references
 
 _NAME_WIDTH, _PRICE_WIDTH = 42, 16
 
@@ -59,7 +60,8 @@ class ModelPicker(Pick[str]):
 
 def backend_choices(config: Config) -> list[Choice[str]]:
     details = {entry.name: entry.model or entry.provider for entry in entries(config)} | config.models
-    return [Choice(name, short_name(name), short_name(details.get(name, ""))) for name in references(config)]
+    names = usable_references(config)
+    return [Choice(name, short_name(name), short_name(details.get(name, ""))) for name in names]
 
 
 def agent_choices(home: Home) -> list[Choice[str]]:

@@ -196,7 +196,8 @@ class ApprovalBox(Vertical, can_focus=True):
     def usage(self) -> str:
         if self._chosen or self._reply:
             return "enter confirms"
-        return f"{'type an answer, or ' * self._takes_reply}←→ choose · esc denies"
+        refuses = "declines" if self._approval.questions else "denies"
+        return f"{'type an answer, or ' * self._takes_reply}←→ choose · esc {refuses}"
 
     def action_click(self, decision: Option) -> None:
         # The second half of a double click must not answer the approval that comes next.
@@ -289,6 +290,6 @@ class ApprovalBox(Vertical, can_focus=True):
             (f"↓ {plural(below, 'more line')}" if below > 0 else "", "bold $warning"),
             (f"draft kept: …{one_line(draft[-20:])}" if draft else "", ""),
             (self.usage(), ""),
-            (self._mode, ""),
+            (f"{self._mode} mode" if self._mode and not self._approval.questions else "", ""),
         ]
         self.border_subtitle = Content(" · ").join(Content.styled(*note) for note in notes if note[0])

@@ -21,7 +21,6 @@ from wildgecu_tui.tui.drawing.lines import clickable, short_path, spinner
 from wildgecu_tui.tui.drawing.prose import ProseBlock
 from wildgecu_tui.tui.widgets.block_view import FRAME_SECONDS
 from wildgecu_tui.tui.widgets.prompt import Prompt
-from wildgecu_tui.tui.widgets.status_line import branch_of
 from wildgecu_tui.tui.widgets.suggestions import Suggestions
 from wildgecu_tui.tui.widgets.transcript import TranscriptView
 from wildgecu_tui.tui.widgets.tray import Tray
@@ -32,7 +31,6 @@ if TYPE_CHECKING:
 
 _REHEARSED_BLOCKS = 12
 _TYPING_FRAME_SECONDS = 0.2  # a key that comes during a frame waits for it, so there are fewer
-_BRANCH_SECONDS = 3
 _MODE_STYLES = {"plan": "bold $secondary", "ask": "$text-muted", "auto": "bold $primary"}
 
 
@@ -48,12 +46,11 @@ class ChatPane(Vertical):
         self.transcript = TranscriptView()
         self.transcript.can_focus = False
         self._welcome, self._tray, self._suggestions = Welcome(), Tray(), Suggestions()
-        self.prompt = Prompt(home.name, self._suggestions, self._folder)
-        self._idle_hint = self.prompt.placeholder
+        self.prompt = Prompt(self._suggestions, self._folder)
         self._box: ApprovalBox | None = None
         self._due = self._rehearsed = False
         self._state: object = None
-        self._title = self._branch = ""
+        self._title = self._branch = self._branch_folder = ""
         self._foot = Content()
 
     @property
@@ -66,12 +63,12 @@ class ChatPane(Vertical):
 
     def compose(self) -> ComposeResult:
         self._show_welcome_or_transcript()  # It comes first, or the children would all be styled twice.
+        self._hint_at_enter()
         yield from (self._welcome, self.transcript, self._tray, self._suggestions, self.prompt)
 
     def on_mount(self) -> None:
         self.prompt.recallable = list(self.conversation.past_prompts)
         self.set_interval(0.25, self._title_prompt)
-        self.set_interval(_BRANCH_SECONDS, self._find_branch)
         self.call_after_refresh(self.run_worker, self._rehearse)
 
     def reload(self) -> None:
@@ -79,7 +76,9 @@ class ChatPane(Vertical):
         conversation = self.conversation
         conversation.on_change = self.repaint_soon
         self._welcome.present(conversation, self.app.team)
-        self.call_later(self._find_branch)
+        if conversation.work_dir != self._branch_folder:
+            self._branch, self._branch_folder = "", conversation.work_dir
+            self.call_after_refresh(self.run_worker, self._follow_branch, group="branch", exclusive=True)
         self.repaint()
 
     def take_focus(self) -> None:
@@ -136,7 +135,8 @@ class ChatPane(Vertical):
         self._hint_at_enter()
         if conversation.approvals or self._box:
             self.call_later(self._show_approval)
-        state = (conversation.state, bool(conversation.busy_since or conversation.queue))
+        is_busy = bool(conversation.busy_since or conversation.queue)
+        state = (conversation.state, is_busy, bool(conversation.approvals))
         if state != self._state:
             self._state = state
             self.post_message(self.StateChanged())
@@ -171,11 +171,11 @@ class ChatPane(Vertical):
                 self.app.team.outdate_agenda()
 
     def _hint_at_enter(self) -> None:
-        conversation, hint = self.conversation, self._idle_hint
+        conversation, hint = self.conversation, "/ for commands · @ for files"
         if conversation.busy_since:
             does = "steers the running turn" if conversation.steering.possible else "queues it for afterwards"
-            hint = Content(f"Message {self.home.name} · enter {does}")
-        self.prompt.placeholder = hint
+            hint = f"enter {does}"
+        self.prompt.placeholder = Content(f"Message {self.home.name} · {hint}")
 
     async def _rehearse(self) -> None:
         """The first reply to be drawn loads Markdown and highlighters. A thread keeps the prompt alive."""
@@ -211,16 +211,22 @@ class ChatPane(Vertical):
         if not self.transcript.following:
             notes.append("↓ More below")
         if (title := " · ".join(notes)) != self._title:
-            self._title = self.prompt.border_title = title
+            self._title = title
+            self.prompt.border_title = clickable(Content(title), "screen.follow") if title else ""
 
-    async def _find_branch(self) -> None:
-        if self._showing() and ((folder := self.conversation.work_dir) or self._branch):
-            self._branch = await asyncio.to_thread(branch_of, Path(folder)) if folder else ""
+    async def _follow_branch(self) -> None:
+        def show(branch: str) -> None:
+            self._branch = one_line(branch.removesuffix("*"), 24) + "*" * branch.endswith("*")
             if self._showing():
                 self._paint_foot()
 
+        if self._branch_folder:
+            from wildgecu_tui.tui.chat.branch import follow_branch
+
+            await follow_branch(Path(self._branch_folder), self._showing, show)
+
     def _paint_foot(self) -> None:
-        mode, branch = self.mode, one_line(self._branch, 24)
+        mode, branch = self.mode, self._branch
         folder = short_path(self.conversation.work_dir) if self.conversation.work_dir else "workspace"
         room = max(12, self.size.width - len(branch) - 20)
         parts = [

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from textual import events
-from textual.content import Content
 from textual.message import Message
 from textual.widgets import TextArea
 
@@ -26,9 +25,8 @@ class Prompt(TextArea):
     class Submitted(Message):
         text: str
 
-    def __init__(self, agent: str, suggestions: Suggestions, folder: Callable[[], Path]) -> None:
-        placeholder = Content(f"Message {agent} · / for commands · @ for files")
-        super().__init__(placeholder=placeholder, highlight_cursor_line=False)
+    def __init__(self, suggestions: Suggestions, folder: Callable[[], Path]) -> None:
+        super().__init__(highlight_cursor_line=False)
         self.cursor_blink = False
         self.recallable: list[str] = []
         self._suggestions, self._folder = suggestions, folder

@@ -1,8 +1,5 @@
 """The line under the chat: who answers, how full the context is, what is spent, where jobs run."""
 
-from contextlib import suppress
-from pathlib import Path
-
 from textual.content import Content
 from textual.widget import Widget
 
@@ -16,7 +13,6 @@ from wildgecu_tui.tui.drawing.lines import clickable
 
 _SEPARATOR = Content.styled(" · ", "$text-disabled")
 _NEARLY_FULL = 0.8
-_MOST_CHARS = 4096
 
 
 class StatusLine(Widget):
@@ -35,7 +31,7 @@ class StatusLine(Widget):
     def render(self) -> Content:
         conversation = self.app.chats.of(self.app.home)
         if self._spent is None:
-            self._spent = self._spending()
+            self._spent = clickable(self._spending(), "app.show_tab('Usage')")
         percent = conversation.state.context_percent
         context = _gauge(f"context {percent}%", percent / 100) if percent else Content()
         parts = [self._models(conversation), _routing(conversation), context, self._spent, self._engine()]
@@ -93,26 +89,3 @@ def _routing(conversation: Conversation) -> Content:
 
 def _gauge(text: str, share: float) -> Content:
     return Content.styled(f"! {text}", "$warning") if share >= _NEARLY_FULL else Content(text)
-
-
-def branch_of(folder: Path) -> str:
-    """The branch, the start of a detached commit's id, or nothing.
-
-    It reads git's files and does not run git, which would run whatever the folder's own git config names.
-    """
-    with suppress(OSError, ValueError):
-        for git in (parent / ".git" for parent in (folder, *folder.parents)):
-            if git.exists():
-                store = git if git.is_dir() else git.parent / _first_line(git).removeprefix("gitdir: ")
-                head = _first_line(store / "HEAD")
-                name = head.removeprefix("ref: refs/heads/")
-                # A repository that keeps its refs in a reftable has this placeholder in HEAD.
-                return "" if name == ".invalid" else head[:7] if name == head else name
-    return ""
-
-
-def _first_line(path: Path) -> str:
-    if not path.is_file():  # opening a pipe would wait for a writer
-        return ""
-    with path.open(errors="replace") as file:
-        return file.readline(_MOST_CHARS).strip()

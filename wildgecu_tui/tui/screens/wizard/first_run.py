@@ -16,7 +16,7 @@ from wildgecu_tui.tui.screens.wizard.steps import Step, StepDialog
 
 
 class FirstRun(StepDialog):
-    CLOSE = "Skip"
+    CLOSE = "Skip setup"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "back", "Back"),
         Binding("escape", "leave", CLOSE),

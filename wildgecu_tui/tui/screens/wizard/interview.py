@@ -49,7 +49,8 @@ class InterviewStep(Step):
     def compose_buttons(self) -> ComposeResult:
         yield Button("Start over", name="start_over")
         yield Button("Templates", name="templates")
-        yield Button("Finish", "primary", name="finish")
+        yield Button("Finish", name="finish")
+        yield Button("Send", "primary", name="send")
 
     def enter(self) -> None:
         self._box.focus()
@@ -68,6 +69,10 @@ class InterviewStep(Step):
             self._ask()
         elif self._failed:
             self._ask(finish=self._finishing)
+
+    def action_send(self) -> None:
+        self._box.focus()
+        self.post_message(AnswerBox.Sent(self._box.text))
 
     def action_finish(self) -> None:
         interview = self._making.interview

@@ -39,7 +39,9 @@ class ImportOfferStep(Step):
 
     def on_mount(self) -> None:
         choices = [Choice[ImportPlan | None](it, f"From {it.tool.title}", it.summary) for it in self._plans]
-        fresh = Choice[ImportPlan | None](None, "Start fresh", "`wildgecu import` brings them at any time")
+        fresh = Choice[ImportPlan | None](
+            None, "Start fresh", "you can bring them later, with: wildgecu import"
+        )
         self._menu.fill([*choices, fresh], self._plans[0])
 
     def _choose(self, plan: ImportPlan | None) -> None:
@@ -100,7 +102,7 @@ class ImportReportStep(_TableStep):
         self._left, self._then = plan.left, then
 
     def compose_body(self) -> ComposeResult:
-        yield Static("Not brought", classes="heading")
+        yield Static("Not brought" if self._left else "", classes="heading")
         yield self.table(("•", line) for line in self._left)
 
     def compose_buttons(self) -> ComposeResult:

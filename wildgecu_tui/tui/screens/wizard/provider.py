@@ -38,9 +38,9 @@ class SetupPurpose(NamedTuple):
 class SourceStep(Step):
     STAGE = "Provider"
 
-    def __init__(self, errand: SetupPurpose, heading: str, text: str) -> None:
+    def __init__(self, purpose: SetupPurpose, heading: str, text: str) -> None:
         super().__init__(heading, text)
-        self._purpose = errand
+        self._purpose = purpose
         self._menu = Menu(self._choose)
 
     def compose_body(self) -> ComposeResult:
@@ -69,12 +69,12 @@ class SourceStep(Step):
 class AccessStep(Step):
     STAGE = "Provider"
 
-    def __init__(self, errand: SetupPurpose, offer: SourceOffer) -> None:
+    def __init__(self, purpose: SetupPurpose, offer: SourceOffer) -> None:
         about = "Once the key has worked it is saved in .env, and nowhere else."
         if "key" not in offer.asks:
             about = "Start it with `ollama serve`, or give the address of another machine that runs it."
         super().__init__(offer.title, about)
-        self._purpose, self._offer = errand, offer
+        self._purpose, self._offer = purpose, offer
         lines = [
             (it.label, LineInput(placeholder=it.hint, password=it.name == "key"), it.clean)
             for it in offer.fields()
@@ -103,9 +103,9 @@ class AccessStep(Step):
 class ModelsStep(Step):
     STAGE = "Model"
 
-    def __init__(self, errand: SetupPurpose, source: Source) -> None:
+    def __init__(self, purpose: SetupPurpose, source: Source) -> None:
         super().__init__("Which model?", "It is tested with one small call. /model switches at any time.")
-        self._purpose, self._source = errand, source
+        self._purpose, self._source = purpose, source
         other = "owner/repo:quantisation, or a .gguf file" if source.type == EMBEDDED else "any model's name"
         self._finder = Finder(f"Type to filter, or give {other}", self._choose)
 
@@ -135,9 +135,9 @@ class CheckStep(Step):
 
     STAGE = "Test"
 
-    def __init__(self, errand: SetupPurpose, source: Source, model: str) -> None:
+    def __init__(self, purpose: SetupPurpose, source: Source, model: str) -> None:
         super().__init__(model, "Nothing is saved until it has answered.")
-        self._purpose, self._source, self._model = errand, source, model
+        self._purpose, self._source, self._model = purpose, source, model
         self._about = Static(classes="intro")
         self._bar = ProgressBar()
         self._button = Button("Try again", "primary", name="begin")

@@ -35,6 +35,7 @@ class ReviewStep(Step):
     STAGE = "Review"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+s", "save", "Save"),
+        Binding("ctrl+s", "create", "Create"),
         Binding("ctrl+g", "edit", "$EDITOR"),
     ]
 
@@ -56,10 +57,14 @@ class ReviewStep(Step):
         yield self.status
 
     def compose_buttons(self) -> ComposeResult:
-        yield Button("Save" if self._making.agent else "Create", "primary", name="save")
+        label = "Save" if self._making.agent else "Create"
+        yield Button(label, "primary", name=label.lower())
 
     def on_mount(self) -> None:
         self.status.display = False
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != ("create" if self._making.agent else "save")
 
     def on_text_area_changed(self) -> None:
         self._draft.soul = self._soul.text
@@ -79,6 +84,8 @@ class ReviewStep(Step):
         if not self._saving:
             self._saving = True
             self.run_worker(self._save())
+
+    action_create = action_save
 
     async def _save(self) -> None:
         try:
