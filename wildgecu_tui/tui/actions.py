@@ -1,4 +1,4 @@
-"""What the keys that work on every tab do. Each may wait for dialogs, so the app runs it as a worker.
+"""The actions of the keys that work on every tab. An action may wait for a dialog, so it runs as a worker.
 
 A dialog is imported when it is first opened, which keeps it out of the app's start.
 """

@@ -1,4 +1,4 @@
-"""Reading what the tab bar and the sidebar say about jobs and runs. It is slow, so it runs in a thread."""
+"""What the tab bar and the sidebar say about jobs and runs. Reading it is slow, so a thread does that."""
 
 from contextlib import closing
 
@@ -12,10 +12,10 @@ from wildgecu_tui.tui import registry
 
 
 class Agenda(Struct):
-    """What takes too long to find out between two frames."""
+    """The facts about jobs and runs that take too long to look up while a frame is drawn."""
 
     badges: dict[str, str] = {}  # by tab
-    due: dict[str, list[float | None]] = {}  # by agent: when each active job runs next, if the clock says
+    due: dict[str, list[float | None]] = {}  # by agent: each active job's next time, or None if it has none
     unread_runs: dict[str, int] = {}
     open_runs: dict[int, Run] = {}  # by id: the tasks and jobs that run or wait
 
@@ -26,7 +26,7 @@ class Agenda(Struct):
 
 def read_agenda(home: Home, config: Config, known: Agenda, stale: set[str]) -> Agenda:
     """Only the jobs of the agents in `stale`, and of those that are not yet `known`, are read."""
-    # These load the scheduler's library, which the app's start can do without.
+    # These imports are late because they load the scheduler's library, which would slow the app's start.
     from wildgecu_tui.store import inbox, task_list
     from wildgecu_tui.store.job_list import job_rows
 

@@ -65,7 +65,7 @@ class WildGecuApp(AppBase):
         self._styled_for = self.theme
         for tab in registry.TABS:
             self.add_mode(tab.title, partial(_make_screen, tab.screen))
-            # With priority, since a text area has its own use for F6.
+            # The tabs' keys have priority, or a focused text area would take F6 for itself.
             self._bindings.bind(tab.key, f"show_tab({tab.title!r})", show=False, priority=True)
 
     def on_ready(self) -> None:
@@ -84,7 +84,7 @@ class WildGecuApp(AppBase):
             self.call_later(self.run_action, "do('first_run')")
 
     def refresh_css(self, animate: bool = True) -> None:
-        """Textual also asks at the start and for each new tab, and would parse every stylesheet again."""
+        """Restyle only for a new theme. Textual would also parse all stylesheets again for each new tab."""
         if self.theme != self._styled_for:
             self._styled_for = self.theme
             super().refresh_css(animate)
@@ -93,11 +93,11 @@ class WildGecuApp(AppBase):
         return action not in ("do", "show_tab", "show_run", "step_agent") or self.screen is self.tab
 
     def action_do(self, name: str) -> None:
-        """Run one of `actions`."""
+        """Run the function of that name in the module `actions`."""
         self.attempt(getattr(actions, name)(self))
 
     async def action_quit(self) -> None:
-        if self._leaving and self._leaving.is_running:  # a second Ctrl+Q, at the first one's question
+        if self._leaving and self._leaving.is_running:  # A second Ctrl+Q quits without an answer.
             self.exit()
         else:
             self._leaving = self.attempt(actions.leave(self))
@@ -112,7 +112,7 @@ class WildGecuApp(AppBase):
 
 
 async def _load_markdown() -> None:
-    """Once the start is over, load what the first reply or report would else have to wait for."""
+    """Load the Markdown parser once the start is over, so that the first reply need not wait for it."""
     await asyncio.sleep(_SETTLE_SECONDS)
     await asyncio.to_thread(import_module, "wildgecu_tui.tui.drawing.markdown")
 

@@ -28,7 +28,7 @@ class TabBase(Screen[None]):
     WATCHES: ClassVar[tuple[str, ...]] = ()  # the kinds of `Changed` that call for a `repaint`
 
     def note(self, change: Changed) -> None:
-        """Told of each change while the tab is showing, before the `repaint` that it may cause."""
+        """The app calls this for each change while the tab shows, before any `repaint` that follows."""
 
     def repaint(self) -> None:
         raise NotImplementedError
@@ -65,7 +65,7 @@ class AppBase(App[None]):
         self.db.close()
 
     def action_do(self, name: str) -> None:
-        """Run one of `actions`."""
+        """Run the function of that name in the module `actions`."""
         raise NotImplementedError
 
     async def action_show_tab(self, title: str) -> None:
@@ -87,7 +87,7 @@ class AppBase(App[None]):
         self.tab.call_later(self.tab.run_action, f"command({text!r})")
 
     def select_agent(self, name: str) -> None:
-        """Make it the current agent, on the tab that is showing."""
+        """Switch to the agent of that name, and stay on the tab that is showing."""
         self.team.current = self.home.agent(name)
         self.team.reload()
         self.team.outdate_agenda()
@@ -103,7 +103,7 @@ class AppBase(App[None]):
         self.select_agent(agent)
 
     def announce(self, change: Changed) -> None:
-        """Repaint what shows it. The engine announces changes too, but a screen need not wait for that."""
+        """Repaint whatever shows the change. A screen calls this to show its own change without delay."""
         agent = self.home
         self.tab.note(change)
         if change.was:
@@ -129,7 +129,7 @@ class AppBase(App[None]):
         timeout: float | None = None,
         markup: bool = False,
     ) -> None:
-        """A toast, whose text is never markup unless asked."""
+        """Show a toast. Unlike in Textual, its text is not read as markup by default."""
         super().notify(printable(message), title=title, severity=severity, timeout=timeout, markup=markup)
 
     @contextmanager
@@ -141,7 +141,7 @@ class AppBase(App[None]):
             self.notify(explain(error), severity="error", timeout=10)
 
     def attempt(self, work: Coroutine[Any, Any, object]) -> Worker[None]:
-        """Run it in the background, `reporting`. It may wait for dialogs with `push_screen_wait`."""
+        """Run the work in the background, where it may wait for dialogs. An expected failure is a toast."""
 
         async def run() -> None:
             with self.reporting():

@@ -18,7 +18,7 @@ def edit_file(app: App[Any], path: Path) -> None:
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     try:
         with app.suspend():
-            # Through the shell, as git does it, since the variable may hold arguments.
+            # The editor is started through the shell, as in git, since the variable may hold arguments.
             code = subprocess.run(["sh", "-c", f'{editor} "$1"', "sh", path], check=False).returncode
     except SuspendNotSupported as error:
         raise UserError("This terminal cannot be handed to an editor.") from error
@@ -27,7 +27,7 @@ def edit_file(app: App[Any], path: Path) -> None:
 
 
 def edit_text(app: App[Any], text: str, name: str = "draft.md") -> str:
-    """The text as the user saved it. `name` is what the editor shows."""
+    """Let the user edit the text in a temporary file called `name`, and give what they saved."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, name)
         path.write_text(text, encoding="utf-8", errors="replace")

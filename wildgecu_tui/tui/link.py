@@ -25,12 +25,12 @@ class EngineLink:
         self.problem = ""  # why no engine could be started
         self._home = home
         self._started = started
-        self._settled = asyncio.Event()  # there is a client or a problem
+        self._settled = asyncio.Event()  # set while there is either a client or a problem
 
     async def run(
         self, on_up: Callable[[Attached], None], on_event: Emit, on_down: Callable[[bool], None]
     ) -> None:
-        """Follow the engine, and start another whenever it goes. `on_down` is told if one was up."""
+        """Follow the engine, and start another whenever it stops. `on_down` is told whether it had run."""
         pause = 0.1
         while True:
             started, self._started = self._started, None

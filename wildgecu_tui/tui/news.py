@@ -26,7 +26,7 @@ async def follow_agenda(app: AppBase) -> None:
 
 
 def _tell_of_questions(app: AppBase, runs: list[Run]) -> None:
-    """The chat has a line for them, and the Tasks tab and the inbox list them."""
+    """Say that runs have begun to wait. The Chat, Tasks and Inbox tabs show that without a toast."""
     if not app.app_focus:
         app.bell()
     if app.current_mode not in (app.DEFAULT_MODE, "Tasks", "Inbox"):
@@ -56,7 +56,7 @@ def _receive(app: AppBase, event: Event) -> None:
             _note(app, event)
         case Changed(what="mode"):
             app.attempt(_follow_mode(app))
-        case Notice(session_id=""):  # about the engine itself
+        case Notice(session_id=""):  # A notice with no session is about the engine itself.
             app.notify(event.content, severity="warning", timeout=30)
         case Changed():
             app.announce(event)
@@ -65,7 +65,7 @@ def _receive(app: AppBase, event: Event) -> None:
 
 
 def _note(app: AppBase, activity: Activity) -> None:
-    """An agent in the background gets a badge, and never the focus."""
+    """Record what an agent is doing. A reply in a chat that is not showing counts as unread."""
     before = app.team.activities.get(activity.session_id)
     app.team.note(activity)
     replied = activity.state == "idle" and before is not None and before.is_chat

@@ -23,18 +23,18 @@ def run_app(
 
     `started` is an engine that the caller has already spawned.
     """
-    # The collector would take a tenth of the start, so it rests until the app has painted its first frame.
+    # Garbage collection would take a tenth of the start, so it is off until the first frame is painted.
     gc.disable()
-    # From then on each collection is small enough to pass between two keys, and a full one is rare.
+    # These thresholds keep each later collection short enough to fit between two keys, and full ones rare.
     gc.set_threshold(2_000, 3, 100)
-    # While replies stream, a key would wait 5 ms for its thread's turn, and up to 16 more for the next frame.
+    # By default a key waits 5 ms for its thread and up to 16 ms for a frame. The next lines shorten both.
     sys.setswitchinterval(0.001)
     users_rate = "TEXTUAL_FPS" in os.environ
     os.environ.setdefault("TEXTUAL_FPS", "240")
     from wildgecu_tui.tui.app import WildGecuApp
     from wildgecu_tui.tui.terminal import TerminalDriver
 
-    if not users_rate:  # Textual has read it, and the editor and the agents' shells should not inherit it
+    if not users_rate:  # Textual has read the variable, and child processes should not inherit it.
         del os.environ["TEXTUAL_FPS"]
     app = WildGecuApp(
         home, model=model, work_dir=work_dir, session_id=session_id, started=started, mode=mode, effort=effort

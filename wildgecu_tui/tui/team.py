@@ -13,18 +13,18 @@ from wildgecu_tui.protocol.events import Activity
 from wildgecu_tui.store.runs import Run
 from wildgecu_tui.tui.agenda import Agenda, read_agenda
 
-_SETTLE_SECONDS = 0.15  # changes come in bursts, and at the start the prompt comes first
+_SETTLE_SECONDS = 0.15  # The agenda is read this late, since changes come in bursts.
 
 
 class Team:
     def __init__(self, current: Home) -> None:
         self.current = current
         self.agents: list[Home] = []
-        self.config = Config()  # the last good one
+        self.config = Config()  # the last config that loaded without an error
         self.config_problem = ""
         self.agenda = Agenda()
         self.unread_replies: Counter[str] = Counter()
-        self.activities: dict[str, Activity] = {}  # by session; none is idle
+        self.activities: dict[str, Activity] = {}  # by session; idle sessions are left out
         self._own_configs: dict[str, AgentConfig] = {}
         self._stale_jobs: set[str] = set()
         self._agenda_stale = asyncio.Event()
@@ -76,13 +76,13 @@ class Team:
         return self.unread_replies[agent.name] + self.agenda.unread_runs.get(agent.name, 0)
 
     def outdate_agenda(self, jobs_of: str | None = None) -> None:
-        """Have it read again, with the jobs of one agent, or of all if the name is empty."""
+        """Have the agenda read again. `jobs_of` names an agent whose jobs changed, and "" means all."""
         if jobs_of is not None:
             self._stale_jobs |= {jobs_of} if jobs_of else set(self.agenda.due)
         self._agenda_stale.set()
 
     async def renew_agenda(self) -> None:
-        """Wait until it is out of date, then read it."""
+        """Wait until the agenda is out of date, then read it again."""
         await self._agenda_stale.wait()
         await asyncio.sleep(_SETTLE_SECONDS)
         self._agenda_stale.clear()
@@ -90,7 +90,7 @@ class Team:
         self.agenda = await asyncio.to_thread(read_agenda, self.current, self.config, self.agenda, stale)
 
     def _own_config(self, agent: Home) -> AgentConfig:
-        """Read when the agent is first shown."""
+        """The agent's own config, which is read when it is first needed."""
         if agent.name not in self._own_configs:
             self._own_configs[agent.name] = describe_agent(agent)
         return self._own_configs[agent.name]

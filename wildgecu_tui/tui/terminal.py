@@ -16,11 +16,11 @@ from textual.message import Message
 # In the kitty protocol, all the text that an input method commits comes as the code points of one key.
 _COMMITTED = re.compile(r"\x1b\[\d*;[\d:]*;(\d{1,7}(?::\d{1,7})+)u")
 _UNFINISHED = re.compile(r"\x1b\[\d[\d:;]*\Z")
-_OPENING = re.compile(r"\x1b\[?\Z")  # it could be the Escape key, so it cannot be held back
+_OPENING = re.compile(r"\x1b\[?\Z")  # This could be the Escape key alone, so it is never held back.
 
 
 class InputParser(XTermParser):
-    """Textual gives up on a sequence after 32 characters, and types it out. It does so inside a paste too."""
+    """Reads long escape sequences whole. Textual types out any of over 32 characters, even in a paste."""
 
     _held = ""
     _opening = ""  # what Textual has been given of the sequence that is arriving
@@ -60,7 +60,7 @@ class TerminalDriver(linux_driver.LinuxDriver):
     _raw: list[Any] | None = None
 
     def start_application_mode(self) -> None:
-        vars(linux_driver)["XTermParser"] = InputParser  # the driver offers no other way to choose it
+        vars(linux_driver)["XTermParser"] = InputParser  # The driver has no setting for its parser.
         super().start_application_mode()  # type: ignore[no-untyped-call]
         with suppress(termios.error):
             self._raw = termios.tcgetattr(self.fileno)

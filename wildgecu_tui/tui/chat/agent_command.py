@@ -45,12 +45,12 @@ async def _add(app: AppBase, args: str) -> str | None:
         if enough:
             check_entry(app.home, given)
     except UserError:
-        return f"/agent add {args}"  # the engine says what is wrong, and the text returns to the draft
+        return f"/agent add {args}"  # The engine says what is wrong, and the text returns to the draft.
     values = given if enough else await add_backend.complete(app, given)
     if values is None:
         return None
     check_entry(app.home, values)
-    # A command can wait in the queue or come back to the draft, where a key would show.
+    # API keys move to `.env` now, since the command may show in the queue or come back to the draft.
     pairs = stow_secrets(app.home, values).items()
     return "/agent add " + " ".join(f"{key}={shlex.quote(value)}" for key, value in pairs)
 

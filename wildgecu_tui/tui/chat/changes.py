@@ -35,7 +35,7 @@ async def _revert(app: AppBase, conversation: Conversation, command: Undo | Redo
     except UserError as error:
         conversation.tell(Error(str(error), "refused"))
     else:
-        if not (joined or conversation.joined):  # the engine tells all who follow the session
+        if not (joined or conversation.joined):  # The engine itself tells those who have joined.
             conversation.tell(Notice(reverted.describe(command.DONE), "undo"))
 
 

@@ -39,7 +39,7 @@ class CommandTarget(Protocol):
 
 
 def run(pane: CommandTarget, name: str, args: str) -> None:
-    """A command that fails says why in the transcript, and goes back to the draft."""
+    """Run a slash command. If it fails, the transcript says why, and its text returns to the draft."""
     typed = f"/{name} {args}".strip()
     name = command.name if (command := slash.built_in(name)) else name
     tab = next((tab for tab in registry.TABS if tab.command == name), None)
@@ -72,7 +72,7 @@ def _open(pane: CommandTarget, args: str) -> None:
         pane.app.action_do("pick_agent")
         return
     agent = pane.home.agent(args)
-    if agent == pane.home and pane.conversation.work_dir:  # the way back from code mode
+    if agent == pane.home and pane.conversation.work_dir:  # Opening the current agent leaves code mode.
         pane.app.chats.open_latest(agent)
     pane.app.open_chat(agent.name)
 
@@ -149,7 +149,7 @@ def _export(pane: CommandTarget, args: str) -> None:
     if not messages.last_id(db, session_id):
         raise UserError("There is nothing to export yet.")
     path = _path(args or ".")
-    if path.is_dir():  # under this name, it can only replace an earlier export of the same session
+    if path.is_dir():  # The name below can only replace an earlier export of the same session.
         path /= f"{pane.home.name}-{session_id}.md"
     elif path.exists():
         raise UserError(f"{path} already exists. Choose another name.")
@@ -158,7 +158,7 @@ def _export(pane: CommandTarget, args: str) -> None:
 
 
 def _path(text: str) -> Path:
-    """As the user typed it, or as a terminal quotes a file that is dropped on it."""
+    """Resolve a typed path. It may be in quotes, which a terminal adds when a file is dropped on it."""
     return Path(os.path.realpath(os.path.expanduser(text.strip("'\""))))  # noqa: PTH111
 
 

@@ -20,7 +20,7 @@ class Suggestion(NamedTuple):
     text: str
     label: str
     detail: str = ""
-    sends: bool = False  # nothing need follow it, so Enter sends it too
+    sends: bool = False  # whether Enter also sends the message, because no argument has to follow
 
     @property
     def is_typed(self) -> bool:
@@ -59,6 +59,6 @@ def _find_files(folder: Path, query: str) -> list[str]:
 
 
 def _spelled(path: str) -> str:
-    """A folder stays open, so that completing goes on inside it."""
+    """The path as a mention. A folder gets no closing quote or space, so completion goes on inside it."""
     quote = '"' if " " in path else ""
     return f"@{quote}{path}" + ("" if path.endswith("/") else f"{quote} ")

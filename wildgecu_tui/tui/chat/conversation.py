@@ -73,19 +73,19 @@ class Conversation:
         self.state = SessionState(model or (session.model if session else ""))
         self.todos = session.todos if session else []
         self.approvals: dict[str, Approval] = {}
-        self.queue: deque[str] = deque()  # typed, and not yet sent
-        self.returned: list[str] = []  # not sent after all, and on its way back to the draft
+        self.queue: deque[str] = deque()  # the messages that were typed and are not sent yet
+        self.returned: list[str] = []  # the unsent messages that the pane is to put back into the draft
         self.busy_since: float | None = None
         self.offer: FollowUp | None = None
-        self.sought: Block | None = None  # where the view is to go next
+        self.sought: Block | None = None  # the block that the transcript is to scroll to
         self.joining: Join | None = None
         self.on_change: Callable[[], None] = lambda: None
-        self.first_effort: Effort | None = None  # becomes the session's on joining it
+        self.first_effort: Effort | None = None  # the effort to set when the session is joined
         self._db = db
         self._model = model
-        self._client: SocketClient | None = None  # once the engine has taken us in
+        self._client: SocketClient | None = None  # set while the session is joined
         self._session = SessionClient(self._send)
-        self._sent: OwnTurn | None = None  # until the engine says that it has it
+        self._sent: OwnTurn | None = None  # the prompt that was sent, until the engine confirms it
         self.mode = SessionMode(self._session, mode)
         self.steering = Steering(self._session)
         self.reported: list[int] = []  # the tasks whose reports have come, and have not been on the screen
@@ -107,19 +107,19 @@ class Conversation:
         self.on_change()
 
     def submit(self, text: str) -> None:
-        """Send it as soon as the engine is up and the turns before it are over."""
+        """Queue the text. It is sent as soon as the engine is up and the turns before it are over."""
         self.queue.append(text)
         self.offer = None
         self._advance()
 
     def steer(self, text: str) -> None:
-        """Give it to the turn that is running. If none is, it is submitted."""
+        """Send the text into the running turn. If no turn runs, the text starts one."""
         try:
             if self.joined and self.busy_since:
                 self.steering.send(text)
                 self.on_change()
                 return
-        except UserError:  # The engine has just gone, so it waits for the next.
+        except UserError:  # The engine has just stopped, so the text is queued for the next engine.
             pass
         self.submit(text)
 
@@ -144,7 +144,7 @@ class Conversation:
             self.on_change()
 
     def put_aside(self) -> list[str]:
-        """Another session takes its place. Gives what was typed for it and not sent."""
+        """Give up the messages that were typed and not sent, because another session is being opened."""
         self._give_back()
         unsent, self.returned = self.returned, []
         return unsent
@@ -154,7 +154,7 @@ class Conversation:
         self._client = None
 
     def load_older(self) -> bool:
-        """Put the page before the first in front, if there is one."""
+        """Load one more page of older messages. Gives False if there is none."""
         tasks, loaded = len(self.timeline.tasks), self.timeline.load_older()
         if len(self.timeline.tasks) > tasks:
             self.on_change()
@@ -183,7 +183,7 @@ class Conversation:
         self.timeline.session_id = created.session_id
         self._session.receive(created)
         if self.joining and (chosen := self.mode.chosen) and chosen != self.joining.permission_mode:
-            self.choose_mode(chosen)  # it was chosen while the join was on its way
+            self.choose_mode(chosen)  # The user chose this mode while the join was on its way.
         self.joining, self._model, self.first_effort = None, "", None
         if created.history_end != self._painted:
             self._load(created.history_end + 1)
@@ -212,13 +212,13 @@ class Conversation:
     def receive(self, event: Event) -> None:
         turn = self._session.receive(event)
         if isinstance(event, Done) and self.mode.asked_for(turn):
-            return  # the prompt's foot says it
+            return  # The prompt's foot shows the new mode, so the transcript need not.
         if self.steering.is_withdrawn(event):
             return
         self.returned += self.steering.follow(event)
         answers_sent = turn is self._sent
         if isinstance(event, Done) and event.status == "command" and turn:
-            # Without the command above it, its answer would pass for more of the last reply.
+            # The command is shown first, or its answer would look like more of the last reply.
             self.timeline.apply(TurnStarted(turn.message.content))
         self.timeline.apply(event)
         match event:
@@ -246,7 +246,7 @@ class Conversation:
         self._advance()
 
     def tell(self, event: Notice | Error) -> None:
-        """Add the app's own word to the transcript. It is not stored."""
+        """Show a notice or an error of the app's own in the transcript. It is not stored."""
         self.timeline.apply(event)
         self.on_change()
 
@@ -272,7 +272,7 @@ class Conversation:
 
     def _send(self, request: Request) -> None:
         if self._client:
-            with suppress(EngineGone):  # `lose_engine` comes next
+            with suppress(EngineGone):  # The app is about to call `lose_engine`, which handles this.
                 self._client.send(request)
 
     def _give_back(self, *, sent_too: bool = False) -> None:

@@ -19,13 +19,13 @@ class Conversations:
     def __init__(self, db: Database, engine: EngineLink) -> None:
         self._db, self._engine = db, engine
         self._by_agent: dict[str, Conversation] = {}
-        self.renames: list[tuple[Home, Home]] = []  # those that the chat tab has yet to follow
+        self.renames: list[tuple[Home, Home]] = []  # old and new, until the chat tab has moved its panes
         self._followed: list[Conversation] = []
-        self._watched: Conversation | None = None  # a run's, which no agent has open
+        self._watched: Conversation | None = None  # the conversation of the run that the Tasks tab shows
         self._joins: set[asyncio.Task[None]] = set()
 
     def of(self, agent: Home) -> Conversation:
-        """What the agent has open, which is at first its latest chat."""
+        """The conversation that the agent has open. At first that is its latest chat."""
         return self._by_agent.get(agent.name) or self.open_latest(agent)
 
     def open_latest(
@@ -111,7 +111,7 @@ class Conversations:
                 return
 
     def _let_go(self, conversation: Conversation) -> None:
-        """One that was put aside is followed until its turn ends, so that its approvals can wait."""
+        """Drop a conversation that is not open, but only after its turn, which may still need approvals."""
         in_use = conversation in (self._by_agent.get(conversation.home.name), self._watched)
         if not in_use and not conversation.busy_since:
             self._drop(conversation)
@@ -121,7 +121,7 @@ class Conversations:
 
     def _drop(self, conversation: Conversation) -> None:
         self._followed.remove(conversation)
-        # After the next one's join: closing starts curation, whose line goes to the chat that is open.
+        # Closing starts memory curation, which reports to the open chat. So the new chat must join first.
         asyncio.get_running_loop().call_soon(conversation.close)
 
     def _admit(self, created: SessionCreated) -> None:
@@ -132,11 +132,11 @@ class Conversations:
             if conversation.joining and conversation.joining.request_id == created.request_id:
                 conversation.admitted(created, client)
         if all(conversation.session_id != created.session_id for conversation in conversations):
-            client.send(CloseSession(created.session_id))  # the user moved on before the engine answered
+            client.send(CloseSession(created.session_id))  # The user left it before the engine answered.
 
 
 async def _join(client: SocketClient, conversation: Conversation, request: Join) -> None:
-    """Only a refusal is handled here: the answer comes as an event too, in order with the others."""
+    """Ask to join, and handle a refusal. Success comes as an event, in order with the other events."""
     try:
         await client.join(request)
     except UserError as error:

@@ -1,4 +1,4 @@
-"""The files that `@` can name. It reads the disk, so it runs in a thread."""
+"""The files that `@` can name. Finding them reads the disk, so callers use a thread."""
 
 import os
 import threading
@@ -14,7 +14,8 @@ from wildgecu_tui.text import printable
 _MOST_FILES = 20_000
 _MOST_SECONDS = 1.5
 _FRESH_SECONDS = 20
-_walking = threading.Lock()  # each key asks again, and should wait for the first walk rather than repeat it
+# Each key press asks for the files again. With this lock it waits for the first walk, and starts no other.
+_walking = threading.Lock()
 
 
 def candidates(folder: Path, query: str) -> list[str]:
@@ -30,7 +31,7 @@ def candidates(folder: Path, query: str) -> list[str]:
 
 @lru_cache(maxsize=1)
 def _walk(folder: Path, _period: float) -> list[str]:
-    """Breadth first, so that what the bounds leave out is what lies deepest."""
+    """List the files breadth first, so that the limits on time and number leave out the deepest ones."""
     files: list[str] = []
     pending: deque[tuple[str, Ignores]] = deque([("", [])])
     deadline = time.monotonic() + _MOST_SECONDS
@@ -60,5 +61,5 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
 def _named(entry: os.DirEntry[str]) -> str:
     try:
         return entry.name + "/" * entry.is_dir()
-    except OSError:  # a link in a loop
+    except OSError:  # A symbolic link may lead in a circle.
         return entry.name

@@ -6,7 +6,7 @@ from wildgecu_tui.protocol.session import OwnTurn, SessionClient
 
 
 class SessionMode:
-    """The engine has the last word. A choice shows at once, and is sent again with each join."""
+    """A mode that the user chooses shows at once, and is sent with each join. The engine can overrule it."""
 
     def __init__(self, session: SessionClient, chosen: PermissionMode | None = None) -> None:
         self.current = chosen  # None until the user or the engine has said
@@ -17,7 +17,7 @@ class SessionMode:
 
     @property
     def chosen(self) -> PermissionMode | None:
-        """None while the session follows the config."""
+        """The mode that the user chose, or None while the session follows the config."""
         return self.current if self._is_chosen else None
 
     @property
@@ -28,7 +28,7 @@ class SessionMode:
         return "ask" if self.sandbox_problem else "auto"
 
     def choose(self, mode: PermissionMode, *, send: bool) -> None:
-        """The request does not wait behind the running turn, which is to obey it at its next call."""
+        """Change the mode. The request skips the queue, so that a running turn obeys it at its next call."""
         self.current, self._is_chosen = mode, True
         if send:
             self._requests = [*self._unanswered(), self._session.prompt(f"/mode {mode}")]
@@ -38,7 +38,7 @@ class SessionMode:
 
     def follow(self, state: SessionState) -> None:
         self.sandbox_problem = state.sandbox_problem
-        if not self._unanswered():  # otherwise the state is older than the choice
+        if not self._unanswered():  # While a request is unanswered, the engine's state is out of date.
             self.current = state.permission_mode
 
     def _unanswered(self) -> list[OwnTurn]:
@@ -46,6 +46,6 @@ class SessionMode:
 
 
 def next_mode(mode: PermissionMode) -> PermissionMode:
-    """The next stricter one, and `auto` after `plan`. So the way to a stricter mode never passes a freer."""
+    """The next stricter mode, or `auto` after `plan`. So going from `ask` to `plan` never passes `auto`."""
     order = list(MODES)
     return order[order.index(mode) - 1]

@@ -1,4 +1,4 @@
-"""Putting questions to the user about an approval: a backend's own, or why the answer is no."""
+"""The dialogs that complete an answer to an approval: an agent's questions, or the reason for a no."""
 
 from typing import Protocol
 
@@ -26,7 +26,7 @@ class Answerable(Protocol):
 
 
 def respond(app: AppBase, asker: Answerable, event: ApprovalBox.Answered) -> None:
-    """Pass on what was chosen in the box, after asking for what it still lacks."""
+    """Send the choice that was made in the box, after asking for any answers or reason that it needs."""
     if event.approval.questions and event.decision != "no" and not event.answers:
         app.attempt(ask(app, asker, event.approval))
     elif event.with_reason:
@@ -36,7 +36,7 @@ def respond(app: AppBase, asker: Answerable, event: ApprovalBox.Answered) -> Non
 
 
 async def ask(app: AppBase, conversation: Answerable, approval: Approval) -> None:
-    """Esc at any of them leaves the approval open."""
+    """Ask the approval's questions one by one. Esc at any of them leaves the approval open."""
     answers = {}
     for question in approval.questions:
         answer = await _ask_one(app, f"{approval.agent} asks", question)
@@ -47,7 +47,7 @@ async def ask(app: AppBase, conversation: Answerable, approval: Approval) -> Non
 
 
 async def ask_why(app: AppBase, conversation: Answerable, approval: Approval) -> None:
-    """Esc leaves the approval open."""
+    """Ask for a reason, and deny with it. Esc leaves the approval open."""
     text = f"{approval.agent} is told why, or what to do instead."
     if (reason := await app.push_screen_wait(AskText("Deny, and say why", text, ok="Deny"))) is not None:
         conversation.answer(approval, "no", reason=reason)

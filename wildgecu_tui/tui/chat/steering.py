@@ -30,7 +30,7 @@ class Steering:
         return isinstance(event, Error) and event.tag in self._withdrawn
 
     def follow(self, event: Event) -> list[str]:
-        """Gives the message that the event refuses, if any. One that came too late begins its own turn."""
+        """Note which messages the model has read. Gives the message that the event refuses, if any."""
         match event:
             case Steered() | TurnStarted():
                 self._unread.pop(event.tag, None)

@@ -103,7 +103,7 @@ class Timeline:
             step.finish(None)
 
     def pause(self) -> None:
-        """Its run waits for the user, and will go on at the calls that have no result."""
+        """Mark the calls that have no result as waiting, since the run goes on there once it is answered."""
         for step in self._cut_off.values():
             if not step.running and not step.paused:
                 step.paused = True
@@ -114,7 +114,7 @@ class Timeline:
         for line in self.tasks:
             before, line.run = line.run, open_runs.get(line.run_id)
             if line.run is None:
-                with suppress(UserError):  # It has been deleted.
+                with suppress(UserError):  # The run may have been deleted.
                     line.run = runs.get(db, line.run_id)
             if line.run is not before:
                 line.invalidate()

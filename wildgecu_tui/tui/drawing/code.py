@@ -53,7 +53,7 @@ def highlight(code: str, language: str) -> Content:
 
 
 def language_of(path: str) -> str:
-    """By the file's name. Of the languages that claim it, the one with the shortest name is the usual one."""
+    """Guess the language from the file's name. Where several fit, the shortest name is the usual one."""
     name, known = path.rpartition("/")[2], get_all_lexers(plugins=False)
     claims = [it for it in known if it[1] and any(fnmatchcase(name, pattern) for pattern in it[2])]
     return str(min(claims, key=lambda claim: len(claim[0]))[1][0]) if claims else ""

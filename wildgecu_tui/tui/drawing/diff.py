@@ -32,14 +32,14 @@ class DiffBlock(Block):
         return lines
 
     def _texts(self) -> list[Content]:
-        # Nothing is hidden here: this may be what the user is asked to approve.
+        # Invisible characters are spelled out, since the user may be asked to approve this diff.
         rows = [(number, sign, visible(text).expandtabs(4)) for number, sign, text in self._rows]
         texts = [
             Content.styled(text, _COLORS.get(sign, "") if n else "$text-muted") for n, sign, text in rows
         ]
         if self._language is None:
             return texts
-        from wildgecu_tui.tui.drawing.code import highlight  # It is too slow to load at the start.
+        from wildgecu_tui.tui.drawing.code import highlight  # Pygments would slow the app's start.
 
         # Each side of each hunk is highlighted as code of its own, so that a string ends where it should.
         for is_hunk, hunk in groupby(range(len(rows)), lambda index: bool(rows[index][0])):

@@ -54,12 +54,12 @@ def blank() -> Line:
 
 
 def plain(text: str, style: str = "") -> Content:
-    """Outside text, safe to show."""
+    """Make text from a user, a model or a file safe to show: no markup, and no control characters."""
     return Content.styled(printable(text).expandtabs(4), style)
 
 
 def wrap(text: Content, width: int) -> list[Line]:
-    """Break between words."""
+    """Break the text into lines between its words."""
     lines = []
     for paragraph in text.split(allow_blank=True):
         if paragraph.cell_length <= width:
@@ -75,7 +75,7 @@ def wrap(text: Content, width: int) -> list[Line]:
 
 
 def fold(text: Content, width: int) -> list[Line]:
-    """Break at the edge, keeping every space, as code needs."""
+    """Break the text into lines at the right edge and keep every space, as code needs."""
     lines = []
     for row in text.split(allow_blank=True):
         # `Content.fold` would drop the rest of a row that holds an accent or another character of no width.
@@ -112,7 +112,7 @@ def shade(lines: Iterable[Line], width: int, background: str) -> list[Line]:
 
 
 def spread(left: Content, right: Content, width: int) -> Content:
-    """One at each end of a line. The left one gives way."""
+    """Put two texts at the two ends of a line. If they do not fit, the left one is cut."""
     room = max(1, width - right.cell_length)
     return left.truncate(room, ellipsis=True, pad=True) + right
 

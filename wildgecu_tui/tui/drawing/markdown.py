@@ -19,7 +19,7 @@ _MOST_CHARS = 60_000
 
 
 def draw_markdown(source: str, width: int) -> list[Line]:
-    """What is too long or too deep to parse, or parses to nothing as a link's definition does, stays text."""
+    """Source that is too long, too deep or draws as nothing (a link's definition) shows as plain text."""
     lines = []
     if len(source) <= _MOST_CHARS:
         with suppress(RecursionError):
@@ -85,7 +85,7 @@ def _table(node: SyntaxTreeNode, width: int) -> list[Line]:
     rows[0] = [cell.stylize_before("bold") for cell in rows[0]]
     widths = [max(1, *(cell.cell_length for cell in column)) for column in zip(*rows, strict=True)]
     room = width - _COLUMN_GAP * (len(widths) - 1)
-    if room < 4 * len(widths) and room < sum(widths):  # too many columns: a row becomes a paragraph
+    if room < 4 * len(widths) and room < sum(widths):  # The columns do not fit, so rows become paragraphs.
         return [line for row in rows for line in wrap(Content(" │ ").join(row), width)]
     cap = next(cap for cap in range(room, 0, -1) if sum(min(size, cap) for size in widths) <= room)
     widths = [min(size, cap) for size in widths]
@@ -115,7 +115,7 @@ def _inline(node: SyntaxTreeNode) -> Content:
         if part.type in ("softbreak", "hardbreak"):
             text += "\n"
         elif part.type in ("text", "code_inline"):
-            text += printable(part.content).replace("\t", "    ")  # an entity can spell a control character
+            text += printable(part.content).replace("\t", "    ")  # `&#27;` spells a control character.
         for child in part.children:
             add(child)
         if style := "$secondary" if part.type == "code_inline" else _INLINE_STYLES.get(part.type):

@@ -22,7 +22,7 @@ class ProseBlock(Block):
 
 
 class Prose:
-    """Adds its blocks to the end of `blocks`."""
+    """Cuts the Markdown that is written to it into blocks, and adds them to the end of `blocks`."""
 
     def __init__(self, blocks: list[Block], *, gap: bool = True) -> None:
         self._blocks = blocks
@@ -58,7 +58,7 @@ class Prose:
         elif len(self._open.rows) > _MOST_LINES and not row[0].isspace():
             header = [earlier for earlier in self._open.rows if earlier[:1] == row[0] == "|"][:2]
             self._open = self._begin(gap=bool(header))
-            self._open.rows += header  # a table goes on under its header again
+            self._open.rows += header  # A table that is cut in two repeats its header.
         self._ended = False
         if fence := _FENCE.match(row):
             self._fence, self._opening = fence[2], "" if fence[1] else row
@@ -69,7 +69,7 @@ class Prose:
             if not (self._opening and row.startswith("    ")):
                 self._fence, self._ended = "", True
         elif self._opening and len(rows) > _LONG_LINES:
-            # Between two definitions is where highlighting can best start afresh.
+            # Long code is cut between two definitions if possible, since highlighting restarts at the cut.
             between = not rows[-1].strip() and row[:1].strip()
             if between or len(rows) > _MOST_LINES:
                 self._open = self._begin(gap=False)

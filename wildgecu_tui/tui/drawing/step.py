@@ -55,7 +55,7 @@ class StepBlock(Folding):
         self.invalidate()
 
     def finish(self, result: ToolResult | None) -> None:
-        """With no result, the turn ended before the call did."""
+        """End the call. The result is None if the turn ended before the call did."""
         self.running, self.paused, self._result = False, False, result
         self._asked_at = None
         if result and (result.failed or self._is_users) and not self.is_open:
@@ -76,7 +76,7 @@ class StepBlock(Folding):
 
     def draw(self, width: int) -> list[Line]:
         if self._call.name == "escalate" and self._result and not self._result.failed:
-            return []  # the hand-over that follows says the same
+            return []  # The notice of the hand-over comes next, and says the same.
         inner = max(width - 2, 10)
         steps = self.steps if self.is_open else self.steps[-_LIVE_STEPS:] if self.running else []
         body = [line for step in steps for line in step.lines(inner)]
@@ -87,7 +87,7 @@ class StepBlock(Folding):
                 body[:-rows] = [more(len(body) - rows, partial(self.set_open, True))]
         elif self.is_open:
             body = [*self._input(inner), *body, *self._output(inner)]
-        elif self._result and self._result.confined:  # the command went on, but was kept from something
+        elif self._result and self._result.confined:  # What the sandbox blocked shows even when folded.
             stops = _SANDBOX_NOTE.findall(self._result.content[-_MOST_CHARS:])
             body += [line for stop in stops for line in wrap(plain(stop, "$warning"), inner)]
         if self.running:

@@ -27,13 +27,13 @@ LOOKS: dict[RunStatus, tuple[str, str]] = {
 }
 CHECKS = {None: "", True: "checked", False: "check failed"}
 _STARTED = re.compile(r"Started task (\d+)\.")
-_TASK_ROWS = 2  # of a task's report, which its caller is about to sum up
+_TASK_ROWS = 2  # A task's report is folded short, since its caller is about to sum it up.
 _JOB_ROWS = 12
 _MARGIN = Content("  ")
 
 
 class DelegationStep(StepBlock):
-    """Once it has started a task, it is that task's line, and a click opens the task."""
+    """A call that delegates. If it starts a background task, it shows that task, and a click opens it."""
 
     run: Run | None = None
 

@@ -24,7 +24,7 @@ class BackendField(NamedTuple):
     example: str = ""
     optional: bool = False
     clean: Callable[[str], str] = str
-    after: str = ""  # it is asked only if that key has a value
+    after: str = ""  # the key that must have a value for this field to be asked
 
 
 class Flavour(NamedTuple):
@@ -32,7 +32,7 @@ class Flavour(NamedTuple):
     detail: str
     provider: str
     fields: tuple[BackendField, ...]
-    agent: KnownAgent | None = None  # it is installed, so only its name is left to ask
+    agent: KnownAgent | None = None  # an installed agent, for which only a name is asked
 
 
 _KEPT = "It is saved in .env; env(NAME) uses a variable instead."
@@ -154,7 +154,7 @@ def _implied(given: Values) -> Flavour | None:
 async def _fill(
     app: AppBase, flavour: Flavour, given: Values, answers: dict[BackendField, str]
 ) -> Values | None:
-    """Esc goes back a step, and what was answered is still there."""
+    """Ask for each value that is missing. Esc goes back a step, and keeps the answers."""
     name = BackendField(
         "name", "A short name to call it by.", "qwen", clean=partial(check_name, app.team.config)
     )

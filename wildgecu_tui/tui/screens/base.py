@@ -28,7 +28,7 @@ class TabScreen(TabBase):
         raise NotImplementedError
 
     def reload(self) -> None:
-        """Fill the body for `app.home`: whenever the tab is shown, the agent changes, or what it watches."""
+        """Fill the body. This is called when the tab shows, and when the agent or a watched thing changes."""
 
     def compose(self) -> ComposeResult:
         _mark_width(self)
@@ -50,7 +50,7 @@ class TabScreen(TabBase):
             sidebar.repaint()
 
     def _compositor_refresh(self) -> None:
-        """Textual would paint while updates are held back, and just before it paints everything again."""
+        """Skip Textual's needless paints: during a batch of updates, and just before a full repaint."""
         if self.app._batch_count or self._repaint_required:
             self.check_idle()
         else:
@@ -87,7 +87,7 @@ class Dialog(ModalScreen[T | None]):
         yield KeyBar()
 
     def finish(self, result: T | None) -> None:
-        """Dismiss it once, however many keys are still on their way."""
+        """Dismiss the dialog. A second call, from a key that was still on its way, does nothing."""
         if self.app.screen is self:
             self.dismiss(result)
 
@@ -101,5 +101,5 @@ class Dialog(ModalScreen[T | None]):
 
 
 def _mark_width(screen: Screen[Any]) -> None:
-    """Textual would set this class only after a first layout, and then do another."""
+    """Set the width's CSS class early. Textual sets it after the first layout, which costs a second one."""
     screen.add_class("-narrow" if screen.app.size.width < FOLDS_UNDER else "-wide", update=False)

@@ -15,7 +15,7 @@ from wildgecu_tui.tui.widgets.welcome import set_up_action
 
 
 class ChatScreen(TabScreen):
-    """Its stylesheet is one of the app's, since a screen's own would have all of them parsed again."""
+    """The app loads `chat.tcss`, since a `CSS_PATH` here would make Textual parse every stylesheet again."""
 
     AUTO_FOCUS = "Prompt"
     WATCHES = ("agents", "config", "mode")

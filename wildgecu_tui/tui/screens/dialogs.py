@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 class Confirm(Dialog[bool]):
-    """True, False, or None for Esc. A `danger` starts on the safe button."""
+    """Asks yes or no, and gives None for Esc. With `danger`, the focus starts on the safe button."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y", "answer(True)", "Yes"),
@@ -55,7 +55,7 @@ class Choice(NamedTuple, Generic[T]):
 
 
 class Pick(Dialog[T]):
-    """The value of one choice, found by typing. With `other`, what is typed can be the answer too."""
+    """Gives the value of one choice. Typing filters the list, and with `other` can be the answer itself."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "move('cursor_up')", show=False),

@@ -77,7 +77,7 @@ class Help(Dialog[None]):
         yield view
 
     def _tab_keys(self) -> list[Block]:
-        """Those of the tab underneath, some of which a narrow key bar leaves out."""
+        """The keys of the tab under this dialog, some of which a narrow key bar leaves out."""
         app = self.app
         active = [it.binding for it in app.tab.active_bindings.values() if it.node is not app]
         keys = [(app.get_key_display(binding), binding.description) for binding in active if binding.show]

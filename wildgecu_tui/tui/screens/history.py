@@ -17,7 +17,7 @@ _MOST = 100
 
 class Place(NamedTuple):
     session: Session
-    message_id: int = 0  # none for its end
+    message_id: int = 0  # 0 stands for the session's end
 
 
 class History(Pick[Place]):

@@ -1,4 +1,4 @@
-"""All that can be done, found by typing."""
+"""The palette that Ctrl+P opens: every action, tab, command and agent, in one list."""
 
 from collections.abc import Callable
 from functools import partial

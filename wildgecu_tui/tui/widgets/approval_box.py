@@ -38,7 +38,7 @@ _TOO_LARGE = "This change is too large to show whole, so it cannot be allowed."
 
 
 def _as_shown(approval: Approval, text: str) -> str:
-    """An edit has `~` for the user's home, to leave room for its file's name. A command stays as it is."""
+    """Shorten the user's home to `~` in an edit, to leave room for the file's name, but not in a command."""
     if approval.tool in ("edit_file", "write_file"):
         text = re.sub(rf"(^|_file\(| in ){re.escape(str(Path.home()))}(?=/)", r"\1~", text, count=1)
     return visible(text)
@@ -64,7 +64,7 @@ class _Subject(Block):
 
 
 class ApprovalBox(Vertical, can_focus=True):
-    """Keys that were meant for the draft cannot answer it.
+    """Shows an approval and takes its answer. Keys that were meant for the draft cannot answer it.
 
     An answer takes a choice and then Enter, and nothing is chosen at first. Until the keyboard has been
     quiet for a moment, and for as long as there is a draft, letters go on into the draft. After that, what
@@ -77,8 +77,8 @@ class ApprovalBox(Vertical, can_focus=True):
     class Answered(Message):
         approval: Approval
         decision: Decision
-        rule: str = ""  # a wider one than the approval's own
-        with_reason: bool = False  # the user is still to say why not
+        rule: str = ""  # the rule to keep, if the user widened the approval's own
+        with_reason: bool = False  # whether to ask the user for a reason before denying
         answers: dict[str, str] | None = None
 
     def __init__(self, prompt: Prompt | None) -> None:
@@ -258,7 +258,7 @@ class ApprovalBox(Vertical, can_focus=True):
         return clickable(button.stylize_before("on $panel"), f"focused.click({option!r})")
 
     def _covered(self) -> Content:
-        """What a lasting yes would allow. A long rule of its own is cut, since the call shows whole."""
+        """The line under the choices: a warning, the answer being typed, or the rule that a yes keeps."""
         if self._too_large:
             return Content.styled(_TOO_LARGE, "bold $warning")
         if self._reply:
@@ -271,6 +271,7 @@ class ApprovalBox(Vertical, can_focus=True):
         if wider := self._wider:
             rule, label = (_as_shown(self._approval, text) for text in (wider.rule, wider.label))
             return covers + Content.assemble((rule, "bold $warning"), (f" · {label}", "$text-muted"))
+        # The call's own rule may be cut, since it only repeats the call, which shows whole above.
         rule = _as_shown(self._approval, self._approval.rule[:500])
         return covers + Content.styled(rule.replace("\n", " "), "$text-muted")
 

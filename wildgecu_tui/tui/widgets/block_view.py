@@ -13,7 +13,7 @@ from textual.style import Style
 
 from wildgecu_tui.tui.drawing.lines import Block, Line, to_strip
 
-# A selection knows a line as `block * _STRIDE + row`, which holds while the heights above it settle.
+# A selection numbers a line as `block * _STRIDE + row`, so it stays put when blocks above change height.
 _STRIDE = 1 << 24
 _MARGIN = 1  # between the text and the scrollbar
 FRAME_SECONDS = 0.05
@@ -63,7 +63,7 @@ class BlockView(ScrollView, can_focus=True):
         self.refresh()
 
     def sync_soon(self) -> None:
-        """One `sync` for all that changes within a frame."""
+        """Schedule one `sync` for all the changes that come within a frame."""
         if not self._due:
             self._due = True
             self.set_timer(FRAME_SECONDS, self._sync_due)
@@ -148,7 +148,7 @@ class BlockView(ScrollView, can_focus=True):
     def _grow_to(self, size: Size) -> None:
         if self.styles.is_auto_height:
             self.virtual_size = size
-        else:  # assigning it would lay out and paint the whole screen again, which doubles a frame's cost
+        else:  # Assigning `virtual_size` would lay out the whole screen again, and double a frame's cost.
             self.set_reactive(ScrollView.virtual_size, size)
             self._scroll_update(size)
 

@@ -20,7 +20,7 @@ from wildgecu_tui.tui.chat.conversation import CARRY_OUT, Conversation
 from wildgecu_tui.tui.drawing.lines import clickable, short_path, spinner
 from wildgecu_tui.tui.drawing.prose import ProseBlock
 from wildgecu_tui.tui.widgets.block_view import FRAME_SECONDS
-from wildgecu_tui.tui.widgets.prompt import Prompt
+from wildgecu_tui.tui.widgets.prompt import Prompt, placeholder_for
 from wildgecu_tui.tui.widgets.suggestions import Suggestions
 from wildgecu_tui.tui.widgets.transcript import TranscriptView
 from wildgecu_tui.tui.widgets.tray import Tray
@@ -30,7 +30,8 @@ if TYPE_CHECKING:
     from wildgecu_tui.tui.widgets.approval_box import ApprovalBox
 
 _REHEARSED_BLOCKS = 12
-_TYPING_FRAME_SECONDS = 0.2  # a key that comes during a frame waits for it, so there are fewer
+# A key has to wait while a frame is painted, so frames are rarer while the user types.
+_TYPING_FRAME_SECONDS = 0.2
 _MODE_STYLES = {"plan": "bold $secondary", "ask": "$text-muted", "auto": "bold $primary"}
 
 
@@ -38,7 +39,7 @@ class ChatPane(Vertical):
     app: AppBase
 
     class StateChanged(Message):
-        """What the status line and the keys say may be different now."""
+        """The conversation's state has changed, so the status line and the key bar are out of date."""
 
     def __init__(self, home: Home) -> None:
         super().__init__()
@@ -46,7 +47,7 @@ class ChatPane(Vertical):
         self.transcript = TranscriptView()
         self.transcript.can_focus = False
         self._welcome, self._tray, self._suggestions = Welcome(), Tray(), Suggestions()
-        self.prompt = Prompt(self._suggestions, self._folder)
+        self.prompt = Prompt(home.name, self._suggestions, self._folder)
         self._box: ApprovalBox | None = None
         self._due = self._rehearsed = False
         self._state: object = None
@@ -62,8 +63,7 @@ class ChatPane(Vertical):
         return self.conversation.mode.current or self.app.team.mode(self.home)
 
     def compose(self) -> ComposeResult:
-        self._show_welcome_or_transcript()  # It comes first, or the children would all be styled twice.
-        self._hint_at_enter()
+        self._show_welcome_or_transcript()  # Setting its class later would style every child twice.
         yield from (self._welcome, self.transcript, self._tray, self._suggestions, self.prompt)
 
     def on_mount(self) -> None:
@@ -105,7 +105,7 @@ class ChatPane(Vertical):
             self.send(offer.text)
 
     def send(self, text: str) -> None:
-        """Give it to the engine."""
+        """Send the text to the engine, after any turn that is running."""
         self.conversation.submit(text)
         self.app.chats.join(self.conversation)
         self.transcript.follow()
@@ -162,7 +162,7 @@ class ChatPane(Vertical):
         respond(self.app, self.conversation, event)
 
     def _follow_tasks(self) -> None:
-        """A task whose report the user sees here need not wait in the inbox too."""
+        """Update the tasks' lines. A task whose report shows here is marked as read in the inbox."""
         conversation, db = self.conversation, self.app.db
         conversation.timeline.follow_tasks(self.app.team.agenda.open_runs, db)
         while conversation.reported:
@@ -171,14 +171,14 @@ class ChatPane(Vertical):
                 self.app.team.outdate_agenda()
 
     def _hint_at_enter(self) -> None:
-        conversation, hint = self.conversation, "/ for commands · @ for files"
+        conversation, hint = self.conversation, ""
         if conversation.busy_since:
             does = "steers the running turn" if conversation.steering.possible else "queues it for afterwards"
             hint = f"enter {does}"
-        self.prompt.placeholder = Content(f"Message {self.home.name} · {hint}")
+        self.prompt.placeholder = placeholder_for(self.home.name, hint)
 
     async def _rehearse(self) -> None:
-        """The first reply to be drawn loads Markdown and highlighters. A thread keeps the prompt alive."""
+        """Draw the last replies once in a thread, so that loading the highlighters does not block typing."""
         last = self.conversation.timeline.blocks[-_REHEARSED_BLOCKS:]
         await asyncio.to_thread(lambda: [block.draw(80) for block in last if isinstance(block, ProseBlock)])
         self._rehearsed = True
@@ -199,7 +199,7 @@ class ChatPane(Vertical):
         self.set_class(not self.conversation.timeline.blocks, "-empty")
 
     def _title_prompt(self) -> None:
-        if self._due or not self._showing():  # a repaint that is due tells all that changed at once
+        if self._due or not self._showing():  # A repaint that is due sets the title along with the rest.
             return
         conversation, notes = self.conversation, []
         if conversation.busy_since:

@@ -91,7 +91,7 @@ class Chips(Widget, Generic[T], can_focus=True):
         if value not in self.chosen:
             chip = Content.styled(f" {label} ", "bold $foreground on $panel" if at_cursor else "$text-muted")
         else:
-            # The brackets melt into the fill, and show where there is no colour.
+            # The brackets have the colour of the fill, so they show only in a terminal with no colours.
             ink, fill = ("$background", "$primary") if at_cursor else ("$primary", "$primary 18%")
             chip = Content.assemble(("[", "$primary 1%"), (label, f"bold {ink}"), ("]", "$primary 1%"))
             chip = chip.stylize_before(f"on {fill}")

@@ -10,7 +10,7 @@ _LAST = {"f1": 1, "ctrl+q": 2}
 
 
 class KeyBar(Widget):
-    """One widget, where Textual's footer mounts one for each key whenever the focus moves."""
+    """Replaces Textual's footer, which is slow: it mounts a widget for each key whenever the focus moves."""
 
     ALLOW_SELECT = False
 
@@ -26,7 +26,7 @@ class KeyBar(Widget):
                 key, press = self.app.get_key_display(binding), f"app.simulate_key({binding.key!r})"
                 shown.setdefault((node, binding.action), hint(key, binding.description, press))
         hints = list(shown.values())
-        # The last two are Help, which lists the others, and Quit.
+        # Keys are dropped until the rest fit. The last two stay: Help, which lists them all, and Quit.
         while len(hints) > 2 and _GAP.join(hints).cell_length > self.size.width:
             del hints[-3]
         return _GAP.join(hints)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from textual import events
+from textual.content import Content
 from textual.message import Message
 from textual.widgets import TextArea
 
@@ -17,7 +18,7 @@ from wildgecu_tui.tui.widgets.suggestions import Suggestions
 
 
 class Prompt(TextArea):
-    """Its keys are handled as they come, and not as bindings, which would let Enter overtake a letter."""
+    """The prompt handles its keys as events. As a binding, Enter could overtake the last letter typed."""
 
     app: AppBase
 
@@ -25,8 +26,8 @@ class Prompt(TextArea):
     class Submitted(Message):
         text: str
 
-    def __init__(self, suggestions: Suggestions, folder: Callable[[], Path]) -> None:
-        super().__init__(highlight_cursor_line=False)
+    def __init__(self, agent: str, suggestions: Suggestions, folder: Callable[[], Path]) -> None:
+        super().__init__(placeholder=placeholder_for(agent), highlight_cursor_line=False)
         self.cursor_blink = False
         self.recallable: list[str] = []
         self._suggestions, self._folder = suggestions, folder
@@ -37,7 +38,7 @@ class Prompt(TextArea):
 
     @property
     def in_use(self) -> bool:
-        """There is a draft, and a key came within the last second."""
+        """Whether there is a draft, and a key was pressed within the last second."""
         return bool(self.text) and time.monotonic() - self._typed_at < 1
 
     def set_draft(self, text: str) -> None:
@@ -142,6 +143,10 @@ class Prompt(TextArea):
             self._suggestions.offer(found)
 
 
+def placeholder_for(agent: str, hint: str = "") -> Content:
+    return Content(f"Message {agent} · {hint or '/ for commands · @ for files'}")
+
+
 def _typable(text: str) -> str:
-    """Terminals paste line ends as carriage returns."""
+    """Make pasted text safe, and restore its line ends, which terminals paste as carriage returns."""
     return printable(re.sub(r"\r\n?", "\n", text))

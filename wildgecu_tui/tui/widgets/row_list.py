@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 class RowList(ScrollView, Generic[T], can_focus=True):
-    """A subclass says how a row is drawn, and what keeps the cursor on it when the list changes."""
+    """A subclass draws a row, and identifies it so that the cursor stays on it when the list changes."""
 
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -87,7 +87,7 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         self.action_move(by * max(1, self.size.height // self.row_height))
 
     def on_resize(self) -> None:
-        if self.size != self._revealed_at:  # a longer list is a resize too, and must not undo the wheel
+        if self.size != self._revealed_at:  # A list that only grew keeps its scroll position.
             self._revealed_at = self.size
             self._reveal()
 

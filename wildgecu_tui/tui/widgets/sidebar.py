@@ -57,12 +57,12 @@ class Sidebar(ScrollView, can_focus=False):
 
     @property
     def _pitch(self) -> int:
-        """The lines from one agent to the next: there is a blank one while all fit."""
+        """How many lines each agent takes. A blank line separates the agents if they all fit that way."""
         return 3 if len(self.app.team.agents) * 3 < self.size.height else 2
 
     def on_mount(self) -> None:
         self.set_interval(0.25, self._tick)
-        self.set_interval(10, self.refresh)  # the time to each next job
+        self.set_interval(10, self.refresh)  # This keeps the time until each next job current.
 
     def on_resize(self) -> None:
         self.repaint()

@@ -36,7 +36,7 @@ class TabBar(Widget):
         return clickable(label.stylize_before(style), f"app.show_tab({tab.title!r})")
 
     def _agents(self) -> Content:
-        """What the sidebar would say, in short."""
+        """A summary of the sidebar, for a window that is too narrow to show it."""
         team = self.app.team
         others = [agent for agent in team.agents if agent != team.current]
         asking = {it.agent for it in team.activities.values() if it.state == "approval"} - {team.current.name}

@@ -11,7 +11,7 @@ from wildgecu_tui.tui.widgets.block_view import BlockView
 
 class TranscriptView(BlockView):
     class Scrolled(Message):
-        """The user moved it."""
+        """The user scrolled the transcript, or opened or closed a block in it."""
 
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(follow=True, id=id, classes=classes)
@@ -32,7 +32,7 @@ class TranscriptView(BlockView):
 
     def sync(self) -> None:
         super().sync()
-        # At the end the scrollbar says nothing, and painting it would be a third of each frame.
+        # The scrollbar is hidden while the view is at its end, since painting it takes a third of a frame.
         self.styles.scrollbar_visibility = "hidden" if self.following else "visible"
 
     def toggle_details(self) -> None:
@@ -53,7 +53,7 @@ class TranscriptView(BlockView):
             self.post_message(self.Scrolled())
 
     def on_click(self, event: events.Click) -> None:
-        event.prevent_default()  # a double click would select the whole conversation
+        event.prevent_default()  # By default a double click selects the whole conversation.
         offset = event.get_content_offset(self)
         line = self.line_at(offset.y) if offset else None
         if line and line.on_click and not self.screen.get_selected_text():

@@ -55,7 +55,7 @@ class Tray(Static):
 
 
 def _todos(todos: list[Todo], *, folded: bool) -> list[Content]:
-    """The few around the one in hand, until all are done."""
+    """The rows of the few todos around the first open one. There are no rows once all are done."""
     open_at = [index for index, todo in enumerate(todos) if todo.status != "completed"]
     if not open_at:
         return []

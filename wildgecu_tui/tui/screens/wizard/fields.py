@@ -96,7 +96,7 @@ class Finder(Vertical):
 
 
 class LineInput(Input):
-    """Its Enter is handled as it comes, and not as a binding, which would let it overtake a letter."""
+    """An input that handles Enter as a key event. As a binding, Enter could overtake the last letter."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "submit", "Next")]
 
@@ -126,7 +126,7 @@ class Form(Vertical):
             yield line
 
     def values(self) -> list[str]:
-        """Each line, cleaned. One that is refused gets the focus."""
+        """The cleaned value of each line. A line that is not valid gets the focus, and raises `UserError`."""
         cleaned = []
         for _, line, clean in self._lines:
             try:

@@ -105,11 +105,11 @@ class InterviewStep(Step):
         self.enter()
 
     def _take(self, text: str) -> bool:
-        """Make it an answer, unless it is empty or has been taken already."""
+        """Move the text from the box into the answers. Gives False if it is empty or was moved already."""
         if not text.strip() or not self._box.text.startswith(text):
             return False
         interview = self._making.interview
-        interview.question = interview.question or self._streamed  # an answer may cut the question short
+        interview.question = interview.question or self._streamed  # The question may still be streaming.
         interview.answer(text.strip())
         self._box.load_text(self._box.text.removeprefix(text))
         return True

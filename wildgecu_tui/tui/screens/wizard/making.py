@@ -1,4 +1,4 @@
-"""An agent in the making, which outlasts the dialog so that closing that loses no answers."""
+"""An unfinished agent. It is kept outside the wizard, so that closing the wizard loses no answers."""
 
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
@@ -13,13 +13,12 @@ from wildgecu_tui.tui.app_base import AppBase
 
 @dataclass
 class Making:
-    agent: Home | None  # set when it exists already
+    agent: Home | None  # None for an agent that does not exist yet
     interview: Interview = field(default_factory=Interview)
     unsent: str = ""
     form: dict[str, str] = field(default_factory=dict)
-    drafts: dict[str, SoulDraft] = field(
-        default_factory=dict
-    )  # with the user's edits, by where they came from
+    # The drafts hold the user's edits. Each is keyed by the template or the form's answers that made it.
+    drafts: dict[str, SoulDraft] = field(default_factory=dict)
 
     def start_over(self) -> None:
         name, model, draft = self.interview.name, self.interview.model, SoulDraft()
@@ -35,7 +34,7 @@ _unfinished: "WeakKeyDictionary[AppBase, dict[Home | None, Making]]" = WeakKeyDi
 def resume(app: AppBase, agent: Home | None) -> Making:
     """Where the user left off with that agent, or with a new one."""
     making = _unfinished.setdefault(app, {}).setdefault(agent, Making(agent))
-    if not making.interview.exchanges:  # the soul may have been edited since
+    if not making.interview.exchanges:  # The soul is read again, since it may have been edited.
         unsent = making.unsent
         making.start_over()
         making.unsent = unsent
@@ -50,6 +49,6 @@ def has_answers(app: AppBase) -> bool:
 
 
 def forget(app: AppBase, making: Making, saved: Home) -> None:
-    """With it goes what was left of an interview with an earlier agent of that name."""
+    """Drop the answers of a saved agent, and any that an earlier agent of the same name left."""
     for agent in (making.agent, saved):
         _unfinished[app].pop(agent, None)

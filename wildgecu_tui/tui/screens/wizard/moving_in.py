@@ -49,7 +49,7 @@ class ImportOfferStep(Step):
 
 
 class _TableStep(Step):
-    """The arrows scroll its table while a button has the focus."""
+    """A step with a table, which the arrow keys scroll even while a button has the focus."""
 
     STAGE = "Move in"
     BINDINGS: ClassVar[list[BindingType]] = [

@@ -1,4 +1,4 @@
-"""The steps from no model to one that has answered and is saved."""
+"""The steps that set up a model: choose a provider, give a key, choose a model, and test it."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -38,9 +38,9 @@ class SetupPurpose(NamedTuple):
 class SourceStep(Step):
     STAGE = "Provider"
 
-    def __init__(self, purpose: SetupPurpose, heading: str, text: str) -> None:
+    def __init__(self, errand: SetupPurpose, heading: str, text: str) -> None:
         super().__init__(heading, text)
-        self._purpose = purpose
+        self._purpose = errand
         self._menu = Menu(self._choose)
 
     def compose_body(self) -> ComposeResult:
@@ -69,12 +69,12 @@ class SourceStep(Step):
 class AccessStep(Step):
     STAGE = "Provider"
 
-    def __init__(self, purpose: SetupPurpose, offer: SourceOffer) -> None:
+    def __init__(self, errand: SetupPurpose, offer: SourceOffer) -> None:
         about = "Once the key has worked it is saved in .env, and nowhere else."
         if "key" not in offer.asks:
             about = "Start it with `ollama serve`, or give the address of another machine that runs it."
         super().__init__(offer.title, about)
-        self._purpose, self._offer = purpose, offer
+        self._purpose, self._offer = errand, offer
         lines = [
             (it.label, LineInput(placeholder=it.hint, password=it.name == "key"), it.clean)
             for it in offer.fields()
@@ -103,9 +103,9 @@ class AccessStep(Step):
 class ModelsStep(Step):
     STAGE = "Model"
 
-    def __init__(self, purpose: SetupPurpose, source: Source) -> None:
+    def __init__(self, errand: SetupPurpose, source: Source) -> None:
         super().__init__("Which model?", "It is tested with one small call. /model switches at any time.")
-        self._purpose, self._source = purpose, source
+        self._purpose, self._source = errand, source
         other = "owner/repo:quantisation, or a .gguf file" if source.type == EMBEDDED else "any model's name"
         self._finder = Finder(f"Type to filter, or give {other}", self._choose)
 
@@ -135,9 +135,9 @@ class CheckStep(Step):
 
     STAGE = "Test"
 
-    def __init__(self, purpose: SetupPurpose, source: Source, model: str) -> None:
+    def __init__(self, errand: SetupPurpose, source: Source, model: str) -> None:
         super().__init__(model, "Nothing is saved until it has answered.")
-        self._purpose, self._source, self._model = purpose, source, model
+        self._purpose, self._source, self._model = errand, source, model
         self._about = Static(classes="intro")
         self._bar = ProgressBar()
         self._button = Button("Try again", "primary", name="begin")
@@ -177,7 +177,7 @@ class CheckStep(Step):
             self._purpose.then(self, plan)
 
     async def _have(self, model: str) -> bool:
-        """False while a download waits for the user's word."""
+        """Download the model if it is missing. Gives False if the user has yet to agree to that."""
         self.status.wait("Looking it up…")
         download = await self.call(MeasureDownload(model), DownloadSize)
         if not download.size:

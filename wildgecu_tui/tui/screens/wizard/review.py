@@ -167,7 +167,7 @@ class DoneStep(Step):
         self.app.attempt(self._add_job())
 
     async def _offer_auto(self) -> None:
-        with suppress(UserError):  # an agent can be made with no engine
+        with suppress(UserError):  # With no engine to probe the sandbox, `auto` is not offered.
             self._offer.display = not await self.call(ProbeSandbox(), str)
 
     async def _add_job(self) -> None:

@@ -15,7 +15,7 @@ from wildgecu_tui.tui.screens.wizard.provider import SetupPurpose, SourceStep
 from wildgecu_tui.tui.screens.wizard.ready_made import TemplateStep
 from wildgecu_tui.tui.screens.wizard.steps import Step, StepDialog
 
-# No reference has a line break, so these cannot be taken for one.
+# These two choices begin with a line break, so that they cannot be mistaken for a model's reference.
 _SET_UP, _LATER = "\nset up", "\nlater"
 _AHEAD = (
     "Next it interviews you, for about a minute, and drafts its own soul. "
@@ -124,7 +124,7 @@ class ModelStep(Step):
 
 
 class Wizard(StepDialog):
-    """Dismissed with the agent's name once that is saved."""
+    """Gives the agent's name if the agent was saved."""
 
     def __init__(self, agent: Home | None = None) -> None:
         stages = ("Interview", "Review") if agent else ("Name", "Model", "Interview", "Review")

@@ -87,7 +87,7 @@ class Step(Vertical):
             yield from self.compose_buttons()
 
     def go(self, step: "Step", *, final: bool = False) -> None:
-        """On to the next step, once, however many keys are on their way. From a `final` one, no way back."""
+        """Go to the next step, and ignore a repeated call. With `final`, the user cannot come back."""
         if self is self.dialog.steps[-1]:
             self.dialog.open(step, final=final)
 
@@ -96,7 +96,7 @@ class Step(Vertical):
         return await self.app.engine.call(command, answer, on_event=on_event)
 
     async def on_button_pressed(self, event: Button.Pressed) -> None:
-        """A button's name is that of the step's action."""
+        """Run the action of this step that the button's `name` gives."""
         if event.button.name:
             await self.run_action(event.button.name)
 
@@ -151,7 +151,7 @@ class StepDialog(Dialog[str]):
         return {"back": len(self.steps) > 1, "leave": len(self.steps) == 1}.get(action, True)
 
     async def _show(self, left: list[Step], new: Step | None = None) -> None:
-        """Swap them within one frame, so that the dialog never flashes empty."""
+        """Show the current step and remove those in `left` within one frame, so that nothing flashes."""
         for step in left:
             self.workers.cancel_node(step)
         with self.app.batch_update():
