@@ -1,12 +1,13 @@
 """What the screens share and may ask of the app. It imports no screen, so every screen can import it."""
 
 import sqlite3
-from collections.abc import Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from subprocess import Popen
 from typing import Any, ClassVar, cast
 
 from textual.app import App
+from textual.events import Event
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.worker import Worker
@@ -47,6 +48,7 @@ class AppBase(App[None]):
         self.engine = EngineLink(home, started)
         self.chats = Conversations(self.db, self.engine)
         self.team = Team(home)
+        self.holds_back: Callable[[Event], bool] | None = None  # An open form sets it, to keep keys in order.
         self.sought_run = 0  # the run that the Tasks tab is to go to next
 
     @property
@@ -60,6 +62,10 @@ class AppBase(App[None]):
         if self.screen_stack:  # On quitting, the screens are gone a moment before the workers are.
             self._tab = cast(TabBase, self.screen_stack[0])
         return self._tab
+
+    async def on_event(self, event: Event) -> None:
+        if not (self.holds_back and self.holds_back(event)):
+            await super().on_event(event)
 
     def on_unmount(self) -> None:
         self.db.close()

@@ -1,3 +1,4 @@
+import re
 import time
 from datetime import datetime
 
@@ -42,6 +43,16 @@ async def answer(pilot, question, text):
     await see(pilot, question)
     await write(pilot, text)
     await pilot.press("enter")
+
+
+async def test_help_lists_the_key_that_copies_and_an_empty_pane_is_written_by_mouse(scout):
+    async with open_app(scout, offline=True, size=(160, 48)) as pilot:
+        await show_tab(pilot, "Hand-overs")
+        await pilot.press("f1")
+        assert re.search(r" c {5,}Copy", await see(pilot, "Everywhere", "Rename"))
+        await pilot.press("escape")
+        await click_on(pilot, "Write it")
+        await see(pilot, "Memory of researcher")
 
 
 async def test_two_agents_learn_a_fact_each_and_one_is_undone(home, server, engine):

@@ -7,7 +7,9 @@ from tests.support.job_scene import ZONE, add_run, open_tab, saved, set_scene, s
 from tests.support.jobs import add_job
 from tests.support.model_server import call
 from wildgecu_tui.protocol.events import Changed
-from wildgecu_tui.store import inbox
+from wildgecu_tui.store import inbox, job_events
+from wildgecu_tui.store.job_events import JobEvent
+from wildgecu_tui.store.runs import update
 from wildgecu_tui.tui.screens import inbox as inbox_screen
 
 
@@ -65,6 +67,17 @@ async def test_old_results_are_reached_by_going_down(home, db):
         await see(pilot, "Report 0.")
 
 
+async def test_a_result_says_that_its_run_changed_files(home, engine, server, cli):
+    add_job(home, "notes")
+    server.script(call("write_file", path="notes.md", content="fresh\n"), "Written.")
+    await asyncio.to_thread(cli, "cron", "run", "notes")
+    async with open_tab(home, "Inbox", offline=False, size=(80, 24)) as pilot:
+        await see(pilot, "± Changed 1 file  d Diff  z Undo")
+        await pilot.press("f3")
+        await click_on(pilot, "v Diff")
+        await see(pilot, "Changes of notes", "1 + fresh")
+
+
 async def test_a_blocked_call_is_allowed_for_its_job_and_the_run_goes_on_in_chat(home, engine, server, cli):
     coder = home.create_agent("coder", "Soul.")
     add_job(coder, "greet")
@@ -88,6 +101,37 @@ async def test_a_blocked_call_is_allowed_for_its_job_and_the_run_goes_on_in_chat
         await wait_for(pilot, lambda: screen_text(pilot.app).count("Once more.") == 2)
         await pilot.press("c")
         await see(pilot, "Message coder", "Once more.")
+
+
+async def test_the_files_that_set_a_run_off_are_named_here_and_on_the_jobs_tab(home, db):
+    add_job(home, "intake", "@manual", watch="/drop/**")
+    for files in ([f"/drop/{n}.pdf" for n in range(11)], ["/drop/[b]one\x1b\n.pdf", "/drop/sub/two.pdf"]):
+        run = add_run(db, "main", "intake", output="Summed up.", ago=len(files))
+        update(db, run, source="watch")
+        job_events.add(db, ("main", "intake"), event := JobEvent("watch", "", files))
+        job_events.give(db, event, run.id)
+    async with open_tab(home, "Inbox") as pilot:
+        await see(pilot, "set off by files", "In /drop: [b]one .pdf, sub/two.pdf")
+        await pilot.press("down")
+        await see(pilot, "In /drop: 0.pdf, 1.pdf", "3 more")
+        await pilot.press("f3")
+        await see(pilot, "Runs of intake", "In /drop: [b]one .pdf, sub/two.pdf")
+
+
+async def test_the_list_follows_the_size_of_the_window(home, db):
+    add_run(db, "main", "digest", output="Good news.")
+
+    def beside_its_name():
+        return any("digest  main" in line and "Good" in line for line in screen_text(pilot.app).split("\n"))
+
+    async with open_tab(home, "Inbox") as pilot:
+        await see(pilot, "Good news.")
+        await pilot.resize_terminal(80, 24)
+        await wait_for(pilot, beside_its_name)
+        await pilot.press("f2")
+        await pilot.resize_terminal(160, 48)
+        await pilot.press("f5")
+        await see(pilot, "▌  Good news.")
 
 
 async def test_the_look_of_the_inbox(home, configure, db, picture):

@@ -1,5 +1,7 @@
 from unittest.mock import AsyncMock
 
+from textual.events import Key, Paste
+
 from tests.support.driving import SMALL, click_on, fill, screenshot, see, see_no, wait_for, write
 from tests.support.job_scene import ZONE, open_tab, saved, set_scene, stopped_clock
 from tests.support.jobs import add_job
@@ -14,6 +16,47 @@ async def edit(pilot, name):
     await see(pilot, f"Runs of {name}")
     await pilot.press("enter")
     await see(pilot, f"Edit {name}", "Next runs")
+
+
+async def test_keys_that_arrive_in_one_burst_take_effect_in_order(home):
+    async with open_tab(home, "Jobs") as pilot:
+        await click_on(pilot, "New job")
+        await see(pilot, "Next runs")
+        files = ["right", "tab", *"~/drop/*x", "backspace", "enter"]
+        for key in (*files, *"Sum up", "tab", *"sums", "shift+tab"):
+            pilot.app.post_message(Key("space" if key == " " else key, key if len(key) == 1 else None))
+        pilot.app.post_message(Paste(" each file"))
+        pilot.app.post_message(Key("ctrl+s", None))
+        await see(pilot, "Runs of sums")
+    job = saved(home, "sums")
+    assert (job.settings.watch, job.prompt) == ("~/drop/*", "Sum up each file")
+
+
+async def test_a_click_on_a_label_explains_its_field(home):
+    async with open_tab(home, "Jobs") as pilot:
+        await click_on(pilot, "New job")
+        await click_on(pilot, "More:")
+        await click_on(pilot, "Approval")
+        await wait_for(pilot, lambda: getattr(pilot.app.focused, "value", "") == "deny")
+        await click_on(pilot, "Cancel")
+        await see_no(pilot, "New job for main")
+
+
+async def test_what_a_test_run_changed_can_be_seen_and_undone(home, engine, server):
+    server.script(call("write_file", path="notes.md", content="fresh\n"), "Written.")
+    async with open_tab(home, "Jobs", offline=False) as pilot:
+        await click_on(pilot, "New job")
+        await see(pilot, "Next runs")
+        await fill(pilot, "Prompt", "Take notes")
+        await click_on(pilot, "Test run")
+        assert "/diff" not in await see(pilot, "✓ Done", "Changed 1 file +1  d Diff  z Undo")
+        await click_on(pilot, "Changed 1 file")
+        await see(pilot, "Changes of take-notes", "1 + fresh")
+        await pilot.press("escape")
+        await click_on(pilot, "z Undo")
+        await wait_for(pilot, lambda: pilot.app.screen.query("#yes"))
+        await pilot.press("y")
+        await wait_for(pilot, lambda: not list(home.root.glob("workspace/notes.md")))
 
 
 async def test_weekdays_at_nine_takes_three_keys_and_a_prompt(home, configure):

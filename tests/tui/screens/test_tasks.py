@@ -10,7 +10,7 @@ from textual.events import Key
 
 from tests.support import fake_claude
 from tests.support.database import store_chat
-from tests.support.driving import click_on, draft, open_app, say, screenshot, see, wait_for, write
+from tests.support.driving import click_on, draft, open_app, say, screenshot, see, see_no, wait_for, write
 from tests.support.engine import running_engine
 from tests.support.job_scene import open_tab, stopped_clock
 from tests.support.jobs import add_job
@@ -74,9 +74,12 @@ async def test_a_new_task_is_allowed_checked_undone_and_continued(home, engine, 
     (project := tmp_path / "project").mkdir()
     server.script(call("write_file", path="a.txt", content="fresh\n"), "Written.")
     async with open_tab(home, "Tasks", offline=False, size=(80, 24)) as pilot:
-        await see(pilot, "No tasks yet")
-        await pilot.press("n")
+        await click_on(pilot, "New task")
+        await see(pilot, "What is to be done?")
         await write(pilot, "Write\nit down")
+        await pilot.press("escape")
+        await click_on(pilot, "Keep editing")
+        await see_no(pilot, "Discard")
         await pilot.press("tab", "tab")
         await say(pilot, f"{project}/no")
         await see(pilot, "The workdir,")
@@ -88,15 +91,17 @@ async def test_a_new_task_is_allowed_checked_undone_and_continued(home, engine, 
         await pilot.press("enter")
         await see(pilot, "fresh", "esc goes back")
         await click_on(pilot, "Allow once")
-        await see(pilot, "checked · 1 file", "✓ Done · checked", "d Diff")
+        await see(pilot, "checked · 1 file", "✓ Done · checked")
+        assert "/undo" not in await see(pilot, "Changed 1 file +1  d Diff  u Undo")
         await pilot.press("d")
         await see(pilot, "Changes of task 1", "fresh")
-        await pilot.press("escape", "u")
+        await pilot.press("escape")
+        await click_on(pilot, "u Undo")
         await wait_for(pilot, lambda: pilot.app.screen is not pilot.app.tab)
         await pilot.press("y")
         await wait_for(pilot, lambda: not (project / "a.txt").exists())
         await pilot.press("c")
-        await see(pilot, "Message main", "Written.")
+        await see(pilot, "Message main", "Written.", "/diff  /undo")
 
 
 async def test_a_running_job_is_listed_and_stopped_and_a_waiting_one_is_answered_in_the_inbox(
@@ -111,7 +116,7 @@ async def test_a_running_job_is_listed_and_stopped_and_a_waiting_one_is_answered
     async with open_tab(home, "Jobs", offline=False) as pilot:
         await see(pilot, "Runs of patient")
         await pilot.press("r")
-        await see(pilot, "Waits for you", "main waits for you in patient. F7 answers.")
+        await see(pilot, "Waits for you", "  When?", "main waits for you in patient. F7 answers.")
         await pilot.press("down", "r", "f7")
         await see(pilot, "2 slow")
         await pilot.press("down")

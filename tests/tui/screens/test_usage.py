@@ -77,6 +77,19 @@ async def test_the_figures_follow_the_period_the_day_and_new_calls(home, spend):
         await see(pilot, "$12.00", "Tokens by day", "19 Dec")
 
 
+async def test_the_chart_follows_the_size_of_the_window_and_a_click_chooses_a_day(home, spend):
+    spend(1)
+    async with open_app(home, offline=True, size=(80, 24)) as pilot:
+        await pilot.press("f6")
+        await click_on(pilot, "90 days")
+        await see(pilot, "Cost, 3 days a bar")
+        await pilot.resize_terminal(160, 48)
+        await see(pilot, "Cost, 2 days a bar", "By model")
+        await click_on(pilot, " 7 days")
+        await click_on(pilot, "21 Dec")
+        await see(pilot, "Mon 21 Dec · ")
+
+
 async def test_an_unknown_price_is_never_shown_as_zero(home, spend):
     spend(None, role="escalation", model="router/x")
     async with open_app(home, offline=True) as pilot:

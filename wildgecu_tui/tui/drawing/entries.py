@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from textual.content import Content
+from textual.style import Style
 
 from wildgecu_tui.text import clip, one_line, plural
 from wildgecu_tui.tui.drawing.lines import Block, Line, clickable, indent, plain, shade, spread, wrap
@@ -77,17 +78,27 @@ class ReasoningBlock(Folding):
 
 
 class ChangesBlock(Block):
-    """The line that ends a turn which changed files. The screen that shows it has the action `diff`."""
+    """The line that ends a turn which changed files. Its screen has the actions `diff` and `undo`."""
 
     def __init__(self, text: str, message_id: int) -> None:
         super().__init__()
         self._text, self._message_id = text, message_id
+        self._keys: Content | None = None
+
+    def name_keys(self, keys: Content | None) -> None:
+        """Show these in place of the slash commands, as a screen with no prompt must."""
+        if keys is not self._keys:
+            self._keys = keys
+            self.invalidate()
 
     def draw(self, width: int) -> list[Line]:
         counts = plain(self._text).highlight_regex(r"\+[\d,]*\d", style="$success")
         counts = counts.highlight_regex(r"−[\d,]*\d", style="$error")
-        line = Content.assemble(("± ", "bold $primary"), counts, ("  /diff  /undo", "$text-muted"))
-        return [Line(clickable(line.truncate(width, ellipsis=True), f"screen.diff({self._message_id})"))]
+        commands = "/diff  " + clickable(Content("/undo"), f"screen.undo({self._message_id})")
+        keys = self._keys or commands.stylize("$text-muted")
+        line = Content.assemble(("± ", "bold $primary"), counts, "  ", keys)
+        opens_diff = Style.from_meta({"@click": f"screen.diff({self._message_id})"})
+        return [Line(line.truncate(width, ellipsis=True).stylize_before(opens_diff))]
 
 
 class NoticeBlock(Block):

@@ -13,7 +13,7 @@ from textual.widgets import OptionList, Static
 from wildgecu_tui.home.files import FileError, read_text
 from wildgecu_tui.store.memory import Version
 from wildgecu_tui.text import span
-from wildgecu_tui.tui.drawing.lines import plain
+from wildgecu_tui.tui.drawing.lines import hint, plain
 from wildgecu_tui.tui.widgets.views import MarkdownView
 
 
@@ -22,14 +22,16 @@ class Document(Vertical):
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.edit", show=False)]
 
-    def __init__(self, heading: str, purpose: str, *, id: str) -> None:
+    def __init__(self, heading: str, purpose: str, *other_keys: Content, id: str) -> None:
         super().__init__(id=id, classes="pane")
-        self.heading, self.purpose = heading, purpose
+        self.heading = heading
+        keys = Content("    ").join([hint("e", "Write it", "screen.edit"), *other_keys])
+        self._invitation = plain(f"{purpose}\n", "$text-muted") + keys
         self.border_title = heading
         self.path = Path()
         self.view = MarkdownView()
         self._hint = Static(classes="hint")
-        self._hint.can_focus = True
+        self._hint.can_focus, self._hint.auto_links = True, False
 
     def compose(self) -> ComposeResult:
         yield from (self.view, self._hint)
@@ -37,13 +39,13 @@ class Document(Vertical):
     def load(self, path: Path) -> None:
         self.path = path
         try:
-            text, hint = read_text(path), plain(self.purpose, "$text-muted")
+            text, note = read_text(path), self._invitation
         except FileError as error:
-            text, hint = "", plain(str(error), "$error")
+            text, note = "", plain(str(error), "$error")
         focused = self.has_focus_within
         self.view.display, self._hint.display = bool(text.strip()), not text.strip()
         self.view.update(text)
-        self._hint.update(hint)
+        self._hint.update(note)
         if focused:
             self.take_focus()
 

@@ -25,7 +25,7 @@ from wildgecu_tui.tui.screens.dialogs import AskText, Choice, Pick
 RULES = ("allow", "deny")
 REACH = ("hosts", "writable", "readable")
 SKILL_FOLDERS = ("skill_dirs",)
-HAND_OVERS = {False: "free", True: "ask first"}
+HAND_OVERS = {False: "without asking", True: "ask first"}
 _HEADINGS = {RULES: "Rules", REACH: "Sandbox", SKILL_FOLDERS: "Skill folders"}
 
 
@@ -69,7 +69,10 @@ async def change_mode(app: AppBase, home: Home) -> None:
 async def change_hand_overs(app: AppBase, home: Home) -> None:
     current = load_agent_config(home).ask_before_hand_over
     choices = [Choice(asks, label) for asks, label in HAND_OVERS.items()]
-    text = "When an agent made this one and chose an external agent for it, handing it work asks you first."
+    text = (
+        "Whether you are asked before work is handed to this agent's model. "
+        "It is turned on when another agent has chosen a coding agent, such as Claude Code, for this one."
+    )
     asks = await app.push_screen_wait(Pick(f"Hand-overs to {home.name}", choices, text=text, current=current))
     if asks not in (None, current):
         edit_agent_config(home, set_keys(ask_before_hand_over=asks or None))

@@ -17,7 +17,7 @@ from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.store import memory, memory_queue
 from wildgecu_tui.store.memory_drafts import FileDraft, unsaved
 from wildgecu_tui.text import plural
-from wildgecu_tui.tui.drawing.lines import plain
+from wildgecu_tui.tui.drawing.lines import hint, plain
 from wildgecu_tui.tui.look import stylesheet
 from wildgecu_tui.tui.screens.base import TabScreen
 from wildgecu_tui.tui.screens.dialogs import Confirm
@@ -29,7 +29,7 @@ from wildgecu_tui.tui.widgets.views import DiffView
 _VERSIONS_LISTED = 200
 
 
-class Settings(OptionList):
+class SettingList(OptionList):
     BORDER_TITLE = "Settings"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "select", "Change")]
 
@@ -46,24 +46,21 @@ class IdentityScreen(TabScreen):
         Binding("i", "interview", "Interview"),
         Binding("d", "remove", "Remove"),
         Binding("r", "rename", "Rename"),
-        Binding("c", "app.do('copy_agent')", "Copy"),
+        Binding("c", "copy", "Copy"),
     ]
 
     def __init__(self) -> None:
         super().__init__()
-        self._soul = Document(
-            "Soul", "Who this agent is. Press e to write it, or i for the interview.", id="soul"
-        )
+        interview = hint("i", "Interview", "screen.interview")
+        self._soul = Document("Soul", "Who this agent is.", interview, id="soul")
         self._user = Document("About you", "What all agents should know.", id="user")
         self._memory = Document(
-            "Memory",
-            "Nothing yet. What is worth keeping from each session is written here. Press e to add some.",
-            id="memory",
+            "Memory", "Nothing yet.\nWhat is worth keeping from each session is written here.", id="memory"
         )
         self._diff = DiffView(classes="pane")
         self._backlog = Static(id="backlog")
         self._versions = Versions()
-        self._settings = Settings(classes="pane")
+        self._settings = SettingList(classes="pane")
         self._rows: list[Setting] = []
         self._can_undo = False
 
@@ -149,6 +146,9 @@ class IdentityScreen(TabScreen):
 
     def action_rename(self) -> None:
         self.app.action_do("rename_agent")
+
+    def action_copy(self) -> None:
+        self.app.action_do("copy_agent")
 
     def action_remove(self) -> None:
         self.app.attempt(self._remove(self.app.home))

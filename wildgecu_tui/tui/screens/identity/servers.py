@@ -50,7 +50,7 @@ async def _change_tools(app: AppBase, home: Home, server: str, tools: dict[str, 
         used = [tool for tool in tools if any(fnmatchcase(tool, glob) for glob in globs)]
         choices = [Choice(_ALL, "All its tools"), Choice(_NONE, "None", "the server is not started for it")]
         choices += [Choice(tool, f"{_mark(tool in used)} {tool}", about) for tool, about in tools.items()]
-        text = "Enter turns a tool on or off." if tools else "Its tools are listed here once it has run."
+        text = "Choose a tool to turn it on or off." if tools else "Its tools are listed once it has run."
         picked = await app.push_screen_wait(Pick(f"Tools of {server}", choices, text=text, current=picked))
         if picked is None:
             return

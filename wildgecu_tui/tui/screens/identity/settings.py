@@ -71,6 +71,7 @@ def settings_of(app: AppBase, home: Home) -> list[Setting]:
     limits = [words for key in _LIMITS if (words := _limit_in_words(own.budget, key))]
     servers = _or(", ".join(own.mcp or ()), "all (default)" if own.mcp is None else "none")
     rules, reach = (in_words(own.permissions, keys) for keys in (RULES, REACH))
+    hand_overs = _or(HAND_OVERS[True] if own.ask_before_hand_over else "", HAND_OVERS[False])
     return [
         Setting("Description", _or(own.description, "none"), _description),
         Setting(
@@ -86,7 +87,7 @@ def settings_of(app: AppBase, home: Home) -> list[Setting]:
         Setting("Rules", _or(rules, "none of its own"), partial(change_lists, RULES)),
         Setting("Sandbox", _or(reach, "no hosts or folders"), partial(change_lists, REACH)),
         Setting("Skill dirs", _or(", ".join(own.skill_dirs), "none"), partial(change_lists, SKILL_FOLDERS)),
-        Setting("Hand-overs", _or(HAND_OVERS[True] * own.ask_before_hand_over, "free"), change_hand_overs),
+        Setting("Hand-overs", hand_overs, change_hand_overs),
     ]
 
 

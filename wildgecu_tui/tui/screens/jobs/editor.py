@@ -11,6 +11,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
+from textual.events import Mount
 from textual.widgets import Button, Input, TextArea
 
 from wildgecu_tui.home.home import Home, check_file_name
@@ -24,8 +25,8 @@ from wildgecu_tui.store import job_changes
 from wildgecu_tui.text import one_line, printable
 from wildgecu_tui.tui.editor import edit_text
 from wildgecu_tui.tui.look import stylesheet
-from wildgecu_tui.tui.screens.base import Dialog
 from wildgecu_tui.tui.screens.dialogs import Choice, Confirm, Pick
+from wildgecu_tui.tui.screens.form import FormDialog
 from wildgecu_tui.tui.screens.jobs.fields import Field, Picker, TextBox, TextLine
 from wildgecu_tui.tui.screens.jobs.more_form import MoreForm
 from wildgecu_tui.tui.screens.jobs.trial import Trial
@@ -40,7 +41,7 @@ def pick_recipe(text: str = "") -> Pick[Recipe]:
     return Pick("Start from a recipe", [Choice(it, it.title, it.about) for it in RECIPES.values()], text=text)
 
 
-class JobEditor(Dialog[Job]):
+class JobEditor(FormDialog[Job]):
     """Gives the saved job. Without `job` it makes one, from a `recipe` or else from `cron` and `prompt`."""
 
     CSS_PATH = stylesheet("job_editor")
@@ -106,7 +107,8 @@ class JobEditor(Dialog[Job]):
             yield Button("Cancel", action="screen.cancel")
             yield Button("Save", "primary", action="screen.save")
 
-    async def on_mount(self) -> None:
+    @on(Mount)
+    async def _mounted(self) -> None:
         await self._open_form()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -182,13 +184,6 @@ class JobEditor(Dialog[Job]):
         text = f"{self._job.path.name} was changed or removed since you opened it. Save yours over that?"
         question = Confirm("Changed on disk", text, yes="Overwrite", no="Keep editing", danger=True)
         self.app.push_screen(question, lambda yes: self._save(draft) if yes else None)
-
-    def action_cancel(self) -> None:
-        if not (text := self.unsaved()):
-            self.finish(None)
-            return
-        question = Confirm("Discard changes?", text, yes="Discard", no="Keep editing", danger=True)
-        self.app.push_screen(question, lambda yes: self.finish(None) if yes else None)
 
     def _draft(self) -> JobDraft:
         """The job as the form has it now. What is wrong with it shows beside its field."""

@@ -11,10 +11,18 @@ from textual.widget import Widget
 from textual.widgets import Button, Input, Label, Static, TextArea
 
 from wildgecu_tui.errors import UserError
+from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.text import one_line, printable
 from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.drawing.lines import plain
 from wildgecu_tui.tui.screens.dialogs import Pick
+
+MODE_LABELS: dict[PermissionMode | None, str] = {
+    None: "The agent's",
+    "plan": "Plan",
+    "ask": "Ask",
+    "auto": "Auto",
+}
 
 
 class Field(VerticalGroup):
@@ -29,6 +37,11 @@ class Field(VerticalGroup):
     def compose(self) -> ComposeResult:
         yield HorizontalGroup(Label(self._label), *self._controls)
         yield self._note
+
+    def on_click(self) -> None:
+        """A click on the label goes to the field, which shows its explanation and changes nothing."""
+        if not self.has_focus_within:
+            self.focus_control()
 
     def say(self, problem: str = "", about: Content | None = None) -> None:
         self.problem = problem

@@ -12,8 +12,8 @@ from textual.containers import VerticalGroup
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.job_file import JobSettings, parse_dollars
-from wildgecu_tui.home.models import references, resolve
-from wildgecu_tui.home.modes import MODES, PermissionMode
+from wildgecu_tui.home.models import resolve
+from wildgecu_tui.home.modes import MODES
 from wildgecu_tui.home.rules import check_rule
 from wildgecu_tui.home.schedule import parse_duration
 from wildgecu_tui.home.triggers import watched_url
@@ -22,11 +22,11 @@ from wildgecu_tui.text import one_line, visible
 from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.drawing.lines import plain
 from wildgecu_tui.tui.screens.dialogs import Choice, Pick
-from wildgecu_tui.tui.screens.jobs.fields import Field, Picker, TextBox, TextLine
+from wildgecu_tui.tui.screens.jobs.fields import MODE_LABELS, Field, Picker, TextBox, TextLine
+from wildgecu_tui.tui.team import usable_references
 from wildgecu_tui.tui.widgets.chips import Chips
 
 _OWN_MODEL = "the agent's own"
-_MODES: dict[PermissionMode | None, str] = {None: "The agent's", "plan": "Plan", "ask": "Ask", "auto": "Auto"}
 
 
 class MoreForm(VerticalGroup):
@@ -50,7 +50,7 @@ class MoreForm(VerticalGroup):
         most = "" if settings.max_usd is None else f"{settings.max_usd:.15g}"
         self._max_usd = TextLine(most, "no limit", classes="short")
         self._workdir = TextLine(settings.workdir, "the agent's workspace")
-        self._mode = Chips(_MODES, settings.mode)
+        self._mode = Chips(MODE_LABELS, settings.mode)
         self._sandbox_problem = ""
         self._allow = TextBox("\n".join(self._rules), "rules, such as bash(git log*)")
         self._approvals = Chips({"deny": "Deny", "wait": "Wait for me"}, settings.approvals)
@@ -71,7 +71,7 @@ class MoreForm(VerticalGroup):
             "workdir": Field("Folder", self._workdir, about="Where its tools work."),
             "mode": Field("Mode", self._mode),
             "allow": Field("Allow", self._allow, about="A rule a line. What it covers needs no approval."),
-            "approvals": Field("Approval", self._approvals, about="When a call needs one, and has no rule."),
+            "approvals": Field("Approval", self._approvals, about="What to do when a call needs approval."),
             "check": Field(
                 "Check", self._check_line, about="If it fails, the agent is sent back, twice at most."
             ),
@@ -83,8 +83,8 @@ class MoreForm(VerticalGroup):
                 "Max cost", self._max_usd, about="Dollars for one run, with all that it delegates."
             ),
             "timeout": Field("Timeout", self._timeout, about="Such as 90s or 1h30m; 0 for none."),
-            "missed": Field("Missed", self._missed, about="After sleep, or while nothing ran jobs."),
-            "memory": Field("Memory", self._memory),
+            "missed": Field("Missed", self._missed, about="For a time that passed while no engine ran."),
+            "memory": Field("Memory", self._memory, about="Whether a run is given the agent's memory."),
             "deliver": Field("Deliver", self._deliver, about="In chat, you can ask the agent about it."),
             "notify": Field("Notify", self._notify, about="Results reach the inbox either way."),
             "keep": Field("Keep", self._keep, about="How many results; older ones are deleted."),
@@ -157,7 +157,7 @@ class MoreForm(VerticalGroup):
                 check(value)
 
     def _pick_model(self, current: str) -> Pick[str]:
-        choices = [Choice("", _OWN_MODEL), *(Choice(ref, ref) for ref in references(self._config))]
+        choices = [Choice("", _OWN_MODEL), *(Choice(ref, ref) for ref in usable_references(self._config))]
         return Pick("Model", choices, current=current, placeholder="An alias, or provider/model", other=str)
 
 

@@ -1,16 +1,29 @@
 """A run, to read: how it ended, what went wrong, and what the agent wrote."""
 
+import os
+from pathlib import Path
+
 from textual.content import Content
 
+from wildgecu_tui.store import checkpoints, job_events
+from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.runs import GLYPHS, Run, RunStatus
-from wildgecu_tui.text import dollars, span, visible
-from wildgecu_tui.tui.drawing.entries import NoticeBlock, PromptBlock
-from wildgecu_tui.tui.drawing.lines import Block, Line, fold, hint, indent, plain, wrap
+from wildgecu_tui.text import dollars, one_line, plural, span, visible
+from wildgecu_tui.tui.drawing.entries import ChangesBlock, NoticeBlock, PromptBlock
+from wildgecu_tui.tui.drawing.lines import Block, Line, fold, hint, indent, plain, short_path, wrap
 from wildgecu_tui.tui.drawing.prose import Prose
 from wildgecu_tui.tui.drawing.tasks import CHECKS, LOOKS
 from wildgecu_tui.tui.widgets.block_view import BlockView
+from wildgecu_tui.tui.widgets.transcript import TranscriptView
 
-DOT = Content.styled(" · ", "$text-disabled")
+_DOT = Content.styled(" · ", "$text-disabled")
+_FILES_NAMED = 8
+_SOURCES = {
+    "manual": "run by hand",
+    "watch": "set off by files",
+    "webhook": "set off by a webhook",
+    "after": "after a job",
+}
 
 
 class Words(Block):
@@ -52,6 +65,32 @@ class RunView(BlockView):
             self.show(blocks)
 
 
+class RunTranscript(TranscriptView):
+    """A transcript with no prompt under it, so its line about changed files names keys and not commands."""
+
+    def __init__(self, keys: Content, *, classes: str | None = None) -> None:
+        super().__init__(classes=classes)
+        self._change_keys = keys
+
+    def show(self, blocks: list[Block]) -> None:
+        self._name_keys(None)  # The chat may show the same blocks next.
+        super().show(blocks)
+
+    def sync(self) -> None:
+        self._name_keys(self._change_keys)
+        super().sync()
+
+    def _name_keys(self, keys: Content | None) -> None:
+        for block in self.blocks:
+            if isinstance(block, ChangesBlock):
+                block.name_keys(keys)
+
+
+def change_keys(diff: str, undo: str) -> Content:
+    """The hints for a screen's actions `diff` and `undo`, which it has on those two keys."""
+    return hint(diff, "Diff", "screen.diff") + "  " + hint(undo, "Undo", "screen.undo")
+
+
 def glyph(status: RunStatus) -> Content:
     return Content.styled(GLYPHS[status], LOOKS[status][1])
 
@@ -64,7 +103,7 @@ def outcome(run: Run, *details: str) -> Content:
         cost = "cost unknown" if run.cost_usd is None else dollars(run.cost_usd) if run.cost_usd else ""
         facts += [span(max(1, run.seconds)), cost]
     headline = Content.styled(f"{GLYPHS[run.status]} {word}", f"bold {style}")
-    return DOT.join([headline, *(Content.styled(fact, "$text-muted") for fact in facts if fact)])
+    return _DOT.join([headline, *(Content.styled(fact, "$text-muted") for fact in facts if fact)])
 
 
 def trouble(run: Run) -> list[Block]:
@@ -87,16 +126,13 @@ def rules(run: Run) -> Block:
     return _Rules(run.denied)
 
 
-def report(run: Run, *details: str) -> list[Block]:
-    """All of a run. The screen that shows it has the action `allow`."""
-    sources = {
-        "manual": "run by hand",
-        "watch": "set off by files",
-        "webhook": "set off by a webhook",
-        "after": "after a job",
-    }
-    source = sources.get(run.source, "")
-    blocks = [Words(outcome(run, *details, source)), *trouble(run)]
+def report(db: Database, run: Run, keys: Content, *details: str) -> list[Block]:
+    """All that there is to read about a run, for a screen that has the action `allow`.
+
+    `keys` are that screen's `change_keys`, and `details` go into the headline.
+    """
+    headline = Words(outcome(run, *details, _SOURCES.get(run.source, "")))
+    blocks = [headline, *_watched_files(db, run), *trouble(run)]
     if run.is_task:
         blocks.insert(1, PromptBlock(run.title, [], run.delegators[-1] if run.delegators else ""))
     if run.question:
@@ -107,4 +143,20 @@ def report(run: Run, *details: str) -> list[Block]:
         Prose(blocks).write(run.output)
     elif run.status == "running":
         blocks.append(Words(plain("Its output shows here when it ends.", "$text-muted")))
+    if not run.is_open and (changed := checkpoints.count_files(db, run.session_id)):
+        line = Content.assemble(("± ", "bold $primary"), f"Changed {plural(changed, 'file')}  ", keys)
+        blocks.append(Words(line))
     return blocks
+
+
+def _watched_files(db: Database, run: Run) -> list[Block]:
+    """The line that names the files that the run was given. A run by hand can have some too."""
+    event = job_events.of_run(db, run.id) if run.source in ("watch", "manual") else None
+    if not (event and event.files):
+        return []
+    named = event.files[:_FILES_NAMED]
+    folder = os.path.commonpath([Path(path).parent for path in named])
+    names = ", ".join(one_line(os.path.relpath(path, folder), 200) for path in named)
+    if rest := len(event.files) - len(named):
+        names += f" and {rest:,} more"
+    return [Words(plain(f"In {short_path(folder)}: ", "$text-muted") + plain(names), gap=False)]

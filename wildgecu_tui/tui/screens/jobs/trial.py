@@ -18,8 +18,8 @@ from wildgecu_tui.store.runs import Run
 from wildgecu_tui.text import span
 from wildgecu_tui.tui.drawing.lines import spinner
 from wildgecu_tui.tui.screens.base import Dialog
-from wildgecu_tui.tui.screens.jobs.run_view import outcome, trouble
-from wildgecu_tui.tui.widgets.transcript import TranscriptView
+from wildgecu_tui.tui.screens.jobs import run_actions
+from wildgecu_tui.tui.screens.jobs.run_view import RunTranscript, change_keys, outcome, trouble
 
 
 class Trial(Dialog[list[str]]):
@@ -28,17 +28,19 @@ class Trial(Dialog[list[str]]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "cancel", "Back"),
         Binding("a", "allow", "Allow for this job"),
+        Binding("d", "diff", "Diff"),
+        Binding("z", "undo", "Undo"),
     ]
 
     def __init__(self, home: Home, draft: JobDraft) -> None:
         super().__init__(f"Test run of {draft.settings.name}")
         self._command = RunJob(draft.settings.name, agent=home.name, draft=draft, env=client_environment())
-        self._transcript, self._status = TranscriptView(), Static(id="status")
+        self._transcript, self._status = RunTranscript(change_keys("d", "z")), Static(id="status")
         self._transcript.apply(TurnStarted(prompt=draft.prompt))
         self._allow = Button("Allow for this job", "primary", action="screen.allow")
         self._allow.display = False
         self._back = Button("Stop", action="screen.cancel")
-        self._denied: list[str] = []
+        self._ended: Run | None = None
 
     def compose_body(self) -> ComposeResult:
         yield self._transcript
@@ -48,10 +50,21 @@ class Trial(Dialog[list[str]]):
         self.run_worker(self._run())
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "allow" or bool(self._denied)
+        if action in ("diff", "undo"):
+            return bool(run_actions.changed_files(self.app, self._ended))
+        return action != "allow" or bool(self._ended and self._ended.denied)
 
     def action_allow(self) -> None:
-        self.finish(self._denied)
+        if self._ended:
+            self.finish(self._ended.denied)
+
+    def action_diff(self, _message_id: int = 0) -> None:
+        if self._ended:
+            run_actions.show_diff(self.app, self._ended)
+
+    def action_undo(self) -> None:
+        if self._ended:
+            self.app.attempt(run_actions.undo(self.app, self._ended))
 
     async def _run(self) -> None:
         began = time.time()
@@ -82,6 +95,6 @@ class Trial(Dialog[list[str]]):
         self._transcript.blocks += trouble(run)
         self._transcript.sync()
         self._status.update(outcome(run))
-        self._denied = run.denied
+        self._ended = run
         self._allow.display = bool(run.denied)
         self.refresh_bindings()

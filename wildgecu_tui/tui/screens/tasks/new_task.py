@@ -11,12 +11,13 @@ from textual.widget import Widget
 from textual.widgets import Button, Input, Label, Select, Static, TextArea
 
 from wildgecu_tui.errors import UserError
-from wildgecu_tui.home.modes import MODES, PermissionMode
 from wildgecu_tui.protocol.spawn import client_environment
 from wildgecu_tui.protocol.tasks import AddTask
 from wildgecu_tui.store.runs import Run
 from wildgecu_tui.tui.drawing.lines import plain, short_path
-from wildgecu_tui.tui.screens.base import Dialog
+from wildgecu_tui.tui.screens.form import FormDialog
+from wildgecu_tui.tui.screens.jobs.fields import MODE_LABELS
+from wildgecu_tui.tui.widgets.chips import Chips
 
 
 class _TaskText(TextArea):
@@ -33,14 +34,13 @@ class _TaskText(TextArea):
         event.prevent_default()
 
 
-class NewTask(Dialog[Run]):
+class NewTask(FormDialog[Run]):
     """The form stays open until the engine has the task, so that a refusal loses nothing."""
 
     AUTO_FOCUS = "TextArea"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "start", "Start"),
-        # Without priority, keys that arrive together with the Tab would go into the field that it leaves.
-        Binding("tab", "app.focus_next", "Next field", priority=True),
+        Binding("tab", "app.focus_next", "Next field"),
     ]
 
     def __init__(self) -> None:
@@ -51,9 +51,7 @@ class NewTask(Dialog[Run]):
         self._agent = Select(agents, value=app.home.name, allow_blank=False, compact=True)
         chat = app.chats.of(app.home)
         self._folder = Input(chat.work_dir and short_path(chat.work_dir), "the agent's workspace")
-        modes: list[tuple[str, PermissionMode | None]] = [("the agent's own", None)]
-        modes += [(mode, mode) for mode in MODES]
-        self._mode = Select(modes, value=None, allow_blank=False, compact=True)
+        self._mode = Chips(MODE_LABELS, None)
         self._check = Input(placeholder="a command that must pass, such as pytest -q")
         self._problem = Static(classes="error")
         self._starting = False
@@ -90,7 +88,7 @@ class NewTask(Dialog[Run]):
             self._text.text.strip(),
             str(self._agent.value),
             folder if not folder or folder.startswith("~") else str(Path(folder).absolute()),
-            permission_mode=self._mode.selection,
+            permission_mode=self._mode.value,
             check=self._check.value,
             env=client_environment(),
         )

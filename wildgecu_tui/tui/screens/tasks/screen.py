@@ -23,17 +23,17 @@ from wildgecu_tui.tui.screens.base import TabScreen
 from wildgecu_tui.tui.screens.dialogs import AskText, Confirm
 from wildgecu_tui.tui.screens.jobs import run_actions
 from wildgecu_tui.tui.screens.jobs.reading import read_aside
-from wildgecu_tui.tui.screens.jobs.run_view import outcome
+from wildgecu_tui.tui.screens.jobs.run_view import RunTranscript, change_keys, outcome
 from wildgecu_tui.tui.screens.tasks.new_task import NewTask
 from wildgecu_tui.tui.screens.tasks.question import RunQuestion
 from wildgecu_tui.tui.screens.tasks.table import TaskHeading, TaskRow, TaskTable, read_rows
 from wildgecu_tui.tui.widgets.empty_state import EmptyState
-from wildgecu_tui.tui.widgets.transcript import TranscriptView
 
 _PAGE = 100
 _WHAT_COMES_HERE = (
-    "A task is work that an agent does in the background, while you do something else.\n"
-    "Start one here, or ask an agent in chat to hand one out. Running jobs show here too."
+    "A task is work that an agent does in the background.\n"
+    "Start one here, or ask an agent in chat to hand one out.\n"
+    "Running jobs show here too."
 )
 
 
@@ -56,7 +56,8 @@ class TasksScreen(TabScreen):
     def __init__(self) -> None:
         super().__init__()
         self._table = TaskTable()
-        self._transcript, self._reason = TranscriptView(classes="pane"), Static(id="reason")
+        self._transcript = RunTranscript(change_keys("d", "u"), classes="pane")
+        self._reason = Static(id="reason")
         self._question = RunQuestion()
         self._empty = EmptyState("No tasks yet", _WHAT_COMES_HERE, ("n", "New task"), ("f2", "Chat"))
         self._due = asyncio.Event()
@@ -83,6 +84,7 @@ class TasksScreen(TabScreen):
         if self.app.tab is not self:
             self._arriving = True
             self._watch_run(None)
+            self._transcript.clear()
 
     def on_descendant_focus(self) -> None:
         self.set_class(self.focused is not self._table, "-reading")

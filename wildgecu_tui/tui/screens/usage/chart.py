@@ -6,7 +6,7 @@ from datetime import date
 from itertools import groupby
 from typing import ClassVar, NamedTuple
 
-from textual import events
+from textual import events, on
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.geometry import Region
@@ -57,7 +57,9 @@ class Chart(Widget, can_focus=True):
             self._arrange()
         return super().render_lines(crop)
 
-    def on_mouse_move(self, event: events.MouseMove) -> None:
+    @on(events.MouseMove)
+    @on(events.Click)  # Some terminals report clicks, but not where the pointer moves.
+    def _point_at(self, event: events.MouseEvent) -> None:
         if (offset := event.get_content_offset(self)) is not None and self._columns:
             self._choose(len(self._columns) - 1 - (offset.x - _MARGIN) // self._pitch)
 

@@ -26,8 +26,8 @@ Draw = Callable[[int], list[Content]]  # the lines at that width
 PERIODS = (7, 30, 90)
 _BUDGETS_WIDTH = 36  # at least
 _NO_BUDGET = (
-    "No limits are set. Give one agent a budget on its Identity tab, or all of them under "
-    "budget in wildgecu.yaml."
+    "No limits are set. Give one agent a budget on its Identity tab (F4). "
+    "To limit all agents together, set budget in wildgecu.yaml."
 )
 
 
