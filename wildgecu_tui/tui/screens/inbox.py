@@ -38,7 +38,8 @@ _WHAT_COMES_HERE = "When a job or a task has run, its result waits here.\nQuesti
 class ItemList(RowList[Item]):
     def __init__(self) -> None:
         super().__init__()
-        self.new: dict[int, Item] = {}  # by run: what was unread on this visit, and so keeps its place
+        # These were unread during this visit, and keep their place once read. The key is the run's id.
+        self.new: dict[int, Item] = {}
 
     def identify(self, row: Item) -> Hashable:
         return row.run.id
@@ -95,8 +96,8 @@ class InboxScreen(TabScreen):
         self._empty = EmptyState("Nothing here yet", _WHAT_COMES_HERE, ("f3", "Jobs"))
         self._due = asyncio.Event()
         self._limit = _PAGE
-        self._unread = 0  # within the limit
-        self._arriving = True  # at the next reading, the list is put in order and the cursor at its top
+        self._unread = 0  # the number of unread items that are loaded
+        self._arriving = True  # If set, the next reading sorts the list and puts the cursor at its top.
         self._select: int | None = None  # the run that the cursor goes to once it is listed
         self._dwelling: Timer | None = None
 
@@ -145,7 +146,7 @@ class InboxScreen(TabScreen):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         run = self._run
-        if self.focused is self._question:  # The letters are its own.
+        if self.focused is self._question:  # The question takes all letters while it has the focus.
             return False
         if action in ("diff", "undo"):
             return bool(run_actions.changed_files(self.app, run))
@@ -208,14 +209,14 @@ class InboxScreen(TabScreen):
         """Show the new result, unless the user has moved on."""
         if (new := await rerun) is None:
             return
-        if new.status not in (*runs.REPORTED, "waiting"):  # it will never be listed here
+        if new.status not in (*runs.REPORTED, "waiting"):  # The inbox never lists such a run.
             self.app.notify(f"{new.job}: {outcome(new).plain}. {new.reason}")
         elif self._run and self._run.id == old.id:
             self._select = new.id
             self._due.set()
 
     def _dwell(self) -> None:
-        """What the user stops at counts as read, unless it awaits a decision."""
+        """Mark the selected run as read if the cursor stays on it, unless it lacks a permission."""
         self._stop_dwelling()
         if self._run and not self._run.denied and self.is_active:
             self._dwelling = self.set_timer(READ_AFTER_SECONDS, self._mark_read)
@@ -233,7 +234,7 @@ class InboxScreen(TabScreen):
             self._due.clear()
             with self.app.reporting():
                 self._paint(*await read_aside(self.app.home, partial(_read, limit=self._limit)))
-            await asyncio.sleep(0.1)  # runs may end many times a second
+            await asyncio.sleep(0.1)  # Runs may end many times a second, and can share a reading.
 
     def _paint(self, unread: list[Item], read: list[Run], running: list[Run]) -> None:
         arriving, self._arriving = self._arriving, False
@@ -268,7 +269,7 @@ class InboxScreen(TabScreen):
         self._list.border_subtitle = hint("m", "Mark all read", "screen.mark_all") if total else Content()
 
     def _read_here(self, read: list[Run]) -> list[Item]:
-        """What was read or answered on this visit. A failure that was not is folded into a later one."""
+        """The items that were read or answered during this visit, with their runs brought up to date."""
         fresh, agents = {run.id: run for run in read}, {agent.name for agent in self.app.team.agents}
         items = (
             Item(fresh.get(run_id, item.run), item.count)

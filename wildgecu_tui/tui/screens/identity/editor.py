@@ -23,7 +23,7 @@ _KEEP_SECONDS = 1
 
 
 class FileEditor(Dialog[bool]):
-    """True once it is saved. What is typed is kept as a draft, however the editor or the app ends."""
+    """Returns True once the file is saved. What is typed is kept as a draft, however the app ends."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+s", "save", "Save"),
@@ -37,7 +37,7 @@ class FileEditor(Dialog[bool]):
         self._area = TextArea(printable(draft.text), highlight_cursor_line=False)
         note = "This edit was not saved last time." if draft.edited else short_path(draft.path)
         self._note = Static(plain(note, "$warning" if draft.edited else "$text-muted"), id="note")
-        self._drafted = self._area.text  # so that a file that is only looked at does not count as edited
+        self._drafted = self._area.text  # A draft is kept only when the text differs from this.
         self._timer: Timer | None = None
 
     def compose_body(self) -> ComposeResult:
@@ -79,7 +79,7 @@ class FileEditor(Dialog[bool]):
         self._timer = None
         if self._area.text != self._drafted:
             self._draft.text = self._drafted = self._area.text
-            with suppress(sqlite3.Error):  # on a full disk the text stays on screen, and saving says why
+            with suppress(sqlite3.Error):  # On a full disk the text stays here, and Save reports the error.
                 self._draft.keep()
 
     def _show(self, text: str) -> None:

@@ -18,7 +18,7 @@ from wildgecu_tui.tui.widgets.views import MarkdownView
 
 
 class Document(Vertical):
-    """A Markdown file, or what would go in it."""
+    """A pane that shows a Markdown file. While the file is empty, it says what goes there."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.edit", show=False)]
 

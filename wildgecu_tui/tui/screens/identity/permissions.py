@@ -80,7 +80,7 @@ async def change_hand_overs(app: AppBase, home: Home) -> None:
 
 
 async def change_lists(keys: tuple[str, ...], app: AppBase, home: Home) -> None:
-    """The list comes back after each change, until Esc."""
+    """Let the user edit the lists under those keys. They are shown again after each change, until Esc."""
     while True:
         own = _holder(load_agent_config(home), keys)
         choices = [

@@ -166,7 +166,7 @@ class IdentityScreen(TabScreen):
     def _load_versions(self, home: Home) -> None:
         try:
             versions = memory.versions(self.app.db, home, _VERSIONS_LISTED)
-        except FileError:  # the memory's own pane says why
+        except FileError:  # The Memory pane shows this error.
             versions = []
         self._versions.present(versions)
         self._can_undo = bool(versions) and versions[0].undoes_to is not None
@@ -185,7 +185,7 @@ class IdentityScreen(TabScreen):
         self._settings.highlighted = min(held, len(self._rows) - 1)
 
     def _show_version(self) -> None:
-        """While the versions have the focus, the files give way to what the chosen one changed."""
+        """While the Versions pane has the focus, show the chosen version's diff in place of the files."""
         version = self._versions.chosen if self.focused is self._versions else None
         self.set_class(version is not None, "-comparing")
         if version:

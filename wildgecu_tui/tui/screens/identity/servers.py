@@ -16,7 +16,7 @@ _ALL, _NONE = "*", ""
 
 
 async def change_servers(app: AppBase, home: Home) -> None:
-    """The list comes back after each change, until Esc."""
+    """Let the user choose the agent's servers. The list comes back after each change, until Esc."""
     name = None
     while True:
         choice, records = load_agent_config(home).mcp, mcp_catalog.load(home)

@@ -128,7 +128,7 @@ async def _pick(app: AppBase, heading: str, choices: list[Choice[str]], current:
 
 
 def _set(app: AppBase, home: Home, key: str, value: str | None) -> None:
-    """No answer changes nothing, and an empty one takes the key out."""
+    """Save one setting. None, from a cancelled dialog, changes nothing, and "" removes the key."""
     if value is not None and value != getattr(load_agent_config(home), key):
         edit_agent_config(home, set_keys(**{key: value or None}))
         app.announce(Changed("config", home.name))
@@ -166,7 +166,7 @@ async def _budget(app: AppBase, home: Home) -> None:
 
 
 def _amount(typed: str, key: str) -> float:
-    """Takes 5, $2.50, 500k and 2M. A comma is refused, since 1,500 means two things."""
+    """Read an amount such as 5, $2.50, 500k or 2M. A comma is refused, since 1,500 may be 1.5 or 1500."""
     digits = typed.lower().strip("$ ") if typed else "0"
     factor = _FACTORS.get(digits[-1:])
     try:

@@ -1,4 +1,4 @@
-"""Between the editor's controls and a schedule's expression, both ways."""
+"""Turns the editor's controls into a schedule's expression, and an expression into controls."""
 
 import re
 from collections.abc import Iterable
@@ -25,7 +25,7 @@ class ScheduleControls:
     repeat: str = "Daily"
     count: str = "15"
     unit: str = "minutes"
-    on_the_clock: bool = True  # an interval that divides the hour or the day is written as cron
+    on_the_clock: bool = True  # If set, an interval that divides the hour or the day is written as cron.
     weekdays: frozenset[int] = frozenset({1, 2, 3, 4, 5})  # 0 is Sunday
     dates: frozenset[int] = frozenset({1})
     day: str = ""
@@ -57,7 +57,10 @@ def to_expression(controls: ScheduleControls) -> str:
 
 
 def to_controls(expression: str, before: ScheduleControls) -> ScheduleControls:
-    """The controls that show a valid expression, or else Cron. Those that it says nothing about stay."""
+    """Set the controls to a valid expression, or choose Cron if they cannot show it.
+
+    A control that the expression does not concern keeps its value from `before`.
+    """
     schedule = parse_schedule(expression)
     if "TZ=" in expression.upper():
         shown = None
@@ -125,7 +128,7 @@ def _day_field(control: str, days: frozenset[int]) -> str:
 
 
 def _ranges(values: Iterable[int]) -> str:
-    """Such as 1-5,7,8."""
+    """Write the numbers as a cron field, such as 1-5,7,8."""
     parts = []
     for _, group in groupby(enumerate(sorted(values)), lambda pair: pair[1] - pair[0]):
         run = [str(value) for _, value in group]
@@ -148,7 +151,7 @@ def _show_interval(
 
 def _show_once(expression: str, schedule: Schedule, before: ScheduleControls) -> ScheduleControls | None:
     moment = schedule.local(schedule.at or 0)
-    # An offset or seconds would be lost.
+    # The controls have no place for an offset or for seconds, so such a time stays as typed.
     if moment.year < 2000 or not re.search(rf"{moment:%Y-%m-%d.%H:%M}(:00)?\s*$", expression):
         return None
     return replace(before, repeat="Once", day=f"{moment:%Y-%m-%d}", times=f"{moment:%H:%M}")

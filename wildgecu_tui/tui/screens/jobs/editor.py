@@ -42,7 +42,7 @@ def pick_recipe(text: str = "") -> Pick[Recipe]:
 
 
 class JobEditor(FormDialog[Job]):
-    """Gives the saved job. Without `job` it makes one, from a `recipe` or else from `cron` and `prompt`."""
+    """Edits `job`, or makes a new one from a `recipe` or from `cron` and `prompt`. Returns the saved job."""
 
     CSS_PATH = stylesheet("job_editor")
     AUTO_FOCUS = "Chips"
@@ -85,7 +85,7 @@ class JobEditor(FormDialog[Job]):
         if not job:
             settings = structs.replace(settings, timezone=user_zone(config))
         self._original_prompt = prompt
-        self._insisting = False  # a blank is no mistake until the user wants to go on
+        self._insisting = False  # An empty field is a mistake only once the user tries to save or test.
         self._when = WhenForm(home, config, settings, job, self._run_usd)
         self._prompt = TextBox(printable(self._original_prompt), f"What should {home.name} do each time?")
         self._job_name = TextLine(job.name if job else settings.name and self._free_name(settings.name))
@@ -201,7 +201,7 @@ class JobEditor(FormDialog[Job]):
         return JobDraft(self._when.read(settings, insisting=self._insisting), prompt)
 
     async def _sound_draft(self) -> JobDraft | None:
-        """The draft, or else the cursor goes to the first mistake."""
+        """Return the draft if it is valid. Otherwise put the cursor on its first mistake."""
         self._insisting = True
         draft, more = self._draft(), self._more.fields.values()
         fields = [self._prompt_field, self._name_field, *more]
@@ -215,10 +215,10 @@ class JobEditor(FormDialog[Job]):
 
     def _save(self, draft: JobDraft) -> None:
         app = self.app
-        if app.screen is not self:  # a second Ctrl+S
+        if app.screen is not self:  # An earlier Ctrl+S has closed the editor already.
             return
         with app.reporting():
-            app.home.agent(self._home.name)  # saving must not bring back an agent that has been removed
+            app.home.agent(self._home.name)  # This raises if the agent was removed, which saving would undo.
             if self._job:
                 job = job_changes.save(app.db, self._job, app.team.config, draft.settings, draft.prompt)
             else:

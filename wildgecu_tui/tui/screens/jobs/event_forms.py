@@ -29,7 +29,7 @@ _TYPING_SECONDS = 0.15
 
 
 class EventForm(HorizontalGroup):
-    """As it stands, this is the form of a job that is run by hand."""
+    """The base of these forms. With no fields, it is the form of a job that is run by hand."""
 
     TEXT = "It runs only when you start it: press r in the Jobs tab, or use `wildgecu cron run`."
 
@@ -45,7 +45,7 @@ class EventForm(HorizontalGroup):
         yield self._preview
 
     def read(self, settings: JobSettings, *, insisting: bool) -> str:
-        """The value of its key, given the rest of the job. A blank is a mistake only when `insisting`."""
+        """Return this trigger's value for the job file. A blank is a mistake only when `insisting`."""
         return ""
 
     def _show(self, heading: str, lines: Sequence[Content]) -> None:
@@ -77,7 +77,7 @@ class FileForm(EventForm):
         await asyncio.sleep(_TYPING_SECONDS)
         try:
             found = await asyncio.to_thread(pattern.matches)
-        except UserError as error:  # the job can be saved, since the folder may only be away for now
+        except UserError as error:  # This only warns, since a missing folder may come back.
             self._show("Matching now", [plain(f"! {one_line(str(error), 200)}", "$warning")])
             return
         newest = sorted(found, key=lambda path: (-found[path].touched, path))
@@ -96,7 +96,7 @@ class WebhookForm(EventForm):
         named = env.REFERENCE.fullmatch(webhook.strip())
         self._line, self._curl, self._secret = TextLine(named[1] if named else ""), "", ""
         self._known: dict[str, str] = {}
-        with suppress(UserError):  # saving says what is wrong with .env
+        with suppress(UserError):  # A broken .env is reported when the job is saved.
             self._known = env.variables(home)
         self._copy_secret, self._address, self._command = Button("Copy it"), Static(), Static()
         super().__init__(

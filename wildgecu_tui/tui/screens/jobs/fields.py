@@ -52,7 +52,7 @@ class Field(VerticalGroup):
 
     @contextmanager
     def checking(self) -> Iterator[None]:
-        """Show the `UserError` of the block here, or else that there is none."""
+        """Show a `UserError` from the block under this field. If there is none, clear the last one."""
         try:
             yield
         except UserError as error:
@@ -65,7 +65,7 @@ class Field(VerticalGroup):
 
 
 class TextLine(Input):
-    """It hides control characters, and gives them back while the text is untouched."""
+    """A line of text that hides control characters. Its `answer` keeps them unless the text was edited."""
 
     def __init__(self, original: str = "", placeholder: str = "", classes: str | None = None) -> None:
         self._original, self._shown = original, printable(original).replace("\n", " ")
@@ -77,7 +77,7 @@ class TextLine(Input):
 
 
 class TextBox(TextArea):
-    """Up and Down leave it at its first and last lines, as they do every other field."""
+    """Several lines of text. Up on the first line and Down on the last go to the neighbouring field."""
 
     def __init__(self, text: str, placeholder: str) -> None:
         super().__init__(text, placeholder=placeholder, highlight_cursor_line=False)
@@ -96,7 +96,7 @@ class TextBox(TextArea):
 
 
 class Picker(Button):
-    """A value that is chosen from a long list. `blank` stands for the empty one."""
+    """A value that is chosen from a long list. `blank` is shown while the value is empty."""
 
     app: AppBase
 

@@ -1,4 +1,4 @@
-"""How often and when jobs will run. It counts rather than walks, so `@every 1s` costs what `@daily` does."""
+"""How often and when jobs will run. Runs are not listed one by one, so `@every 1s` is quick too."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
@@ -13,7 +13,7 @@ from wildgecu_tui.home.schedule import Schedule
 from wildgecu_tui.store.job_list import JobRow
 
 DAY_MINUTES = 24 * 60
-OFTEN = 12  # runs a day; any more are told by the hour
+OFTEN = 12  # A job with more runs a day than this is marked by the hour.
 _WEEK_HOURS = 7 * 24
 
 
@@ -25,7 +25,7 @@ class Week:
     zone: ZoneInfo
 
     def minute(self, moment: float) -> int:
-        """Counted from the first midnight, with 24 hours in each day."""
+        """The moment's minute of the week, counted from the first midnight with 24 hours in each day."""
         wall = datetime.fromtimestamp(moment, self.zone)
         return (wall.date() - self.first).days * DAY_MINUTES + wall.hour * 60 + wall.minute
 
@@ -33,8 +33,8 @@ class Week:
 class Marks(NamedTuple):
     """Where a job falls in a `Week`."""
 
-    minutes: frozenset[int] = frozenset()  # of each run
-    hours: frozenset[int] = frozenset()  # for a job that runs often: those in which it does
+    minutes: frozenset[int] = frozenset()  # the minute of each run
+    hours: frozenset[int] = frozenset()  # the hours with a run, for a job that runs often
 
 
 def marks(row: JobRow, week: Week) -> Marks:
@@ -55,7 +55,7 @@ def marks(row: JobRow, week: Week) -> Marks:
 
 
 def runs_a_month(schedule: Schedule, today: date) -> float:
-    """The average over the coming year, for a schedule that repeats."""
+    """How often a repeating schedule runs in an average month of the coming year."""
     if schedule.every:
         return 365 / 12 * 86400 / schedule.every
     fields = CronSim(schedule.cron, datetime.min)
@@ -66,7 +66,7 @@ def runs_a_month(schedule: Schedule, today: date) -> float:
 def _cron_marks(schedule: Schedule, week: Week) -> Marks:
     fields = CronSim(schedule.cron, datetime.min)
     often = len(fields.hours) * len(fields.minutes) > OFTEN
-    # Two days more at each end, since the job's zone may be 26 hours from the user's.
+    # Two more days are searched at each end, since the job's zone may be 26 hours from the user's.
     found = (
         week.minute(datetime.combine(day, time(hour, minute), schedule.zone).timestamp())
         for day in _days(_day_fields(schedule), week.first - timedelta(days=2), 11)
@@ -83,6 +83,6 @@ def _day_fields(schedule: Schedule) -> str:
 
 @lru_cache(maxsize=512)
 def _days(day_fields: str, first: date, count: int) -> tuple[date, ...]:
-    """Those of `count` days that match."""
+    """The days that match the fields, among the `count` days from `first`."""
     noons = CronSim(f"0 12 {day_fields}", datetime.combine(first, time()))
     return tuple(takewhile(lambda day: (day - first).days < count, (noon.date() for noon in noons)))

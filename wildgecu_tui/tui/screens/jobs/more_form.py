@@ -30,14 +30,14 @@ _OWN_MODEL = "the agent's own"
 
 
 class MoreForm(VerticalGroup):
-    """It can be read before it is mounted, which it is only when the user asks for it."""
+    """The fields under More. They are mounted only when the user opens it, but can be read before that."""
 
     app: AppBase
 
     def __init__(
         self, settings: JobSettings, config: Config, *, saved: bool = True, last: Sequence[Field] = ()
     ) -> None:
-        """Values that are not `saved` are all checked. `last` are the fields that other forms keep here."""
+        """Unless the job is `saved`, every value is checked. `last` are other forms' fields, shown last."""
         super().__init__()
         self._before, self._config, self._last = settings if saved else JobSettings(), config, last
         self._rules = {_on_one_line(rule): rule for rule in settings.allow}
@@ -118,7 +118,7 @@ class MoreForm(VerticalGroup):
             notify=self._notify.value,
             keep=int(keep) if re.fullmatch(r"[1-9][0-9]{0,8}", keep) else None,
         )
-        # What the file already says is let through: a folder may only be away for now.
+        # Values that the file already has are not checked, since a missing folder may come back.
         self._check("model", lambda ref: resolve(self._config, ref), {settings.model} - {before.model, ""})
         self._check("timeout", parse_duration, {settings.timeout})
         self._check("workdir", _check_folder, {settings.workdir} - {before.workdir, ""})
@@ -137,7 +137,7 @@ class MoreForm(VerticalGroup):
         self._allow.text = "\n".join(dict.fromkeys([*self._allow.text.splitlines(), *added]))
 
     async def _probe_sandbox(self) -> None:
-        with suppress(UserError):  # with no engine, the job can still be written
+        with suppress(UserError):  # A job can be written while no engine runs.
             self._sandbox_problem = await self.app.engine.call(ProbeSandbox(), str)
             self._explain_mode()
 

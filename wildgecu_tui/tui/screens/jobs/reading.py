@@ -1,4 +1,4 @@
-"""What the Jobs and Inbox tabs share for reading: a thread to do it in, and the user's clock."""
+"""What the Jobs, Inbox and Tasks tabs share: queries off the event loop, and the user's time zone."""
 
 import asyncio
 import time
@@ -30,7 +30,7 @@ async def read_aside(home: Home, query: Callable[[Database], T]) -> T:
 def shown_zone(config: Config) -> ZoneInfo:
     try:
         return find_zone(user_zone(config))
-    except UserError:  # the jobs that rest on the config's zone say what is wrong with it
+    except UserError:  # A bad zone in the config is reported by each job that uses it.
         return ZoneInfo("UTC")
 
 

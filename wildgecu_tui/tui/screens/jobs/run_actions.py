@@ -1,4 +1,4 @@
-"""What can be done with a run, on the Jobs tab and in the inbox. The app runs each as a worker."""
+"""What the user can do with a run, on the Jobs, Inbox and Tasks tabs and after a test run."""
 
 from textual.app import ComposeResult
 
@@ -31,7 +31,7 @@ class AllowRules(Confirm):
 
 
 async def run_now(app: AppBase, agent: str, job: str, repeats: int = 0) -> Run:
-    """The run goes on if the app is closed meanwhile."""
+    """Run the job and wait for its end. The run goes on if the app is closed meanwhile."""
     command = RunJob(job, agent=agent, detach=True, env=client_environment(), repeats=repeats)
     run = await app.engine.call(command, Run)
     app.announce(Changed("runs", agent))

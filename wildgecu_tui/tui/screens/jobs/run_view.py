@@ -1,4 +1,4 @@
-"""A run, to read: how it ended, what went wrong, and what the agent wrote."""
+"""How a run is shown: how it ended, what went wrong, and what the agent wrote."""
 
 import os
 from pathlib import Path
@@ -36,7 +36,7 @@ class Words(Block):
 
 
 class _Rules(Block):
-    """Whole, and with nothing hidden, since the user is about to grant them."""
+    """Rules, shown whole and with nothing hidden, since the user is about to grant them."""
 
     def __init__(self, rules: list[str]) -> None:
         super().__init__(gap=False)
@@ -57,7 +57,7 @@ class RunView(BlockView):
         self._subject: object = None
 
     def present(self, subject: object, blocks: list[Block]) -> None:
-        """Show the blocks, unless they are about the same `subject`: the reader keeps their place."""
+        """Show the blocks. If `subject` is unchanged, do nothing, so that the reader keeps their place."""
         if subject != self._subject:
             self._subject = subject
             if blocks:
@@ -96,7 +96,7 @@ def glyph(status: RunStatus) -> Content:
 
 
 def outcome(run: Run, *details: str) -> Content:
-    """Such as "✓ Done · 12s · $0.02"."""
+    """The run's headline, such as "✓ Done · 12s · $0.02"."""
     word, style = LOOKS[run.status]
     facts = [CHECKS[run.checked], *details]
     if run.session_id and run.finished_at:

@@ -1,4 +1,4 @@
-"""The selected job's runs, and what one of them has to say."""
+"""The selected job's runs, beside the report of the selected run."""
 
 from collections.abc import Hashable
 

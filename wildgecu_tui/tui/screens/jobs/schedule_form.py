@@ -1,4 +1,4 @@
-"""When a job runs: the controls, the expression that they follow, and what it comes to."""
+"""The editor's form for a schedule: its controls, its cron expression, and a preview of the next runs."""
 
 import time
 from dataclasses import replace
@@ -55,7 +55,8 @@ class ScheduleForm(HorizontalGroup):
         self._today = wall_clock(config).date()
         self._controls = ScheduleControls("Cron", day=str(self._today + timedelta(days=1)), typed=cron)
         self._followed: str | None = None  # the expression that the controls last agreed with
-        self._repeating = printable(cron)  # what Cron starts from, since the way to it leads through Once
+        # The arrow keys reach Cron by way of Once, so Cron starts from the last expression that repeats.
+        self._repeating = printable(cron)
         self._repeat = Chips({repeat: repeat for repeat in REPEATS})
         self._count, self._unit = TextLine(classes="number"), Chips({unit: unit for unit in UNITS})
         self._weekdays = Chips(_WEEKDAYS, several=True, gap=" ")
@@ -91,7 +92,7 @@ class ScheduleForm(HorizontalGroup):
         yield self._preview
 
     def follow(self) -> None:
-        """Bring the side that the user did not touch into step with the other."""
+        """Update the expression if the user changed a control, or the controls if they typed in it."""
         if (controls := self._read()) != self._controls:
             self._follow_controls(controls)
         elif self._cron.value != self._followed:
@@ -139,7 +140,7 @@ class ScheduleForm(HorizontalGroup):
         self._forget_problems()
         try:
             self._show(to_controls(self._followed, self._controls))
-        except UserError:  # half typed, most likely: the controls wait, unless there are none to show
+        except UserError:  # The expression is probably half typed, so the controls stay as they are.
             if self._controls.repeat == "Cron":
                 self._controls = replace(self._controls, typed=self._followed)
 

@@ -39,7 +39,7 @@ _WHAT_JOBS_ARE = (
     "When a PDF lands in Downloads, sum it up\n\n"
     "Its results wait for you in the Inbox."
 )
-_TABLE_SHARE = 0.3  # of the height, at most
+_TABLE_SHARE = 0.3  # The table takes at most this much of the height.
 _NEED_A_JOB = ("edit", "run_now", "suspend", "delete", "open_file", "week")
 
 
@@ -73,13 +73,13 @@ class JobsScreen(TabScreen):
         self._table.id = "table"
         self._heading, self._empty, self._where = TableHeading(self._table), EmptyState(), Static(id="where")
         self._pane = VerticalGroup(self._heading, self._table, id="jobs", classes="pane")
-        self._jobs: dict[str, list[Listed]] = {}  # by agent
-        self._fresh: set[str] = set()  # the agents whose jobs need no reading
+        self._jobs: dict[str, list[Listed]] = {}  # by the agent's name
+        self._fresh: set[str] = set()  # the agents whose jobs have not changed since they were read
         self._due = asyncio.Event()
         self._week: Week | None = None
         self._whole_team = self._all_finished = False
-        self._finished = 0  # one-off jobs that are left out, unless `_all_finished`
-        self._select: Path | None = None  # a job that has just been saved
+        self._finished = 0  # the number of old one-off jobs, which are hidden unless `_all_finished`
+        self._select: Path | None = None  # the job that was just saved, for the cursor to go to
 
     def compose_body(self) -> ComposeResult:
         yield from (self._pane, self._runs, self._week_view, self._empty, self._where)
@@ -89,10 +89,10 @@ class JobsScreen(TabScreen):
             widget.auto_links = False
         self.run_worker(self._keep_reading())
         self.set_interval(1, self._count_down)
-        self.set_interval(60, self.reload)  # the week moves on
+        self.set_interval(60, self.reload)  # The week ahead moves on with the clock.
 
     def on_screen_suspend(self) -> None:
-        if self.app.tab is not self:  # only the tab that is showing hears of changes
+        if self.app.tab is not self:  # A hidden tab is not told of changes.
             self._fresh.clear()
 
     def on_resize(self) -> None:
@@ -143,7 +143,7 @@ class JobsScreen(TabScreen):
 
     def action_edit(self) -> None:
         job, cost = self._job(), self._selected().cost
-        if not job.settings.name:  # its front matter cannot be read, so the form has nothing to show
+        if not job.settings.name:  # The front matter cannot be read, so the form has nothing to show.
             self.action_open_file()
             return
         self.app.push_screen(
@@ -228,7 +228,7 @@ class JobsScreen(TabScreen):
         return self.app.team.agents if self._whole_team else [self.app.home]
 
     async def _keep_reading(self) -> None:
-        """One reading at a time, of only the agents that changed, however fast the changes come."""
+        """Read the jobs of the agents that changed. Changes that come meanwhile share the next reading."""
         while await self._due.wait():
             self._due.clear()
             if self.app.tab is not self:
@@ -244,7 +244,7 @@ class JobsScreen(TabScreen):
                     query = partial(list_jobs, agents=stale, config=config, week=week)
                     self._jobs |= await read_aside(self.app.home, query)
                 self._paint(week)
-            await asyncio.sleep(time.monotonic() - began)  # keys get at least half of the time
+            await asyncio.sleep(time.monotonic() - began)  # This pause leaves half of the time for keys.
 
     def _paint(self, week: Week) -> None:
         jobs = [job for agent in self._agents() for job in self._jobs.get(agent.name, ())]

@@ -21,7 +21,7 @@ from wildgecu_tui.tui.widgets.row_list import RowList
 _NEXT, _RECENT, _COST = 10, 10, 8
 _GAP = 2
 _MOST_WHEN = 56
-_LEAST_WHEN = 20  # below this, the cost gives way to the agent
+_LEAST_WHEN = 20  # With less room than this for When, the cost column is dropped.
 
 
 class Listed(NamedTuple):
@@ -51,7 +51,7 @@ class JobTable(RowList[Listed]):
         self._longest_name = self._longest_agent = 0
 
     def fill(self, jobs: list[Listed], symbols: list[Content], *, agents: bool, select: Hashable) -> None:
-        """`symbols` are those that the week ahead has for each job."""
+        """Show the jobs, each with the symbol that marks it in the week ahead."""
         self._symbols = dict(zip(map(self.identify, jobs), symbols, strict=True))
         self._longest_name = max((len(job.row.job.name) for job in jobs), default=0)
         self._longest_agent = max((len(job.row.job.home.name) for job in jobs), default=0) if agents else 0

@@ -1,4 +1,4 @@
-"""A test run of what the editor holds, as it streams."""
+"""The dialog that streams a test run of the job in the editor."""
 
 import time
 from typing import ClassVar
@@ -23,7 +23,7 @@ from wildgecu_tui.tui.screens.jobs.run_view import RunTranscript, change_keys, o
 
 
 class Trial(Dialog[list[str]]):
-    """Closing it stops the run. It gives the rules that the user chose to allow, if the run lacked any."""
+    """A test run, which closing the dialog stops. Returns the rules that the user chose to allow, if any."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "cancel", "Back"),
@@ -87,7 +87,7 @@ class Trial(Dialog[list[str]]):
         self._back.label = "Back"
 
     def _receive(self, event: Event) -> None:
-        if not isinstance(event, TurnStarted | Done | Error):  # the run itself tells how it ended
+        if not isinstance(event, TurnStarted | Done | Error):  # `_end` shows how the run ended.
             self._transcript.apply(event)
 
     def _end(self, run: Run) -> None:

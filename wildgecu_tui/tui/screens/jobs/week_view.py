@@ -43,7 +43,7 @@ class Series(NamedTuple):
 
 
 def make_series(named: Iterable[tuple[str, Marks]]) -> dict[str, Series]:
-    """The marks that share a name, together."""
+    """Join the marks that share a name into one series."""
     groups = defaultdict[str, list[Marks]](list)
     for name, marks in named:
         groups[name].append(marks)
@@ -63,8 +63,8 @@ class WeekView(Widget):
         self._week: Week | None = None
         self._series: list[Series] = []
         self._selected = Marks()
-        self._columns = 0  # of a day
-        self._cells: dict[int, Cell] = {}  # by place: the columns of all seven days in a row
+        self._columns = 0  # the width of one day
+        self._cells: dict[int, Cell] = {}  # by place, which counts columns through all seven days
         self._lit: set[int] = set()
 
     def show(self, week: Week, series: list[Series]) -> None:

@@ -1,4 +1,4 @@
-"""The editor's first choice, what sets the job off, over the form for that choice."""
+"""The top of the editor: the choice of what sets the job off, and the form for that choice."""
 
 from msgspec import structs
 from textual.app import ComposeResult
@@ -14,7 +14,7 @@ from wildgecu_tui.tui.screens.jobs.fields import Field
 from wildgecu_tui.tui.screens.jobs.schedule_form import ScheduleForm
 from wildgecu_tui.tui.widgets.chips import Chips
 
-_TRIGGERS = {"cron": "Schedule", "watch": "File", "webhook": "Webhook", "after": "After a job"}  # by key
+_TRIGGERS = {"cron": "Schedule", "watch": "File", "webhook": "Webhook", "after": "After a job"}
 _BY_HAND = "manual"
 _USUAL_SCHEDULE = "0 9 * * *"
 
@@ -52,7 +52,7 @@ class WhenForm(VerticalGroup):
         yield from (self._field, self._schedule, *self._events.values())
 
     def read(self, settings: JobSettings, *, insisting: bool) -> JobSettings:
-        """The settings with these triggers. What is wrong shows beside its field."""
+        """Return `settings` with the chosen triggers. What is wrong shows beside its field."""
         shown, active = self._choice.value, self._active()
         self._schedule.follow()
         self._schedule.display = shown == "cron"
@@ -71,7 +71,7 @@ class WhenForm(VerticalGroup):
         )
 
     def first_mistake(self) -> Field | None:
-        """The first mistake, whose form is brought into view."""
+        """Return the first field that is wrong, and bring its form into view."""
         for key in self._active():
             if wrong := next((field for field in self._fields(key) if field.problem), None):
                 if key != self._choice.value:

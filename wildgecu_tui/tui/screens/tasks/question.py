@@ -24,7 +24,7 @@ class RunQuestion(ApprovalBox):
 
     def __init__(self) -> None:
         super().__init__(None)
-        self._run_ids: dict[str, int] = {}  # by question, since a dialog may outlast the one that shows
+        self._run_ids: dict[str, int] = {}  # by question id, since a dialog may answer an earlier question
         self._shown_question: Approval | None = None
 
     @property
@@ -37,7 +37,7 @@ class RunQuestion(ApprovalBox):
             return
         if self.has_focus:  # Keys that were meant for one question must not answer the next.
             self.post_message(self.Left())
-        # A list holds its runs without their diffs.
+        # The run is read again, since a list holds its runs without the diffs of their questions.
         self._shown_question = question_of(runs.get(self.app.db, run.id)) if run and question_id else None
         if run and self._shown_question:
             self._run_ids[self._shown_question.id] = run.id
@@ -46,7 +46,7 @@ class RunQuestion(ApprovalBox):
             self.display = False
 
     def wait_for_quiet(self) -> None:
-        """Nothing is waited for, since this box never takes the focus from something else."""
+        """This box needs no pause in the typing, since it never takes the focus from something else."""
 
     def escape(self) -> None:
         self.post_message(self.Left())

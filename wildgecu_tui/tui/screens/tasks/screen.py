@@ -110,7 +110,7 @@ class TasksScreen(TabScreen):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         run = self._run
-        if self.focused is self._question:  # The letters are its own.
+        if self.focused is self._question:  # The question takes all letters while it has the focus.
             return action == "details"
         if action in ("diff", "undo"):
             can_undo = run and not run.is_open
@@ -170,7 +170,7 @@ class TasksScreen(TabScreen):
             self.app.announce(Changed("runs", run.agent))
 
     def _mark_read(self) -> None:
-        """A run that lacked a permission stays in the inbox, where that can be given."""
+        """A run that lacked a permission stays unread, since the inbox is where the user can grant it."""
         if self._run and not self._run.denied:
             run_actions.mark_read(self.app, self._run)
 
@@ -192,7 +192,7 @@ class TasksScreen(TabScreen):
             with self.app.reporting():
                 read = partial(read_rows, limit=self._limit, at_work=at_work, kept=kept)
                 self._paint(await read_aside(self.app.home, read), sought)
-            await asyncio.sleep(0.1)  # Runs may end many times a second.
+            await asyncio.sleep(0.1)  # Runs may end many times a second, and can share a reading.
 
     def _paint(self, rows: list[TaskRow], sought: int) -> None:
         if self.app.tab is not self:
@@ -201,7 +201,7 @@ class TasksScreen(TabScreen):
         before = self._run
         self._table.show(rows, sought or (rows[0].run.id if rows and arriving else None))
         if before and before.is_open and self._run and self._run.id == before.id:
-            self._mark_read()  # If it has ended, the user watched it do so.
+            self._mark_read()  # A run that ends while the user watches it has been read.
         counts = {
             words: sum(row.run.status == status for row in rows)
             for status, words in (("running", "at work"), ("waiting", "waiting for you"))
@@ -209,7 +209,7 @@ class TasksScreen(TabScreen):
         title = " · ".join(f"{count:,} {words}" for words, count in counts.items() if count)
         pane = self.query_one("#table")
         pane.border_title = title or "Nobody is at work"
-        pane.styles.height = len(rows) + 3  # The heading and the border take three.
+        pane.styles.height = len(rows) + 3  # The heading and the border take three lines.
         self.set_class(bool(rows), "-filled")
         self._empty.display = not rows
         self._present()

@@ -26,10 +26,10 @@ class TaskRow(NamedTuple):
 
 
 def read_rows(db: Database, limit: int, at_work: Set[int], kept: int) -> list[TaskRow]:
-    """The run `kept` is listed even if it is old, or is a job's that has ended."""
+    """Read the table's rows. The run `kept` is among them even if it is old, or is a job's and has ended."""
     found = task_list.listed(db, limit, jobs=True)
     if kept and all(run.id != kept for run in found):
-        with suppress(UserError):  # It went with its agent.
+        with suppress(UserError):  # The run may have been deleted with its agent.
             found.insert(sum(run.is_open for run in found), runs.get(db, kept))
     return [TaskRow(run, _state(db, run, at_work=run.id in at_work)) for run in found]
 

@@ -18,7 +18,7 @@ from wildgecu_tui.tui.screens.usage.drawing import short_count
 from wildgecu_tui.tui.screens.usage.figures import Figures
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
-_MARGIN = 7  # for the scale
+_MARGIN = 7  # the width of the scale
 
 
 class Column(NamedTuple):
@@ -30,7 +30,7 @@ class Column(NamedTuple):
 
 
 class Chart(Widget, can_focus=True):
-    """The escalated part of a bar is its foot. One column is chosen, and spelled out under the chart."""
+    """Bars whose lower part is the escalated share. The chosen bar's figures stand under the chart."""
 
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -43,8 +43,8 @@ class Chart(Widget, can_focus=True):
         self._figures = Figures()
         self._in_usd = True
         self._columns: list[Column] = []
-        self._arranged_for = 0  # the room that the columns were made for
-        self._back = 0  # from the last column to the chosen one
+        self._arranged_for = 0  # the width that the columns were made for
+        self._back = 0  # how many columns before the last the chosen one is
 
     def present(self, figures: Figures, *, in_usd: bool) -> None:
         if len(figures.days) != len(self._figures.days):
@@ -71,9 +71,9 @@ class Chart(Widget, can_focus=True):
         if not self._columns or height < 3:
             return Content()
         top = _round_up(max(self._value(column.total) for column in self._columns))
-        rows = (height - 1) // 2 * 2  # even, and with room for a question mark above
+        rows = (height - 1) // 2 * 2  # An even count has a middle mark, and leaves a row for a "?".
         scale = {rows - 1: top, rows // 2 - 1: top / 2}
-        width = self._thickness  # asking for the widget's size is too slow to do for each cell
+        width = self._thickness  # Asking for the widget's size is too slow to do for each cell.
         lines, gap = [], " " * (self._pitch - width)
         for row in reversed(range(height)):
             label = f"{self._amount(scale[row], top):>5} ╴" if row in scale else " " * _MARGIN
@@ -96,7 +96,7 @@ class Chart(Widget, can_focus=True):
 
     def _arrange(self) -> None:
         days, self._arranged_for = self._figures.days, self._room
-        each = math.ceil(2 * len(days) / self._room) or 1  # a bar and a gap need two cells
+        each = math.ceil(2 * len(days) / self._room) or 1  # A bar and its gap need two cells.
         groups = [days[max(0, end - each) : end] for end in range(len(days), 0, -each)]
         self._columns = [
             Column(
@@ -146,7 +146,7 @@ class Chart(Widget, can_focus=True):
             return ("?".center(width), "$warning") if unknown else (" " * width, "")
         if foot <= 0 or (whole < 8 and foot < whole / 2):
             glyph, style = _EIGHTHS[min(whole, 8)], "$primary"
-        elif whole < 8 or foot >= 8:  # a cell has two colours, and one of them is the ground here
+        elif whole < 8 or foot >= 8:  # A cell has two colours, and one is the background above the bar.
             glyph, style = _EIGHTHS[min(whole, 8)], "$secondary"
         else:
             glyph, style = _EIGHTHS[foot], "$secondary on $primary"
@@ -162,7 +162,7 @@ class Chart(Widget, can_focus=True):
         )
 
     def _dates(self) -> Content:
-        """From the last column backwards, to every seventh where they are too close for a label each."""
+        """The dates under the bars. If they do not all fit, every seventh is shown, ending with the last."""
         every = 1 if self._pitch >= 7 else 7
         line = ""
         for index in range((len(self._columns) - 1) % every, len(self._columns), every):
@@ -173,9 +173,9 @@ class Chart(Widget, can_focus=True):
 
 
 def _spans(cells: Iterable[tuple[str, str]], gap: str) -> Iterator[tuple[str, str]]:
-    """The cells, each with a gap after it. Like colours are joined, since painting costs by the span."""
+    """The cells, each with a gap after it. Cells of one colour are joined, as each span is slow to paint."""
     for style, alike in groupby(cells, key=lambda cell: cell[1]):
-        if " on " in style:  # a gap would show the ground
+        if " on " in style:  # A gap in this style would be filled with the bar's colour.
             yield from (part for cell in alike for part in (cell, (gap, "")))
         else:
             yield "".join(text + gap for text, _ in alike), style
@@ -193,7 +193,7 @@ def _short(day: date) -> str:
 
 
 def _round_up(value: float) -> float:
-    """To a figure that reads well on a scale, and so does its half."""
+    """Round up to a figure that reads well on a scale, as does its half."""
     if value <= 0:
         return 1
     unit = 10.0 ** math.floor(math.log10(value))

@@ -9,12 +9,12 @@ from wildgecu_tui.text import dollars, one_line
 from wildgecu_tui.tui.drawing.lines import plain, spread
 
 _TABLE_ROWS = 30
-_BUDGET_WORDS = 48  # cells
+_BUDGET_WORDS = 48  # the width of a budget's name and figures, when its bar is beside them
 _NEARLY_SPENT = 0.8
 
 
 def short_count(count: float) -> str:
-    """At most three digits and a letter: 950, 12.4k, 1.2M."""
+    """Write a count with at most three digits and a letter: 950, 12.4k, 1.2M."""
     for letter in ("", "k", "M", "B"):
         if count < 999.5:
             return f"{count:.3g}{letter}"
@@ -23,7 +23,7 @@ def short_count(count: float) -> str:
 
 
 def percent(part: float, whole: float) -> str:
-    """Never 0% for something, or 100% for less than all."""
+    """Write a share in percent. Rounding never turns a little into 0%, or nearly all into 100%."""
     return f"{min(99, max(1, round(100 * part / whole)))}%" if 0 < part < whole else "100%" if part else "0%"
 
 
@@ -33,7 +33,7 @@ def bar(share: float, width: int, style: str) -> Content:
 
 
 def table(totals: dict[str, Total], width: int) -> list[Content]:
-    """A heading, then a row for each name. The longest tail is added up into one."""
+    """A heading, then a row for each name. The names beyond the first thirty share one row."""
     rows = [(short_name(name), total) for name, total in totals.items()]
     if rest := rows[_TABLE_ROWS:]:
         rows[_TABLE_ROWS:] = [(f"{len(rest):,} more", sum((total for _, total in rest), Total()))]
@@ -72,7 +72,7 @@ def budgets(limits: list[Limit], width: int) -> list[Content]:
 
 
 def _name(name: str, width: int) -> Content:
-    """What stands before the slash, an agent or a provider, is fainter and gives way first."""
+    """Fit a name into the width. The agent or provider before its slash is fainter, and is cut first."""
     owner, slash, rest = one_line(name, 200).rpartition("/")
     if (room := width - len(rest) - 1) < min(len(owner), 4):
         return plain(rest)

@@ -21,10 +21,10 @@ from wildgecu_tui.tui.screens.usage.drawing import budgets, percent, short_count
 from wildgecu_tui.tui.screens.usage.figures import Figures, read_figures
 from wildgecu_tui.tui.widgets.empty_state import EmptyState
 
-Draw = Callable[[int], list[Content]]  # the lines at that width
+Draw = Callable[[int], list[Content]]  # Given a width, it returns the lines.
 
 PERIODS = (7, 30, 90)
-_BUDGETS_WIDTH = 36  # at least
+_LEAST_BUDGETS_WIDTH = 36
 _NO_BUDGET = (
     "No limits are set. Give one agent a budget on its Identity tab (F4). "
     "To limit all agents together, set budget in wildgecu.yaml."
@@ -32,7 +32,7 @@ _NO_BUDGET = (
 
 
 class _Lines(Widget):
-    """It draws when it is laid out or painted, so that it is right in the first frame at any width."""
+    """Lines that are drawn during layout and painting, so that the first frame fits any width."""
 
     def __init__(self, draw: Draw) -> None:
         super().__init__()
@@ -79,7 +79,7 @@ class UsageScreen(TabScreen):
     def __init__(self) -> None:
         super().__init__()
         self._days = 30
-        self._in_usd: bool | None = None  # until the user chooses: cost, where anything cost money
+        self._in_usd: bool | None = None  # Until the user chooses, cost is shown if there was any.
         self._figures = Figures()
         self._stale = asyncio.Event()
         self._totals, self._periods = Static(id="totals"), Static("Adding up…", id="periods")
@@ -107,7 +107,7 @@ class UsageScreen(TabScreen):
     def on_resize(self) -> None:
         """Bars are whole cells wide, so the right-hand panes take what a month of them leaves over."""
         width = self.app.size.width - 2
-        chart = snug_width(width - _BUDGETS_WIDTH, 30)
+        chart = snug_width(width - _LEAST_BUDGETS_WIDTH, 30)
         for sheet in (self._budgets, self._tables["model"]):
             sheet.styles.width = width - chart if chart else None
 
@@ -132,7 +132,7 @@ class UsageScreen(TabScreen):
         return self._figures.total.known_cost_usd > 0 if self._in_usd is None else self._in_usd
 
     async def _follow(self) -> None:
-        """One reading at a time, off the event loop, however many calls the agents are making."""
+        """Read the figures in a thread when they change. Changes meanwhile share the next reading."""
         while await self._stale.wait():
             self._stale.clear()
             with self.app.reporting():
