@@ -54,6 +54,18 @@ async def test_an_edit_shows_its_diff_and_is_made_once_allowed(home, server, eng
     assert (repo / "calc.py").read_text() == "total = a + b\n"
 
 
+async def test_the_key_bar_drops_the_keys_that_an_approval_takes(home, server, engine):
+    write_notes = call("write_file", path="notes", content="x")
+    server.script(Reply(calls=[write_notes], hold=(gate := server.gate())))
+    async with open_app(home, work_dir=str(Path.home())) as pilot:
+        await say(pilot, "go")
+        await see(pilot, "esc Stop", "⇧tab Mode")
+        gate.set()
+        await see(pilot, "esc denies · ask mode")
+        await see_no(pilot, "esc Stop")
+        await see_no(pilot, "⇧tab Mode")
+
+
 def test_the_clock_of_a_step_stands_still_while_it_asks(monkeypatch):
     clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
     monkeypatch.setattr(step, "time", clock)

@@ -2,9 +2,12 @@
 
 from contextlib import nullcontext
 
+import pytest
+
 from tests.support.database import store_chat
-from tests.support.driving import click_on, draft, open_app, say, see, see_no, wait_for, write
+from tests.support.driving import click_on, draft, open_app, say, screen_text, see, see_no, wait_for, write
 from wildgecu_tui.home.skill_files import add_skill
+from wildgecu_tui.store.messages import Message, ReportHead
 from wildgecu_tui.text import best_matches
 from wildgecu_tui.tui.chat.files import candidates
 
@@ -102,6 +105,37 @@ async def test_history_lists_sessions_and_searches_those_of_every_agent(home, db
         await see(pilot, "Sessions of main")
         await say(pilot, '"zeppel')
         await see(pilot, "Message coder", "The zeppelin target is broken")
+
+
+async def test_history_never_shows_the_header_that_a_report_has_for_the_model(home, db):
+    header = '[Not from the user: task 1 ("Audit the changelog") by scout ended with the status success.]'
+    report = Message(
+        "user", f"{header}\n\nTwo entries are missing.", report=ReportHead(1, "task 1", "success")
+    )
+    store_chat(db, "main", "Hand it out", "Done", report)
+    store_chat(db, "main", report)
+    store_chat(db, "main", "The latest chat")
+    async with open_app(home, offline=True) as pilot:
+        await pilot.press("ctrl+r")
+        assert "Not from" not in await see(pilot, "Hand it out", "Two entries are missing.")
+        await write(pilot, "changelog")
+        shown = await wait_for(
+            pilot, lambda: (text := screen_text(pilot.app)).count("Two entries") == 2 and text
+        )
+        assert "Not from" not in shown and "status success" not in shown
+
+
+@pytest.mark.parametrize("installed", [False, True])
+async def test_claude_is_offered_only_where_it_is_installed(home, tmp_path, monkeypatch, installed):
+    (tmp_path / "claude").touch(0o755 if installed else 0o644)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    async with open_app(home, offline=True) as pilot:
+        await write(pilot, "/model ")
+        assert ("claude" in await see(pilot, "▌lab/small")) == installed
+        await pilot.press("ctrl+c")
+        await see(pilot, "Message main")
+        await say(pilot, "/model")
+        assert ("claude" in await see(pilot, "in use")) == installed
 
 
 def test_file_completion_honours_ignore_files_and_follows_no_link_in_circles(tmp_path):

@@ -1,13 +1,14 @@
 """What surrounds the chat: tabs, the sidebar, themes, dialogs and quitting."""
 
+import asyncio
 import re
 from pathlib import Path
 
 import pytest
-from textual.widgets import Static
+from textual.widgets import Input, Static
 
 from tests.support.database import store_chat
-from tests.support.driving import click_on, open_app, say, screenshot, see, see_no, wait_for, write
+from tests.support.driving import click_on, fill, open_app, say, screenshot, see, see_no, wait_for, write
 from tests.support.engine import running_engine
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.protocol import launch, slash
@@ -181,21 +182,37 @@ async def test_quitting_offers_to_keep_the_jobs_running(home, key, mode):
             assert engine.engine.status().mode == mode
 
 
+async def begin_a_job(pilot):
+    await pilot.press("f3")
+    await see(pilot, "n New")
+    await pilot.press("n")
+    await see(pilot, "Next runs")
+    await fill(pilot, "Prompt", "Water the ferns")
+    await see(pilot, "water-ferns")
+
+
+async def queue_a_message(pilot):
+    await write(pilot, "Water the ferns")
+    await see(pilot, "Water the ferns")
+    await pilot.press("enter")
+    await see(pilot, "queued  Water the ferns")
+
+
 @pytest.mark.parametrize(
-    ("keys", "place", "loss"),
+    ("begin", "loss"),
     [
-        (["f3", "n", "enter"], "Next runs", "Your changes to this job are not saved."),
-        ([], "Message main", "A queued message to main has not been sent."),
+        (begin_a_job, "Your changes to this job are not saved."),
+        (queue_a_message, "A queued message to main has not been sent."),
     ],
 )
-async def test_quitting_asks_before_it_loses_what_was_typed(home, keys, place, loss):
+async def test_quitting_asks_before_it_loses_what_was_typed(home, monkeypatch, begin, loss):
+    # The pilot takes low CPU use to mean that a key has been handled. On a busy machine it waits for nothing.
+    monkeypatch.setattr("textual.app.wait_for_idle", lambda *_: asyncio.sleep(0))
     async with open_app(home, offline=True) as pilot:
-        await pilot.press(*keys)
-        await see(pilot, place)
-        await pilot.press("enter")
-        await say(pilot, "Water the ferns")
+        await begin(pilot)
         await pilot.press("ctrl+q")
         await see(pilot, loss)
+        await wait_for(pilot, lambda: pilot.app.focused)
         await pilot.press("enter")
         await see_no(pilot, loss)
         await see(pilot, "Water the ferns")
@@ -203,6 +220,48 @@ async def test_quitting_asks_before_it_loses_what_was_typed(home, keys, place, l
         await see(pilot, loss)
         await pilot.press("y")
         await wait_for(pilot, lambda: pilot.app.return_code == 0)
+
+
+async def test_an_agent_is_renamed_and_copied_with_the_mouse(home, engine):
+    home.create_agent("scout", "You look ahead.")
+    async with open_app(home.agent("scout")) as pilot:
+        await click_on(pilot, "^p Commands")
+        await click_on(pilot, "Rename scout")
+        await see(pilot, "It keeps its history")
+        await write(pilot, "find er")
+        await click_on(pilot, " Rename  ")
+        await see(pilot, "cannot name an agent")
+        await wait_for(pilot, lambda: isinstance(pilot.app.focused, Input))
+        await write(pilot, "finder")
+        await see_no(pilot, "cannot name an agent")
+        await click_on(pilot, " Rename  ")
+        await see(pilot, "Renamed scout to finder", "Message finder")
+
+        await click_on(pilot, "^p Commands")
+        await click_on(pilot, "Copy finder")
+        await click_on(pilot, " Copy  ")
+        await see(pilot, "Type a name first")
+        await wait_for(pilot, lambda: isinstance(pilot.app.focused, Input))
+        await say(pilot, "twin")
+        await see(pilot, "Message twin")
+    assert [agent.name for agent in home.agents()] == ["main", "finder", "twin"]
+
+
+async def test_a_click_beside_a_list_closes_it_and_a_click_in_help_presses_the_key(home):
+    async with open_app(home, offline=True, size=(80, 24)) as pilot:
+        await click_on(pilot, "ask ·")
+        await click_on(pilot, "Mode for this session")
+        await see(pilot, "Mode for this session")
+        await pilot.click(offset=(5, 18))
+        await see_no(pilot, "Mode for this session")
+
+        await click_on(pilot, "today $")
+        await wait_for(pilot, lambda: pilot.app.current_mode == "Usage")
+        await click_on(pilot, "Jobs")
+        await see(pilot, "n New")
+        await click_on(pilot, "f1 Help")
+        await click_on(pilot, "n                New")
+        await see(pilot, "New job for main")
 
 
 def test_the_manual_has_every_key_and_command():

@@ -142,6 +142,9 @@ async def test_a_search_opens_its_session_at_the_match(home, db, place):
         await see_no(pilot, "Sessions of main")
         await see(pilot, f"A gecko at {place}")
         await wait_for(pilot, lambda: ("More below" in screen_text(pilot.app)) == (place < 199))
+        if place < 199:
+            await click_on(pilot, "More below")
+            await see(pilot, "Line 199")
 
 
 async def test_a_page_never_begins_between_a_call_and_its_result(home, db):

@@ -93,8 +93,10 @@ class Dialog(ModalScreen[T | None]):
 
     def on_click(self, event: events.Click) -> None:
         # The second half of a double click must not close what the first half opened.
-        if self.CLICK_OUTSIDE_CLOSES and event.widget is self and event.chain == 1:
-            self.action_cancel()
+        if self.CLICK_OUTSIDE_CLOSES and event.chain == 1:
+            parts = self.query("#dialog, KeyBar, Toast")
+            if not any(event.screen_offset in part.region for part in parts):
+                self.action_cancel()
 
     def action_cancel(self) -> None:
         self.finish(None)

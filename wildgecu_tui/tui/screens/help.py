@@ -1,5 +1,6 @@
 """The keys and the commands, on one page."""
 
+from collections.abc import Mapping
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -8,7 +9,7 @@ from textual.content import Content
 
 from wildgecu_tui.protocol import slash
 from wildgecu_tui.tui import registry
-from wildgecu_tui.tui.drawing.lines import Block, Line, indent, plain, wrap
+from wildgecu_tui.tui.drawing.lines import Block, Line, clickable, indent, plain, wrap
 from wildgecu_tui.tui.screens.base import Dialog
 from wildgecu_tui.tui.widgets.block_view import BlockView
 
@@ -30,15 +31,22 @@ _KEY_WIDTH = 17
 
 
 class _Section(Block):
-    def __init__(self, title: str, rows: list[tuple[str, str]], *, gap: bool = True) -> None:
+    """A title over rows of keys. `presses` gives the key that a click on a row presses, by its label."""
+
+    def __init__(
+        self, title: str, rows: list[tuple[str, str]], presses: Mapping[str, str], *, gap: bool = True
+    ) -> None:
         super().__init__(gap=gap)
         self.height = len(rows) + 2
-        self._title, self._rows = title, rows
+        self._title, self._rows, self._presses = title, rows, presses
 
     def draw(self, width: int) -> list[Line]:
         lines = [Line(Content.styled(self._title, "bold"))]
         for key, what in self._rows:
-            label, text = plain(key.ljust(_KEY_WIDTH), "$primary"), wrap(plain(what), width - _KEY_WIDTH)
+            label, meaning = plain(key.ljust(_KEY_WIDTH), "$primary"), plain(what)
+            if press := self._presses.get(key):
+                label, meaning = (clickable(part, f"screen.press({press!r})") for part in (label, meaning))
+            text = wrap(meaning, width - _KEY_WIDTH)
             if len(key) >= _KEY_WIDTH:
                 lines += [*wrap(label, width), *indent(text, Content(" " * _KEY_WIDTH))]
             else:
@@ -68,17 +76,31 @@ class Help(Dialog[None]):
             (f"/{it.name} {it.args}".strip(), it.description) for it in slash.available(self.app.home)
         ]
         view = BlockView()
+        view.auto_links = False
+        in_chat = self.app.current_mode == self.app.DEFAULT_MODE
         view.blocks = [
-            _Section("Everywhere", everywhere, gap=False),
+            _Section("Everywhere", everywhere, _ctrl_keys("ONPQ"), gap=False),
             *self._tab_keys(),
-            _Section("Chat", CHAT_KEYS),
-            _Section("Commands", commands),
+            _Section("Chat", CHAT_KEYS, _ctrl_keys("GRT") if in_chat else {}),
+            _Section("Commands", commands, {}),
         ]
         yield view
+
+    def action_press(self, key: str) -> None:
+        """Close the help and press the key, so that the mouse reaches keys that the key bar leaves out."""
+        self.finish(None)
+        self.app.simulate_key(key)
 
     def _tab_keys(self) -> list[Block]:
         """The keys of the tab under this dialog, some of which a narrow key bar leaves out."""
         app = self.app
         active = [it.binding for it in app.tab.active_bindings.values() if it.node is not app]
-        keys = [(app.get_key_display(binding), binding.description) for binding in active if binding.show]
-        return [_Section(app.current_mode, keys)] if keys and app.current_mode != app.DEFAULT_MODE else []
+        shown = {app.get_key_display(binding): binding for binding in active if binding.show}
+        if not shown or app.current_mode == app.DEFAULT_MODE:
+            return []
+        rows = [(label, binding.description) for label, binding in shown.items()]
+        return [_Section(app.current_mode, rows, {label: binding.key for label, binding in shown.items()})]
+
+
+def _ctrl_keys(letters: str) -> dict[str, str]:
+    return {f"Ctrl+{letter}": f"ctrl+{letter.lower()}" for letter in letters}
