@@ -95,7 +95,7 @@ class Dialog(ModalScreen[T | None]):
         # The second half of a double click must not close what the first half opened.
         if self.CLICK_OUTSIDE_CLOSES and event.chain == 1:
             parts = self.query("#dialog, KeyBar, Toast")
-            if not any(event.screen_offset in part.region for part in parts):
+            if not any(part.region.contains_point(event.screen_offset) for part in parts):
                 self.action_cancel()
 
     def action_cancel(self) -> None:

@@ -18,7 +18,7 @@ CHAT_KEYS = [
     ("Ctrl+J", "Add a line, as Shift+Enter does in some terminals"),
     ("↑ ↓", "Recall earlier prompts"),
     ("Tab", "Complete a /command or an @file"),
-    ("!", "At the start of a message, run a shell command of your own"),
+    ("!", "Run a shell command of your own, as in !ls"),
     ("Shift+Tab", "Change the mode: ask, plan, auto"),
     ("Ctrl+G", "Edit the draft in $EDITOR"),
     ("Esc", "Close the innermost thing, else stop the turn"),
