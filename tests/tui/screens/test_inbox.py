@@ -111,11 +111,11 @@ async def test_the_files_that_set_a_run_off_are_named_here_and_on_the_jobs_tab(h
         job_events.add(db, ("main", "intake"), event := JobEvent("watch", "", files))
         job_events.give(db, event, run.id)
     async with open_tab(home, "Inbox") as pilot:
-        await see(pilot, "set off by files", "In /drop: [b]one .pdf, sub/two.pdf")
+        await see(pilot, "Set off by [b]one .pdf, sub/two.pdf in /drop")
         await pilot.press("down")
-        await see(pilot, "In /drop: 0.pdf, 1.pdf", "3 more")
+        await see(pilot, "Set off by 0.pdf, 1.pdf", "7.pdf", "3 more")
         await pilot.press("f3")
-        await see(pilot, "Runs of intake", "In /drop: [b]one .pdf, sub/two.pdf")
+        await see(pilot, "Runs of intake", "Set off by [b]one .pdf, sub/two.pdf in /drop")
 
 
 async def test_the_list_follows_the_size_of_the_window(home, db):

@@ -15,6 +15,7 @@ from wildgecu_tui.tui.screens.dialogs import Confirm
 T = TypeVar("T")
 
 _PATIENCE_SECONDS = 1  # A widget that is being removed may never answer.
+_MOVING_KEYS = ("tab", "shift+tab", "up", "down", "enter")
 
 
 class FormDialog(Dialog[T]):
@@ -76,7 +77,8 @@ class _KeyQueue:
             focused = app.focused if app.screen_stack else None
             for node in focused.ancestors_with_self if focused else [app]:
                 await _wait_for_turn(node.call_later)
-        if self._held:  # Tab goes by where fields are, and a field that has just appeared has no place yet.
+        if self._held and isinstance(following := self._held[0], Key) and following.key in _MOVING_KEYS:
+            # The focus moves by where fields are, and a field that has just appeared has no place yet.
             await _wait_for_turn(app.call_after_refresh)
 
 

@@ -131,8 +131,9 @@ def report(db: Database, run: Run, keys: Content, *details: str) -> list[Block]:
 
     `keys` are that screen's `change_keys`, and `details` go into the headline.
     """
-    headline = Words(outcome(run, *details, _SOURCES.get(run.source, "")))
-    blocks = [headline, *_watched_files(db, run), *trouble(run)]
+    files = _watched_files(db, run)
+    source = "" if files and run.source == "watch" else _SOURCES.get(run.source, "")
+    blocks = [Words(outcome(run, *details, source)), *files, *trouble(run)]
     if run.is_task:
         blocks.insert(1, PromptBlock(run.title, [], run.delegators[-1] if run.delegators else ""))
     if run.question:
@@ -159,4 +160,6 @@ def _watched_files(db: Database, run: Run) -> list[Block]:
     names = ", ".join(one_line(os.path.relpath(path, folder), 200) for path in named)
     if rest := len(event.files) - len(named):
         names += f" and {rest:,} more"
-    return [Words(plain(f"In {short_path(folder)}: ", "$text-muted") + plain(names), gap=False)]
+    lead = "Set off by " if run.source == "watch" else "Given "
+    line = plain(lead, "$text-muted") + plain(names) + plain(f" in {short_path(folder)}", "$text-muted")
+    return [Words(line, gap=False)]
