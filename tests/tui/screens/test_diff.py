@@ -36,3 +36,19 @@ async def test_changes_are_read_undone_and_redone_and_the_users_own_are_kept(
             await say(pilot, "/undo")
             await see(pilot, said)
         assert files() == {"cart.py": "free = 40\n", "one.py": "1\n", "mine.py": "mine\n"}
+
+
+async def test_a_click_on_undo_takes_back_that_turn_after_asking(home, configure, server, engine, tmp_path):
+    configure(permissions={"allow": ["write_file"]})
+    (project := tmp_path / "project").mkdir()
+    async with open_app(home, work_dir=str(project)) as pilot:
+        for name in ("first", "second"):
+            server.script(call("write_file", path=name, content="x"), f"Wrote the {name}.")
+            await say(pilot, name)
+            await see(pilot, f"Wrote the {name}.", "/ for commands")
+        await click_on(pilot, "/undo")
+        await see(pilot, 'This undoes 1 file of "first"')
+        assert (project / "first").exists()
+        await pilot.press("y")
+        await see(pilot, '↶ Undid 1 file of "first"')
+    assert [path.name for path in project.iterdir()] == ["second"]

@@ -15,9 +15,8 @@ from pathlib import Path
 
 _LOOK_SECONDS = 2
 _GIT_SECONDS = 3
-_REST_FACTOR = (
-    50  # After each comparison git rests this many times as long, so a huge repository costs little.
-)
+# The next comparison waits this many times as long as the last one took, so a huge repository costs little.
+_REST_FACTOR = 100
 _MOST_CHARS = 4096
 # The user's PATH is not searched, since a confined command may be able to write to its folders.
 _PATH = f"{os.defpath}:/usr/local/bin:/run/current-system/sw/bin"

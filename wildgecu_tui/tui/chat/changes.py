@@ -19,9 +19,14 @@ def undo(app: AppBase, conversation: Conversation, path: str) -> None:
 
 def undo_turn(app: AppBase, conversation: Conversation, message_id: int) -> None:
     """Undo the turn whose line was clicked. It asks first, since a click is easily made by mistake."""
-    from wildgecu_tui.tui.screens.diff import take_back
+    from wildgecu_tui.tui.screens.diff import agrees_to
 
-    app.attempt(take_back(app, Undo(_session_id(conversation), message_id=message_id)))
+    async def ask_and_undo() -> None:
+        command = Undo(_session_id(conversation), message_id=message_id)
+        if await agrees_to(app, command):
+            await _revert(app, conversation, command)
+
+    app.attempt(ask_and_undo())
 
 
 def redo(app: AppBase, conversation: Conversation) -> None:

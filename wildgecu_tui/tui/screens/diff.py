@@ -185,13 +185,17 @@ class DiffScreen(Dialog[None]):
         self.refresh_bindings()
 
 
+async def agrees_to(app: AppBase, command: Undo) -> bool:
+    """Show the user what the command would undo, and ask. If it would undo nothing, there is no question."""
+    plan = await app.engine.call(replace(command, dry_run=True), Reverted)
+    question = Confirm("Undo", plan.describe("This undoes"), yes="Undo")
+    return not plan.files or bool(await app.push_screen_wait(question))
+
+
 async def take_back(app: AppBase, command: Undo | Redo) -> None:
-    """Undo or redo, and say how it went. More than one file is undone only after a yes."""
-    if isinstance(command, Undo) and not command.path:
-        plan = await app.engine.call(replace(command, dry_run=True), Reverted)
-        question = Confirm("Undo", plan.describe("This undoes"), yes="Undo")
-        if plan.files and not await app.push_screen_wait(question):
-            return
+    """Undo or redo, and say how it went. An undo that names no file asks first."""
+    if isinstance(command, Undo) and not command.path and not await agrees_to(app, command):
+        return
     reverted = await app.engine.call(command, Reverted)
     said = reverted.describe(command.DONE)
     app.notify(

@@ -194,6 +194,8 @@ class ApprovalBox(Vertical, can_focus=True):
         self._answer("no")
 
     def usage(self) -> str:
+        if self._chosen == "widen":
+            return "enter shows the next rule"
         if self._chosen or self._reply:
             return "enter confirms"
         refuses = "declines" if self._approval.questions else "denies"
