@@ -1,5 +1,6 @@
 """Whose change it was, and what an undo keeps."""
 
+import os
 import random
 import shutil
 import subprocess
@@ -244,7 +245,10 @@ async def test_the_store_keeps_to_its_size_by_dropping_the_oldest(
     for content in versions:
         async with session.command():
             (project / "data").write_bytes(content)
-    await folders.keep_in_bounds()
+    walk = os.walk
+    with monkeypatch.context() as patch:  # git renames a draft of its own while the store is being measured
+        patch.setattr(os, "walk", lambda top: ((a, b, ["tmp_pack", *names]) for a, b, names in walk(top)))
+        await folders.keep_in_bounds()
     assert size_of(home) < 350_000
     await session.undo()
     assert (project / "data").read_bytes() == versions[-2]
