@@ -31,6 +31,13 @@ def test_a_turn_streams_reasoning_runs_calls_and_is_stored(chat, server, db):
     assert kept[1].reasoning == "Hmm"
 
 
+def test_a_warning_that_every_model_call_brings_is_given_once_in_a_turn(configure, chat, server):
+    configure(providers={"lab": {"type": "ollama", "base_url": server.url}})
+    server.script(call("get_current_time"), call("list_dir"), "Here it is.")
+    turn = chat().say("What is there?")
+    assert (turn.end["content"], turn.notices.count("has no /api/chat")) == ("Here it is.", 1)
+
+
 def test_two_calls_at_index_zero_both_run_though_the_reply_says_stop(chat, server, home):
     def write(name):
         function = {"name": "write_file", "arguments": json.dumps({"path": name, "content": name})}

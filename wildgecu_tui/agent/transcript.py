@@ -26,6 +26,7 @@ class Transcript:
     bookmark: Bookmark | None = None  # set where the turn can be paused
     keep: Callable[[Role, str], None] | None = None  # stores a piece of the reply that is streaming
     _view: ModelView = field(default_factory=ModelView, init=False)
+    _warned: set[str] = field(default_factory=set, init=False)  # Each model call may give the same warning.
     _unkept: list[str] = field(default_factory=list, init=False)
     _keeping: asyncio.Task[None] | None = field(default=None, init=False)
 
@@ -75,7 +76,8 @@ class Transcript:
         # A retry is of no interest once it is over, so it is shown but not stored.
         if notice.topic == "retry":
             self.emit(notice)
-        else:
+        elif notice.topic != "warning" or notice.content not in self._warned:
+            self._warned.add(notice.content)
             self.add(Message("notice", notice.content, topic=notice.topic))
 
     @property
