@@ -67,14 +67,16 @@ def test_a_small_model_that_repeats_a_call_is_told_to_answer(configure, server, 
     assert once == "I asked: Any files?" and "what is your answer?" in twice
 
 
-def test_a_new_fact_leaves_the_tools_and_the_examples_cached(configure, server, chat, home):
+def test_a_new_fact_leaves_most_examples_cached_and_some_calls_follow_it(configure, server, chat, home):
     configure(model_info={"lab/small": {"context_window": 8192, "tool_calls": "text"}})
     chat(curate=False).say("Hello")
     home.memory_file.write_text("# About the user\n\n- Lives in Oslo.\n")
     chat(curate=False).say("Hello")
     before, after = (request["messages"] for request in server.requests)
-    assert after[: len(before) - 1] == before[:-1]
-    assert "Lives in Oslo." in after[-3]["content"] and after[-1] == before[-1]
+    [at] = [number for number, message in enumerate(after) if "Lives in Oslo." in message["content"]]
+    assert after[:at] + after[at + 2 :] == before
+    assert at > len(before) / 2
+    assert any("<tool_call>" in message["content"] for message in after[at:])
 
 
 def test_the_date_and_the_time_are_the_users_and_the_prompt_stays_the_same(configure, server, chat):

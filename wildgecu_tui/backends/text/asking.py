@@ -11,6 +11,8 @@ from wildgecu_tui.text import one_line
 
 _REMINDER_CHARS = 200
 _MEMORY_READ = "I know these things already."
+# A small model imitates the last exchanges most. Right after the memory, it would answer without a tool.
+_EXAMPLES_AFTER_MEMORY = 7
 _ENOUGH = "\nThat is enough. In plain words, what is your answer?"
 _HOW = """To use a tool, reply with only:
 <tool_call>{"name": "tool name", "arguments": {"argument": "value"}}</tool_call>
@@ -28,7 +30,9 @@ def as_text(request: ModelRequest) -> ModelRequest:
     if lead_in and request.memory:
         # A local server reads everything again from the first change on, and the memory changes often.
         system = system.replace(request.memory, "", 1)
-        lead_in += [Message("user", request.memory.strip()), Message("assistant", _MEMORY_READ)]
+        starts = [at for at, message in enumerate(lead_in) if message.kind == "user"]
+        at = starts[-_EXAMPLES_AFTER_MEMORY:][0]
+        lead_in[at:at] = [Message("user", request.memory.strip()), Message("assistant", _MEMORY_READ)]
     system = f"{system}\n\n# Tools\n\n{listed}\n\n{_HOW}".lstrip()
     messages = _plain([*lead_in, *request.messages], remind=bool(lead_in))
     return replace(request, system=system, messages=messages, tools=())
