@@ -124,6 +124,7 @@ MOVED: dict[str, dict[str, str]] = {
     "tui.fuzzy": {"*": "text"},
     "tui.screens.add_backend": {"Field": "tui.screens.add_backend:BackendField"},
     "tui.screens.backend_choices": {"*": "tui.screens.model_picker"},
+    "tui.screens.identity.screen": {"Settings": "tui.screens.identity.screen:SettingList"},
     "tui.screens.jobs.controls": {"Controls": "tui.screens.jobs.controls:ScheduleControls"},
     "tui.screens.wizard.new_agent": {"*": "tui.screens.wizard.start"},
     "tui.screens.wizard.provider": {"Errand": "tui.screens.wizard.provider:SetupPurpose"},

@@ -24,7 +24,7 @@ from wildgecu_tui.tui.look import stylesheet
 from wildgecu_tui.tui.screens.base import TabScreen
 from wildgecu_tui.tui.screens.jobs import run_actions
 from wildgecu_tui.tui.screens.jobs.reading import read_aside, wall_clock
-from wildgecu_tui.tui.screens.jobs.run_view import RunView, change_keys, glyph, outcome, report
+from wildgecu_tui.tui.screens.jobs.run_view import RunView, change_keys, glyph, outcome, report_with_files
 from wildgecu_tui.tui.screens.tasks.question import RunQuestion
 from wildgecu_tui.tui.widgets.empty_state import EmptyState
 from wildgecu_tui.tui.widgets.row_list import RowList
@@ -283,7 +283,7 @@ class InboxScreen(TabScreen):
             run = item.run
             started = day_and_time(wall_clock(self.app.team.config, run.started_at).replace(second=0))
             times = f"{item.count} times" if item.count > 1 else ""
-            blocks = report(self.app.db, run, change_keys("d", "z"), times, started)
+            blocks = report_with_files(self.app.db, run, change_keys("d", "z"), times, started)
             self._view.border_title = Content(f"{one_line(run.name)} · {run.agent}")
             self._view.present((run.id, run.status, run.delivery_error), blocks)
         self._question.show(self._run)

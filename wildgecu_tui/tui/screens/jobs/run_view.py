@@ -1,6 +1,7 @@
 """How a run is shown: how it ended, what went wrong, and what the agent wrote."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from textual.content import Content
@@ -126,12 +127,8 @@ def rules(run: Run) -> Block:
     return _Rules(run.denied)
 
 
-def report(db: Database, run: Run, keys: Content, *details: str) -> list[Block]:
-    """All that there is to read about a run, for a screen that has the action `allow`.
-
-    `keys` are that screen's `change_keys`, and `details` go into the headline.
-    """
-    files = _watched_files(db, run)
+def report(run: Run, *details: str, files: Sequence[Block] = ()) -> list[Block]:
+    """A run's headline, with `details` in it, and its output. The screen must have the action `allow`."""
     source = "" if files and run.source == "watch" else _SOURCES.get(run.source, "")
     blocks = [Words(outcome(run, *details, source)), *files, *trouble(run)]
     if run.is_task:
@@ -144,6 +141,12 @@ def report(db: Database, run: Run, keys: Content, *details: str) -> list[Block]:
         Prose(blocks).write(run.output)
     elif run.status == "running":
         blocks.append(Words(plain("Its output shows here when it ends.", "$text-muted")))
+    return blocks
+
+
+def report_with_files(db: Database, run: Run, keys: Content, *details: str) -> list[Block]:
+    """The report, with the files that set the run off and those that it changed. `keys` are `change_keys`."""
+    blocks = report(run, *details, files=_watched_files(db, run))
     if not run.is_open and (changed := checkpoints.count_files(db, run.session_id)):
         line = Content.assemble(("± ", "bold $primary"), f"Changed {plural(changed, 'file')}  ", keys)
         blocks.append(Words(line))

@@ -16,7 +16,7 @@ from wildgecu_tui.tui.drawing.entries import NoticeBlock
 from wildgecu_tui.tui.drawing.lines import Block, hint, plain, spread
 from wildgecu_tui.tui.screens.jobs.reading import wall_clock
 from wildgecu_tui.tui.screens.jobs.run_actions import mark_read
-from wildgecu_tui.tui.screens.jobs.run_view import RunView, Words, change_keys, glyph, report
+from wildgecu_tui.tui.screens.jobs.run_view import RunView, Words, change_keys, glyph, report_with_files
 from wildgecu_tui.tui.widgets.row_list import RowList
 
 _PAGE = 50
@@ -86,7 +86,7 @@ class RunsPane(Horizontal):
             )
             blocks += [Words(invitation), Words(plain(clip(job.prompt, 5000)))]
         else:
-            headline, *rest = report(self.app.db, run, change_keys("v", "z"))
+            headline, *rest = report_with_files(self.app.db, run, change_keys("v", "z"))
             blocks += [headline, *([Words(plain(run.wants, "bold"))] if run.question else []), *rest]
         state = (run.id, run.status, run.asked_at, run.delivery_error) if run else job.prompt
         self._view.present((job.key, job.error, notes, state), blocks)
