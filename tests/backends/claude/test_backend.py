@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.calling import Pieces, ask, model_of
 from tests.support.model_server import Reply, call
+from tests.support.real import real_claude_only
 from wildgecu_tui.access.policy import Policy
 from wildgecu_tui.agent.host import TurnHost
 from wildgecu_tui.backends import registry
@@ -21,7 +22,6 @@ from wildgecu_tui.protocol.requests import AnswerApproval
 from wildgecu_tui.store.messages import Attachment, Call, Message
 from wildgecu_tui.tools.registry import TOOLS
 
-real_only = pytest.mark.parametrize("claude", ["real"], indirect=True)
 fake_only = pytest.mark.parametrize("claude", ["fake"], indirect=True)
 
 
@@ -148,7 +148,7 @@ async def test_a_deny_rule_holds_for_another_spelling_of_an_address(turn, user, 
     assert "Denied by the rule" in results(await turn())[0].content
 
 
-@real_only
+@real_claude_only
 async def test_a_search_of_a_folder_that_holds_the_home_skips_it(turn, user, providers):
     other = user.home.create_agent("other", "needle in a soul")
     for path in (user.home.memory_file, user.workdir / "a/b/id.pem", other.workspace / "x.txt"):
@@ -164,7 +164,7 @@ async def test_a_search_of_a_folder_that_holds_the_home_skips_it(turn, user, pro
     assert listed.endswith("mine.txt") and "\n" not in listed
 
 
-@real_only
+@real_claude_only
 async def test_add_dirs_are_read_freely_and_a_folder_and_a_prompt_set_off_nothing(
     turn, user, providers, tmp_path
 ):
@@ -273,7 +273,7 @@ async def test_a_failure_of_its_provider_is_an_error_and_no_reply(turn, provider
     assert not pieces.of(Message)
 
 
-@real_only
+@real_claude_only
 @pytest.mark.skipif(os.geteuid() != 0, reason="it refuses only root")
 async def test_its_refusal_to_skip_permissions_as_root_is_reported(turn):
     with pytest.raises(BackendError, match="root"):

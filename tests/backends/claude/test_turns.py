@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from tests.support.model_server import Reply, call
+from tests.support.real import real_claude_only
 from tests.support.waiting import wait_until
 from wildgecu_tui.backends.claude.tools import LENT_PREFIX
 
@@ -92,7 +93,7 @@ def test_a_stop_ends_the_work_that_it_delegated(session, home, server, providers
     assert {row[0] for row in db.execute("SELECT model FROM usage")} == {"claude", "lab/small"}
 
 
-@pytest.mark.parametrize("claude", ["real"], indirect=True)
+@real_claude_only
 def test_a_lent_tool_outlasts_its_limit_on_silent_calls(session, claude, providers):
     claude.env["CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT"] = "1"  # stands for its default of 30 minutes
     chat = session(agent="claude", permissions={"allow": ["bash"], "mode": "auto"})
@@ -101,7 +102,7 @@ def test_a_lent_tool_outlasts_its_limit_on_silent_calls(session, claude, provide
     assert providers.requests[1].results[0].startswith("waited")
 
 
-@pytest.mark.parametrize("claude", ["real"], indirect=True)
+@real_claude_only
 def test_an_image_from_an_mcp_server_reaches_its_model(session, claude, providers, remote):
     dot = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
     remote.answer = lambda *_: {"content": [{"type": "image", "mimeType": "image/png", "data": dot}]}
@@ -124,7 +125,7 @@ def test_a_token_of_no_turn_lends_nothing(engine, wire):
     assert (answer["ok"], answer["error"]) == (False, "The turn that lent these tools is over.")
 
 
-@pytest.mark.parametrize("claude", ["real"], indirect=True)
+@real_claude_only
 @pytest.mark.parametrize("ending", ["stop", "kill"])
 def test_its_commands_end_with_a_stopped_turn_or_a_killed_engine(
     claude, home, configure, providers, wildgecu, wire, ending
