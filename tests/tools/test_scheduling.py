@@ -52,6 +52,15 @@ def test_a_schedule_that_lacks_only_its_sign_is_mended(home, server, chat, writt
     assert load_jobs(home, CONFIG)[0].settings.cron.startswith(saved)
 
 
+def test_a_name_written_as_words_is_mended_and_finds_its_job_again(home, server, chat):
+    made = call("schedule_job", name=" water the  plants", schedule="@daily", prompt="Go.")
+    server.script(made, call("schedule_job", name="water the plants", schedule="@weekly"), "Done.")
+    chat(yes=True).say("Remind me.")
+    assert [(job.name, job.settings.cron) for job in load_jobs(home, CONFIG)] == [
+        ("water-the-plants", "@weekly")
+    ]
+
+
 def test_a_reminder_comes_back_to_the_chat_unless_the_call_says_otherwise(home, server, chat):
     server.script(
         call("schedule_job", name="call", schedule="@in 30m", prompt="Go."),

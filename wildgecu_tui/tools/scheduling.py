@@ -31,7 +31,8 @@ def _drafted(
 ) -> tuple[Job | None, JobSettings, str]:
     """The job of that name, if there is one, and the settings and the prompt that the call would give it."""
     home, config = context.home, context.config
-    old = next((job for job in load_jobs(home, config) if job.name.lower() == name.strip().lower()), None)
+    name = "-".join(name.split())  # small models write words, and a job's name has no spaces
+    old = next((job for job in load_jobs(home, config) if job.name.lower() == name.lower()), None)
     if old and not old.settings.name:  # not even its front matter can be read
         raise UserError(old.error)
     before = old.settings if old else JobSettings(name)
