@@ -59,17 +59,28 @@ class ModelView:
         self._source: list[Message] = []
         self._seen = 0
         self._valid: list[Message] = []
+        self._tokens = 0
 
     def of(self, messages: list[Message]) -> list[Message]:
+        self._follow(messages)
+        return list(self._valid)
+
+    def size(self, messages: list[Message], overhead: int) -> int:
+        """The tokens of the next request: by the provider's last count where that still holds, else rough."""
+        self._follow(messages)
+        return max(overhead + self._tokens, _counted(messages))
+
+    def _follow(self, messages: list[Message]) -> None:
         if messages is not self._source:
-            self._source, self._seen, self._valid = messages, 0, []
+            self._source, self._seen, self._valid, self._tokens = messages, 0, [], 0
         new = [it for it in messages[self._seen :] if it.kind != "notice"]
         if new and self._valid and _is_one_step(new):
             _add_reply(self._valid, new[0], new[1:])
+            self._tokens += tokens(new)
         elif new:
             self._valid = for_model(messages)
+            self._tokens = tokens(current(messages))
         self._seen = len(messages)
-        return list(self._valid)
 
 
 def open_calls(messages: list[Message]) -> list[Call]:
@@ -97,14 +108,7 @@ def tokens(messages: Iterable[Message], *texts: str) -> int:
 
 
 def size(messages: list[Message], overhead: int = 0) -> int:
-    """The tokens of the next request: by the provider's last count where that still holds, else rough."""
-    context = current(messages)
-    summarised = context[0].id if context and context[0].kind == "summary" else 0
-    rough = overhead + tokens(context)
-    for index in reversed(range(len(context))):
-        if context[index].context_tokens and context[index].id > summarised:
-            return max(rough, context[index].context_tokens + tokens(context[index + 1 :]))
-    return rough
+    return ModelView().size(messages, overhead)
 
 
 def as_text(message: Message, limit: int) -> str:
@@ -112,6 +116,16 @@ def as_text(message: Message, limit: int) -> str:
     calls = (f"[calls {call.name} {clip(call.arguments, 500)}]" for call in message.calls)
     files = (f"[attached {file.name}]\n{file.text}" for file in message.attachments)
     return f"{message.kind}: " + clip("\n".join([message.content, *calls, *files]).strip(), limit)
+
+
+def _counted(messages: list[Message]) -> int:
+    """The provider's last count, and a rough one of what came after it. 0 if a summary has outdated it."""
+    for index in reversed(range(len(messages))):
+        if messages[index].kind == "summary":
+            break
+        if messages[index].context_tokens:
+            return messages[index].context_tokens + tokens(current(messages[index + 1 :]))
+    return 0
 
 
 def _exchanges(messages: list[Message]) -> list[tuple[Message, list[Message]]]:

@@ -47,6 +47,9 @@ class Transcript:
     def for_model(self) -> list[Message]:
         return self._view.of(self.messages)
 
+    def size(self, overhead: int) -> int:
+        return self._view.size(self.messages, overhead)
+
     def catch_up(self) -> None:
         """Take in what has been sent meanwhile. This is done only where every call has its result."""
         for message in self.incoming():

@@ -246,7 +246,7 @@ class Turn:
         facts = await prices.facts(self.model, self.home, self.env)
         window, request = facts.context_window, small.fitted(replace(self._request(), messages=[]), facts)
         overhead = history.tokens([], request.system, tool_text(request))
-        size = history.size(self.transcript.messages, overhead)
+        size = self.transcript.size(overhead)
         # Where the system prompt fills the window, a summary on every step would gain nothing.
         if size > compaction.COMPACT_AT * window and size - overhead > compaction.KEEP * window:
             try:

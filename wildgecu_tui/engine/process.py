@@ -39,7 +39,8 @@ def run_engine(home: Home, mode: Mode, *, foreground: bool = False, debug: bool 
             except OSError:
                 return False
 
-        gc.set_threshold(1_000)  # Each turn leaves garbage, which a daemon should not pile up.
+        # A daemon should not pile up each turn's garbage, nor collect while it builds one long request.
+        gc.set_threshold(4_000)
         home.pid_file.write_text(f"{os.getpid()}\n")
         try:
             asyncio.run(_serve(home, mode, holds_lock, foreground, debug))
