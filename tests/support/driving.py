@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import asynccontextmanager
 
-from textual.events import Paste
+from textual.events import Key, Paste
 
 from wildgecu_tui.tui.app import WildGecuApp
 
@@ -59,6 +59,12 @@ async def write(pilot, text):
     """Put text into the focused field at once, which is far quicker than pressing each key."""
     pilot.app.post_message(Paste(text))
     await pilot.pause()
+
+
+def burst(pilot, *keys):
+    """The keys arrive all at once, as over a slow link."""
+    for key in keys:
+        pilot.app.post_message(Key("space" if key == " " else key, key if len(key) == 1 else None))
 
 
 async def settle(pilot):

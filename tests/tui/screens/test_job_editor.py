@@ -1,8 +1,8 @@
 from unittest.mock import AsyncMock
 
-from textual.events import Key, Paste
+from textual.events import Paste
 
-from tests.support.driving import SMALL, click_on, fill, screenshot, see, see_no, wait_for, write
+from tests.support.driving import SMALL, burst, click_on, fill, screenshot, see, see_no, wait_for, write
 from tests.support.job_scene import ZONE, open_tab, saved, set_scene, stopped_clock
 from tests.support.jobs import add_job
 from tests.support.model_server import Reply, call
@@ -23,10 +23,9 @@ async def test_keys_that_arrive_in_one_burst_take_effect_in_order(home):
         await click_on(pilot, "New job")
         await see(pilot, "Next runs")
         files = ["right", "tab", *"~/drop/*x", "backspace", "enter"]
-        for key in (*files, *"Sum up", "tab", *"sums", "shift+tab"):
-            pilot.app.post_message(Key("space" if key == " " else key, key if len(key) == 1 else None))
+        burst(pilot, *files, *"Sum up", "tab", *"sums", "shift+tab")
         pilot.app.post_message(Paste(" each file"))
-        pilot.app.post_message(Key("ctrl+s", None))
+        burst(pilot, "ctrl+s")
         await see(pilot, "Runs of sums")
     job = saved(home, "sums")
     assert (job.settings.watch, job.prompt) == ("~/drop/*", "Sum up each file")

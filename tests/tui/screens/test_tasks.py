@@ -6,11 +6,21 @@ from contextlib import closing
 
 import msgspec
 import pytest
-from textual.events import Key
 
 from tests.support import fake_claude
 from tests.support.database import store_chat
-from tests.support.driving import click_on, draft, open_app, say, screenshot, see, see_no, wait_for, write
+from tests.support.driving import (
+    burst,
+    click_on,
+    draft,
+    open_app,
+    say,
+    screenshot,
+    see,
+    see_no,
+    wait_for,
+    write,
+)
 from tests.support.engine import running_engine
 from tests.support.job_scene import open_tab, stopped_clock
 from tests.support.jobs import add_job
@@ -84,8 +94,7 @@ async def test_a_new_task_is_allowed_checked_undone_and_continued(home, engine, 
         await say(pilot, f"{project}/no")
         await see(pilot, "The workdir,")
         await pilot.press("backspace", "backspace")
-        for key in ("tab", "tab", *"test"):  # They come in one burst, as over a slow link.
-            pilot.app.post_message(Key(key, key if len(key) == 1 else None))
+        burst(pilot, "tab", "tab", *"test")
         await say(pilot, " -f a.txt")
         await see(pilot, "main asks to use write_file", "waits: a.txt", "Write it down")
         await pilot.press("enter")

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.driving import click_on, open_app, screenshot, see, see_no, wait_for, write
+from tests.support.driving import burst, click_on, open_app, screenshot, see, see_no, wait_for, write
 from tests.support.model_server import Reply
 from tests.support.setup import DRAFT, MIB, SOUL, files_with
 from wildgecu_tui.home.config import load_agent_config, load_config
@@ -73,12 +73,14 @@ async def test_first_run_can_be_skipped_and_a_form_makes_an_agent_with_no_model(
         await press(pilot, "end enter", "coder asks")
         await press(pilot, "enter enter enter enter", "Say what the agent is for")
         assert await screenshot(pilot) == picture(name="form")
-        await enter(pilot, "Fix [bold] bugs[/")
-        await press(pilot, "enter enter enter", "The soul of coder")
+        await write(pilot, "Fix [bold] bugs[/")
+        burst(pilot, "tab", *"Curt", "enter", "enter", "enter")
+        await see(pilot, "The soul of coder")
         await press(pilot, "ctrl+s", "coder is ready")
         await press(pilot, "escape", "No model is set up yet")
         assert pilot.app.home.name == "coder"
     assert load_agent_config(empty_home.agent("coder")).description == "Fix [bold] bugs[/"
+    assert "## Manner\n\nCurt" in empty_home.agent("coder").soul_file.read_text()
     assert not empty_home.config_file.exists()
 
 

@@ -18,8 +18,8 @@ _PATIENCE_SECONDS = 1  # A widget that is being removed may never answer.
 _MOVING_KEYS = ("tab", "shift+tab", "up", "down", "enter")
 
 
-class FormDialog(Dialog[T]):
-    """Keys take effect in the order in which they were typed, and Esc asks before it discards anything."""
+class TypingDialog(Dialog[T]):
+    """Keys take effect in the order in which they were typed."""
 
     def on_mount(self) -> None:
         self._keys = self.app.holds_back = _KeyQueue(self.app)
@@ -27,6 +27,10 @@ class FormDialog(Dialog[T]):
     def on_unmount(self) -> None:
         if self.app.holds_back is self._keys:
             self.app.holds_back = None
+
+
+class FormDialog(TypingDialog[T]):
+    """Esc asks before it discards anything."""
 
     def action_cancel(self) -> None:
         if not (text := self.unsaved()):

@@ -15,7 +15,7 @@ from wildgecu_tui.protocol.spawn import client_environment
 from wildgecu_tui.tui.app_base import AppBase
 from wildgecu_tui.tui.drawing.lines import plain, spinner
 from wildgecu_tui.tui.look import stylesheet
-from wildgecu_tui.tui.screens.base import Dialog
+from wildgecu_tui.tui.screens.form import TypingDialog
 from wildgecu_tui.tui.screens.wizard.making import has_answers
 
 T = TypeVar("T")
@@ -101,7 +101,7 @@ class Step(Vertical):
             await self.run_action(event.button.name)
 
 
-class StepDialog(Dialog[str]):
+class StepDialog(TypingDialog[str]):
     CSS_PATH = stylesheet("wizard")
     AUTO_FOCUS = ""
     CLOSE: ClassVar[str] = "Cancel"
