@@ -152,7 +152,8 @@ class Caller:
         if self.debug or self.runtime.debug:
             sent = {"system": request.system, "messages": request.messages, "tools": request.tools}
             log.info("Request to %s: %s", model.id, msgspec.json.encode(sent).decode())
-        prompt_tokens = history.tokens(request.messages, request.system, tool_text(request))
+        prompt_tokens = history.tokens([], request.system, tool_text(request))
+        prompt_tokens += sum(request.memo.map(history.message_tokens, request.messages))
         expected = Spent(prompt_tokens, request.max_tokens or _EXPECTED_OUTPUT_TOKENS)
         estimate = Usage(expected.input_tokens, expected.output_tokens, facts.cost(expected))
 

@@ -25,7 +25,7 @@ def cut_point(context: list[Message], keep_tokens: float) -> int:
     cut = len(context) - 1 if context and context[-1].kind == "user" else len(context)
     kept = 0
     for index in reversed(range(len(context))):
-        kept += history.tokens([context[index]])
+        kept += history.message_tokens(context[index])
         if kept > keep_tokens:
             break
         if context[index].kind != "tool":

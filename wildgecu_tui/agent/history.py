@@ -107,6 +107,10 @@ def tokens(messages: Iterable[Message], *texts: str) -> int:
     return len("".join(parts).encode(errors="replace")) // 4 + 2 * len(parts) + images * _IMAGE_TOKENS
 
 
+def message_tokens(message: Message) -> int:
+    return tokens([message])
+
+
 def size(messages: list[Message], overhead: int = 0) -> int:
     return ModelView().size(messages, overhead)
 

@@ -23,6 +23,7 @@ from wildgecu_tui.agent.mcp_tools import open_toolbox
 from wildgecu_tui.agent.transcript import Transcript
 from wildgecu_tui.backends import prices
 from wildgecu_tui.backends.base import BackendError, LimitReached, ModelRequest, ToolSpec
+from wildgecu_tui.backends.memo import Memo
 from wildgecu_tui.checkpoints.recorder import Record, Recorder
 from wildgecu_tui.errors import UserError, explain
 from wildgecu_tui.home.config import Config
@@ -80,6 +81,7 @@ class Turn:
     recorder: Recorder | None = None  # delegated work shares it; work outside any session has none
 
     mcp: Toolbox = field(default_factory=Toolbox)  # filled as the turn begins; a helper shares its maker's
+    memo: Memo = field(default_factory=Memo)
 
     @property
     def home(self) -> Home:
@@ -201,6 +203,7 @@ class Turn:
             tools=self._specs(),
             effort=self.effort if self.session else None,
             host=TurnHost(policy, lender._fill),
+            memo=self.memo,
         )
 
     def _warn(self, problem: str) -> None:

@@ -1,7 +1,7 @@
 """What every backend is given, what it gives back, and where its model is served."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 from urllib.parse import SplitResult, urlsplit
@@ -9,6 +9,7 @@ from urllib.parse import SplitResult, urlsplit
 from msgspec import Struct
 
 from wildgecu_tui.access.sandbox import Confinement
+from wildgecu_tui.backends.memo import Memo
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
@@ -109,6 +110,7 @@ class ModelRequest:
     memory: str = ""
     # Told how many characters of the reply have come, calls included. It may stop the reply by raising.
     grown: Callable[[int], None] = lambda _size: None
+    memo: Memo = field(default_factory=Memo, compare=False)  # The requests of one turn share it.
 
 
 class Spent(Struct):

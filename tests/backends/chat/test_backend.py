@@ -10,6 +10,7 @@ from tests.support.model_server import Reply, call
 from wildgecu_tui.backends import registry
 from wildgecu_tui.backends.base import BackendError, Spent
 from wildgecu_tui.backends.chat.keys import find_key
+from wildgecu_tui.backends.memo import Memo
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.env import save_secret
 from wildgecu_tui.protocol.events import Reasoning
@@ -228,6 +229,15 @@ async def test_openrouter_is_asked_to_cache_claude_and_its_own_cost_counts(serve
     pieces = await ask(model_of(provider="openrouter", url=server.url, model="anthropic/claude-x"))
     assert pieces.spent == Spent(100, 5, 60, 30, 0.25)
     assert server.requests[0].text.count("cache_control") == 2
+
+
+async def test_the_cache_mark_moves_on_with_a_turn_and_does_not_pile_up(server):
+    claude = model_of(provider="openrouter", url=server.url, model="anthropic/claude-x")
+    memo, said = Memo(), [Message("user", "Hi")]
+    reply = (await ask(claude, *said, memo=memo)).reply
+    await ask(claude, *said, reply, "And?", memo=memo)
+    marked = ["cache_control" in str(message) for message in server.requests[1]["messages"]]
+    assert marked == [True, False, False, True]
 
 
 async def test_a_server_lists_its_models(model):

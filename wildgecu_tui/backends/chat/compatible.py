@@ -28,10 +28,10 @@ def request_body(model: Model, request: ModelRequest) -> Json:
     # DeepSeek refuses a conversation with tools in which any reply comes back without this field.
     echo = "deepseek" in wire.origin(model) and not is_at("groq", model) and not is_at("openrouter", model)
     system: list[sdk.ChatMessage] = [{"role": "system", "content": request.system}] if request.system else []
-    messages = wire.with_images_apart(request.messages)
+    messages = list(wire.with_images_apart(request.messages))
     body: sdk.ChatRequest = {
         "model": model.name,
-        "messages": system + [_message(message, echo) for message in messages],
+        "messages": system + request.memo.map(_message, messages, echo),
         "stream": True,
         "stream_options": {"include_usage": True},
     }
@@ -84,10 +84,11 @@ async def list_models(model: Model, key: str, env: Mapping[str, str] = {}) -> li
 def ask_for_caching(body: Json) -> None:
     """Mark the system prompt and the latest message: the next call then reads all up to there from cache."""
     messages = body["messages"]
-    for message in [m for m in messages[:-1] if m["role"] == "system"] + messages[-1:]:
-        if isinstance(message["content"], str):
-            message["content"] = [{"type": "text", "text": message["content"]}]
-        message["content"][-1]["cache_control"] = {"type": "ephemeral"}
+    for at, message in enumerate(messages):
+        if message["role"] == "system" or at == len(messages) - 1:
+            content = message["content"]
+            *parts, last = [{"type": "text", "text": content}] if isinstance(content, str) else content
+            messages[at] = message | {"content": [*parts, last | {"cache_control": {"type": "ephemeral"}}]}
 
 
 class Reply(PartialReply):

@@ -8,12 +8,14 @@ import re
 from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import aclosing, contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 
 from wildgecu_tui import network
 from wildgecu_tui.backends.base import BackendError, Json, ModelRequest, address
 from wildgecu_tui.backends.chat import compatible, wire
 from wildgecu_tui.backends.chat.failures import Fault, causes
 from wildgecu_tui.backends.chat.keys import find_headers
+from wildgecu_tui.backends.memo import Memo
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.env import needed
 from wildgecu_tui.home.models import Model
@@ -65,7 +67,7 @@ AsyncHTTPHandler.create_async_transport = _Transport  # litellm has no setting f
 
 
 def request_body(model: Model, request: ModelRequest) -> Json:
-    body = compatible.request_body(model, request)
+    body = compatible.request_body(model, replace(request, memo=Memo()))  # litellm changes what it is given
     # Bedrock's own default is only 4,096 tokens.
     if model.provider == "bedrock" and "max_tokens" not in body:
         listed = litellm.model_cost.get(model.name.rpartition("/")[2], {}).get("max_output_tokens")

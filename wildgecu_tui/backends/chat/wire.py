@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -61,7 +61,7 @@ def prepare(model: Model, request: ModelRequest, refused: Json | None = None) ->
 
     `refused` is what it refused in the last attempt, under the keys of a reply's `opaque`.
     """
-    messages = _without_refused(_portable(request.messages, origin(model)), refused or {})
+    messages = _without_refused(_portable(request, origin(model)), refused or {})
     # Claude's thinking is bound to all that came before it, and is refused once any of that has changed.
     bound = "claude" in model.name or model.provider == "anthropic"
     if not bound:
@@ -162,10 +162,13 @@ def merged(body: Json, changes: Json) -> Json:
     return body
 
 
-def _portable(messages: list[Message], receiver: str) -> list[Message]:
+def _portable(request: ModelRequest, receiver: str) -> list[Message]:
     """The messages with ids and names that any provider takes, and without other models' opaque fields."""
-    if _is_portable(messages, receiver):  # This saves a long turn from copying every message at every step.
-        return list(messages)
+    messages = request.messages
+    if all(request.memo.map(_is_portable, messages, receiver)):
+        known = list(chain.from_iterable(request.memo.map(_call_ids, messages)))
+        if len(set(known)) == len(known):  # This saves a long turn from copying every message at every step.
+            return list(messages)
     sent: list[Message] = []
     used: set[str] = set()
     open_calls: dict[str, list[str]] = {}  # by our id, which older histories may repeat
@@ -189,17 +192,17 @@ def _portable(messages: list[Message], receiver: str) -> list[Message]:
     return sent
 
 
-def _is_portable(messages: list[Message], receiver: str) -> bool:
-    replies = [message for message in messages if message.kind == "assistant"]
-    calls = [call for reply in replies for call in reply.calls]
-    ids = {call.id for call in calls}
-    return (
-        {reply.origin for reply in replies} <= {receiver}
-        and len(ids) == len(calls)
-        and all(map(PLAIN_ID.fullmatch, ids))
-        and all(name == _portable_name(name) for name in {call.name for call in calls})
-        and not [call for call in calls if call.arguments != (call.arguments.strip() or "{}")]
+def _is_portable(message: Message, receiver: str) -> bool:
+    return (message.kind != "assistant" or message.origin == receiver) and all(
+        PLAIN_ID.fullmatch(call.id)
+        and call.name == _portable_name(call.name)
+        and call.arguments == (call.arguments.strip() or "{}")
+        for call in message.calls
     )
+
+
+def _call_ids(message: Message) -> tuple[str, ...]:
+    return tuple(call.id for call in message.calls)
 
 
 def _portable_name(name: str) -> str:
