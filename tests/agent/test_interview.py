@@ -73,9 +73,10 @@ def test_text_that_only_looks_like_a_tag_is_shown(link, server):
         "Nice. More?",
         "blah " * 2000,
         "<new_soul>…</new_soul>",
+        "<new_soul>That is a great start.\n\nCan you tell me more about what you need?</new_soul>",
         instructions("interview").partition("else:")[2],
     ],
-    ids=["silent", "asks for ever", "rambles", "empty draft", "copies its prompt"],
+    ids=["silent", "asks for ever", "rambles", "empty draft", "drafts a question", "copies its prompt"],
 )
 def test_a_weak_model_still_ends_in_a_soul_made_of_the_answers(link, server, reply):
     server.respond = lambda request: Reply(reply, chunk_size=100)

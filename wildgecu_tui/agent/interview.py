@@ -25,6 +25,7 @@ _SOUL = r"new\\?[_ -]?soul"
 _ANY_TAG = re.compile(rf"(```\w*\s*)?<\s*/?\s*({_SOUL}|description|first_job)\b", re.IGNORECASE)
 _MAYBE_TAG = re.compile(r"(`{1,3}\w*\s*)?(<[\w\s/\\-]{0,16})?\Z")
 _FENCE = re.compile(r"\A```\w*\n(.*)\n```\Z", re.DOTALL)
+_HEADING_OR_ITEM = re.compile(r"^ *[#*-]", re.MULTILINE)
 _QUESTION_MARK = re.compile(r"[?？؟]|[\u0370-\u03ff];")  # Greek asks with a semicolon
 
 
@@ -112,7 +113,9 @@ def _draft(reply: str) -> SoulDraft | None:
         return "" if text[:_SHORTEST_SOUL] in instructions("interview") else text
 
     soul = written(_SOUL)
-    if len(soul) < _SHORTEST_SOUL:
+    # A small model may go on with the interview inside the tags, in prose that ends with a question.
+    only_asks = _QUESTION_MARK.search(soul[-2:]) and not _HEADING_OR_ITEM.search(soul)
+    if len(soul) < _SHORTEST_SOUL or only_asks:
         return None
     return SoulDraft(
         soul, one_line(written("description"), DESCRIPTION_CHARS), one_line(written("first_job"), 500)
