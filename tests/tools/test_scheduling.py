@@ -20,6 +20,18 @@ def test_scheduling_from_chat_asks_with_the_schedule_in_words(home, server, conf
     ]
 
 
+def test_a_job_made_in_a_project_says_that_it_runs_in_the_workspace(server, chat, tmp_path):
+    made = call("schedule_job", name="notes", schedule="@daily", prompt="Read notes.txt.")
+    server.script(made, call("schedule_job", name="notes", workdir=str(tmp_path)), "Done.")
+    client = chat(mode="code", work_dir=str(tmp_path), approvals=True)
+    client.tell("Every day, please.")
+    assert "Folder: the agent's workspace, not this chat's" in client.answer("once")["reason"]
+    assert "workspace, not" not in client.answer("once")["reason"]
+    client.finish()
+    assert f"set workdir to {tmp_path}" in server.requests[1].results[0]
+    assert "workspace" not in server.requests[2].results[-1]
+
+
 def test_without_approval_no_job_changes(home, server, chat):
     add_job(home, "old")
     server.script(

@@ -71,6 +71,8 @@ async def _show_job(context: Context, action: Action, **arguments: Any) -> Actio
         lines.append(f"Next: {', '.join(map(day_and_time, times))}")
     if old:
         lines.insert(0, f"Changes the job that you have ({job_row(context.db, old).when}) to this:")
+    if _runs_elsewhere(context, settings):
+        lines.append("Folder: the agent's workspace, not this chat's folder")
     powers = list(_powers(context, settings))
     return replace(
         action,
@@ -79,6 +81,11 @@ async def _show_job(context: Context, action: Action, **arguments: Any) -> Actio
         digest=digest(arguments["schedule"] or settings.cron, prompt, *powers),
         grants=any(getattr(settings, key) for key in _GRANTING),
     )
+
+
+def _runs_elsewhere(context: Context, settings: JobSettings) -> bool:
+    """A job does not inherit the chat's folder, since giving it a folder needs the user's approval."""
+    return not settings.workdir and context.workdir.resolve() != context.home.workspace.resolve()
 
 
 def _powers(context: Context, settings: JobSettings) -> Iterator[str]:
@@ -148,6 +155,10 @@ async def schedule_job(
     if settings.webhook:
         url, flag = webhook_url(context.config.webhook_listen, job.key), agent_flag(job.home.name)
         lines.append(f"POST to {url}. The user gets its secret with `wildgecu cron secret {job.name}{flag}`.")
+    if _runs_elsewhere(context, settings):
+        lines.append(
+            f"It runs in your workspace. If it needs files from here, set workdir to {context.workdir}."
+        )
     where = "this chat" if settings.deliver == "chat" else "the user's inbox"
     return "\n".join([*lines, f"Results arrive in {where}."])
 
