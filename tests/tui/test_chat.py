@@ -237,3 +237,13 @@ async def test_code_mode_attaches_a_completed_file_and_open_leads_back(home, db,
         assert sessions.latest(db, "main", str((tmp_path / "repo").resolve()))
         await say(pilot, "/open main")
         await see(pilot, "Ask anything")
+
+
+async def test_the_notice_of_a_wait_goes_once_the_answer_comes(home, engine, server):
+    gate = server.gate()
+    server.script(Reply("Overloaded.", status=503), Reply("Here it is.", hold=gate))
+    async with open_app(home) as pilot:
+        await say(pilot, "Hello")
+        await see(pilot, "Trying again")
+        gate.set()
+        assert "Trying again" not in await see(pilot, "Here it is.")

@@ -47,6 +47,8 @@ class Timeline:
         self.end_turn()
 
     def apply(self, event: Event) -> None:
+        if isinstance(event, Chunk | Reasoning | ToolCall | Done):
+            self._end_wait()
         match event:
             case Chunk():
                 if not isinstance(self._writing, Prose):
@@ -119,6 +121,11 @@ class Timeline:
             if line.run is not before:
                 line.invalidate()
         self.tasks = [line for line in self.tasks if line.run and line.run.is_open]
+
+    def _end_wait(self) -> None:
+        """Take back the notices of a wait that is over. Before an error they stay, since they explain it."""
+        while self.blocks and isinstance(last := self.blocks[-1], NoticeBlock) and last.tells_of_wait:
+            self.blocks.pop()
 
     def _end_step(self, result: ToolResult) -> None:
         cut_off = self._cut_off.pop(result.id, None)

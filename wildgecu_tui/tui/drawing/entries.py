@@ -105,6 +105,7 @@ class NoticeBlock(Block):
     def __init__(self, text: str, topic: str) -> None:
         super().__init__()
         self._text, self._topic = clip(text.strip(), _MOST_CHARS), topic
+        self.tells_of_wait = topic == "retry"
 
     def draw(self, width: int) -> list[Line]:
         mark, style = _MARKS.get(self._topic, ("·", "$text-muted"))
