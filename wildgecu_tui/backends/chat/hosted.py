@@ -67,7 +67,7 @@ AsyncHTTPHandler.create_async_transport = _Transport  # litellm has no setting f
 
 
 def request_body(model: Model, request: ModelRequest) -> Json:
-    body = compatible.request_body(model, replace(request, memo=Memo()))  # litellm changes what it is given
+    body = compatible.request_body(model, replace(request, memo=Memo()))  # litellm may change the messages
     # Bedrock's own default is only 4,096 tokens.
     if model.provider == "bedrock" and "max_tokens" not in body:
         listed = litellm.model_cost.get(model.name.rpartition("/")[2], {}).get("max_output_tokens")
