@@ -7,7 +7,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
+from textual.reactive import Reactive
 from textual.screen import ModalScreen, Screen
+from textual.widget import Widget
 
 from wildgecu_tui.text import printable
 from wildgecu_tui.tui.app_base import AppBase, TabBase
@@ -18,7 +20,19 @@ from wildgecu_tui.tui.widgets.tab_bar import TabBar
 T = TypeVar("T")
 
 
-class TabScreen(TabBase):
+class _QuickScreen(Screen[T]):
+    """Leaves out two passes over the whole screen, which Textual makes although nothing changes in them."""
+
+    focused = Reactive[Widget | None](None, repaint=False)  # the two widgets repaint themselves
+    _last_theme = ""
+
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        """Restyle only if the theme changed while it was hidden. A new screen has just been styled."""
+        event.refresh_styles = self._last_theme not in ("", self.app.theme)
+        self._last_theme = self.app.theme
+
+
+class TabScreen(TabBase, _QuickScreen[None]):
     """The tab bar, the agents and the keys, around a body that a subclass composes and fills."""
 
     app: AppBase
@@ -61,7 +75,7 @@ class TabScreen(TabBase):
             self.reload()
 
 
-class Dialog(ModalScreen[T | None]):
+class Dialog(ModalScreen[T | None], _QuickScreen[T | None]):
     """A titled box over the tab. Esc dismisses it with None."""
 
     app: AppBase

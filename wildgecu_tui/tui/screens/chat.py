@@ -2,7 +2,6 @@
 
 from typing import ClassVar
 
-from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
@@ -47,10 +46,6 @@ class ChatScreen(TabScreen):
 
     def on_mount(self) -> None:
         self.repaint()
-
-    def on_screen_resume(self, event: events.ScreenResume) -> None:
-        if not self.stack_updates:  # It is shown for the first time, so every widget has just been styled.
-            event.refresh_styles = False
 
     def reload(self) -> None:
         home = self.app.home
