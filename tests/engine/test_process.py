@@ -44,6 +44,16 @@ def test_five_starts_after_a_sigkill_make_one_engine_and_a_stale_pid_is_not_sign
     assert "Started as the daemon" in cli("logs").stdout
 
 
+async def test_an_engine_that_is_slow_to_start_is_ended_once_another_answers(home, engine):
+    with subprocess.Popen([sys.executable, "-c", "import signal; signal.pause()"]) as slow:
+        try:
+            await (await launch.connect(home, started=slow)).close()
+            wait_until(lambda: slow.poll() is not None)
+        finally:
+            slow.terminate()
+    assert slow.returncode == -signal.SIGKILL
+
+
 def test_after_a_sigkill_among_calls_the_session_goes_on(home, cli, wire, server):
     server.script(Reply(calls=[call("get_current_time"), call("bash", command="true"), call("list_dir")]))
     cli("start")

@@ -67,6 +67,8 @@ async def connect(
         if time.monotonic() > deadline:
             raise NoEngine(f"The engine did not answer in {_START_SECONDS} seconds. See `wildgecu logs`.")
         await asyncio.sleep(_POLL_SECONDS)
+    if process and process.pid != client.status.pid:
+        process.kill()  # Another engine was first. Ours, if it is slow, would take its place after a stop.
     _release(process)
     return client
 
