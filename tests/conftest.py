@@ -58,6 +58,14 @@ def pytest_xdist_auto_num_workers():
     return min(2 * (os.cpu_count() or 1), 12)
 
 
+def pytest_collection_finish():
+    gc.freeze()  # what has been imported is no garbage, and each full collection would go through it
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # pytest collects five times on its way out, which took each worker ten seconds
+
+
 @pytest.fixture(scope="session")
 def closed_port():
     """An address of our own that refuses connections."""

@@ -113,7 +113,11 @@ async def fetch(home, env):
 
 
 @pytest.mark.parametrize(
-    "use", [model_call, litellm_call, model_list, first_run, hub_listing, telegram, mcp, fetch]
+    "use",
+    [
+        *(model_call, model_list, first_run, hub_listing, telegram, mcp, fetch),
+        pytest.param(litellm_call, marks=pytest.mark.real),
+    ],
 )
 async def test_every_client_goes_through_a_socks_proxy(use, home, monkeypatch):
     asked = set()

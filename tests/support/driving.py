@@ -78,6 +78,7 @@ async def settle(pilot):
 async def click_on(pilot, text):
     """Click where the text is on the screen, once it has stopped moving."""
     await see(pilot, text)
+    await wait_for(pilot, lambda: not pilot.app.screen.query("Button.-active"))  # just pressed, so deaf
     await settle(pilot)
     lines = (await see(pilot, text)).split("\n")
     y = next(y for y, line in enumerate(lines) if text in line)

@@ -1,4 +1,4 @@
-"""Hosted providers. The tests through litellm are few and long, since its import takes seconds."""
+"""Hosted providers, through our own code and through litellm."""
 
 import json
 import socket
@@ -25,6 +25,8 @@ ENTRIES = {
         "aws_secret": KEY,
     },
 }
+THROUGH_LITELLM = pytest.mark.real  # its import alone takes seconds
+NAMES = ["anthropic", "gemini", pytest.param("bedrock", marks=THROUGH_LITELLM)]
 CACHE_MARKS = {"anthropic": "cache_control", "bedrock": "cachePoint"}
 PIXEL = "data:image/gif;base64,R0lGODlhAQABAAAAACH5BAEKAAEALAAAAAABAAEAAAICTAEAOw=="
 
@@ -33,7 +35,7 @@ def hosted(providers, name):
     return model_of(provider=name, base_url=providers.url, **ENTRIES[name])
 
 
-@pytest.mark.parametrize("name", ENTRIES)
+@pytest.mark.parametrize("name", NAMES)
 async def test_a_tool_calling_turn_keeps_its_signature_and_asks_for_caching(providers, server, name):
     model, calls = hosted(providers, name), [call("look_up", word="a"), call("look_up", word="b")]
     usage = {"prompt_tokens": 100, "completion_tokens": 10, "prompt_tokens_details": {"cached_tokens": 60}}
@@ -64,7 +66,7 @@ async def test_a_tool_calling_turn_keeps_its_signature_and_asks_for_caching(prov
     assert SIGNATURE not in server.requests[0].text
 
 
-@pytest.mark.parametrize("name", ENTRIES)
+@pytest.mark.parametrize("name", NAMES)
 async def test_each_failure_is_tried_once_and_classified(providers, name):
     for reply, kind, said in [
         (Reply(f"Bad key {KEY}", status=401), "refused", "key was refused (Bad key …)"),
@@ -97,7 +99,14 @@ async def test_a_grounded_call_offers_only_google_search_and_ends_with_its_sourc
     assert pieces.streamed == pieces.reply.content == "It rains.\n\nSources:\n- [A](https://a.example)"
 
 
-@pytest.mark.parametrize("name", ["deepseek", "openrouter", "hosted_vllm", "lm_studio", "cerebras"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "deepseek",
+        "openrouter",
+        *(pytest.param(name, marks=THROUGH_LITELLM) for name in ("hosted_vllm", "lm_studio", "cerebras")),
+    ],
+)
 async def test_nothing_meant_for_openai_reaches_another_provider(server, monkeypatch, name):
     for variable in ("API_KEY", "ORG_ID", "PROJECT_ID", "ORGANIZATION"):
         monkeypatch.setenv(f"OPENAI_{variable}", "ambient")
@@ -106,27 +115,37 @@ async def test_nothing_meant_for_openai_reaches_another_provider(server, monkeyp
     assert "ambient" not in str(server.requests[0].headers)
 
 
-@pytest.mark.parametrize("name", ENTRIES)
+@pytest.mark.parametrize("name", NAMES)
 async def test_a_missing_key_is_no_outage(providers, name):
     with pytest.raises(BackendError, match="it has no key") as caught:
         await ask(model_of(provider=name, base_url=providers.url, model=ENTRIES[name]["model"]))
     assert caught.value.failure == "refused"
 
 
-async def test_models_are_listed_by_the_provider_or_else_from_the_table(providers):
+async def test_models_are_listed_by_the_provider(providers):
     assert await registry.list_models(hosted(providers, "anthropic"), {}) == ["big", "small"]
+
+
+@THROUGH_LITELLM
+async def test_without_a_key_models_are_listed_from_the_table():
     known = await registry.list_models(model_of(provider="gemini", model="x"), {})
     assert "gemini-2.5-flash" in known
     assert not [name for name in known if "embedding" in name]
 
 
+@THROUGH_LITELLM
 async def test_an_unknown_provider_type_suggests_the_nearest():
     with pytest.raises(BackendError, match="Did you mean 'anthropic'"):
         await ask(model_of(provider="antropic", model="claude"))
 
 
 @pytest.mark.parametrize(
-    ("first", "second"), [("anthropic", "gemini"), ("gemini", "bedrock"), ("bedrock", "anthropic")]
+    ("first", "second"),
+    [
+        ("anthropic", "gemini"),
+        pytest.param("gemini", "bedrock", marks=THROUGH_LITELLM),
+        pytest.param("bedrock", "anthropic", marks=THROUGH_LITELLM),
+    ],
 )
 def test_a_turn_calls_a_tool_and_escalates_to_another_provider(providers, configure, chat, first, second):
     agents = [

@@ -7,6 +7,8 @@ import pytest
 from tests.support.calling import LOOK_UP, ask, results_for
 from tests.support.model_server import Reply, call
 
+pytestmark = pytest.mark.real
+
 USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "prompt_tokens_details": {"cached_tokens": 60}}
 HI = [{"role": "user", "content": "Hi"}]
 
