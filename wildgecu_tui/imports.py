@@ -56,7 +56,8 @@ def first_imports() -> Iterator[None]:
     What they create lives as long as the process, so it is then frozen, and later collections skip it.
     """
     gc.disable()
-    with as_if_missing("typing_extensions"):  # msgspec needs it only before Python 3.11
+    # msgspec needs typing_extensions only before Python 3.11, and never the patterns of platform or textwrap.
+    with as_if_missing("typing_extensions"), lazy_patterns():
         import msgspec  # noqa: F401
     yield
     gc.freeze()

@@ -28,7 +28,7 @@ def test_a_job_made_in_a_project_says_that_it_runs_in_the_workspace(server, chat
     assert "Folder: the agent's workspace, not this chat's" in client.answer("once")["reason"]
     assert "workspace, not" not in client.answer("once")["reason"]
     client.finish()
-    assert f"set workdir to {tmp_path}" in server.requests[1].results[0]
+    assert f"unless its workdir is {tmp_path}" in server.requests[1].results[0]
     assert "workspace" not in server.requests[2].results[-1]
 
 

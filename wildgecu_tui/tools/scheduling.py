@@ -157,7 +157,7 @@ async def schedule_job(
         lines.append(f"POST to {url}. The user gets its secret with `wildgecu cron secret {job.name}{flag}`.")
     if _runs_elsewhere(context, settings):
         lines.append(
-            f"It runs in your workspace. If it needs files from here, set workdir to {context.workdir}."
+            f"It runs in your workspace, and sees no file here unless its workdir is {context.workdir}."
         )
     where = "this chat" if settings.deliver == "chat" else "the user's inbox"
     return "\n".join([*lines, f"Results arrive in {where}."])

@@ -122,6 +122,7 @@ class DoneStep(Step):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "app.focus_previous", show=False),
         Binding("down", "app.focus_next", show=False),
+        Binding("escape", "chat", "Close"),  # first run would call it "Skip setup", with nothing left to skip
     ]
 
     def __init__(self, agent: Home, draft: SoulDraft) -> None:
