@@ -183,6 +183,25 @@ async def test_it_says_what_was_not_covered(session, project, notes, tmp_path, m
     }
 
 
+async def test_the_caches_of_a_test_run_are_no_change_even_without_an_ignore_file(session, project):
+    files = {"__pycache__/shop.pyc": "", ".pytest_cache/CACHEDIR.TAG": "", ".pytest_cache/.gitignore": "*"}
+    async with session.command("Run the tests"):
+        for name, text in files.items():
+            (project / name).parent.mkdir(exist_ok=True)
+            (project / name).write_text(text)
+    assert (session.notices, (await session.diff()).turns) == ([], [])
+
+
+async def test_a_folder_that_is_made_to_look_like_a_cache_loses_nothing_in_an_undo(session, project, notes):
+    (project / "src").mkdir()
+    (project / "src/shop.py").write_text("the user's")
+    async with session.command():
+        swap(notes, "line 5", "agent")
+        (project / "src/CACHEDIR.TAG").write_text("")
+    await session.undo()
+    assert (notes.read_text(), (project / "src/shop.py").read_text()) == (LINES, "the user's")
+
+
 async def test_a_file_that_is_no_longer_ignored_is_not_taken_for_a_new_one(session, project):
     (project / ".gitignore").write_text("secret\nbuild/\n")
     (project / "build").mkdir()

@@ -205,6 +205,8 @@ class Survey:
             return ListedFile(self._stamp_at(path + b"/logs/HEAD"), mode, skipped="commits and branches")
         if is_ignored(os.fsdecode(self._root + path) + "/" * is_folder, self._ignores_in(folder)):
             return ListedFile(stamp, mode, skipped=IGNORED)
+        if is_folder and (name == "__pycache__" or os.path.lexists(self._root + path + b"/CACHEDIR.TAG")):
+            return ListedFile(stamp, mode, skipped=IGNORED)  # or a mere test run would show as a change
         if is_folder:
             readable = os.access(self._root + path, os.R_OK | os.X_OK)
             return ListedFile(stamp, mode, skipped="" if readable else "unreadable")

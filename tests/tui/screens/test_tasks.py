@@ -3,6 +3,7 @@
 import json
 import time
 from contextlib import closing
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -78,6 +79,14 @@ async def test_a_task_is_handed_out_corrected_answered_and_summed_up(home, engin
         await see(pilot, "task 1 · done", "Audited. The user says: 2.0", "In sum: fine.")
         await pilot.press("up")
         assert draft(pilot) == "Have it audited"
+
+
+async def test_a_new_task_starts_from_the_folder_of_an_open_chat(home):
+    (project := Path.home() / "shop").mkdir()
+    async with open_tab(home, "Tasks", work_dir=str(project)) as pilot:
+        pilot.app.select_agent("coder")
+        await click_on(pilot, "New task")
+        await see(pilot, "Agent    coder", "Folder   ~/shop")
 
 
 async def test_a_new_task_is_allowed_checked_undone_and_continued(home, engine, server, tmp_path):

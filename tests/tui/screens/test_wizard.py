@@ -196,6 +196,13 @@ async def test_a_provider_that_is_set_up_in_the_wizard_leaves_the_default_alone(
     assert load_config(home).default_model == "lab/small"
 
 
+async def test_a_model_in_a_file_is_offered_by_the_name_of_the_file(home, configure):
+    configure(providers={"local": {"type": "embedded"}}, default_model="local//srv/models/tiny.gguf")
+    async with open_app(home, offline=True, size=SMALL) as pilot:
+        await press(pilot, "ctrl+n", "called?")
+        await enter(pilot, "scout", "   tiny.gguf  ")
+
+
 async def test_interviewing_again_asks_before_it_replaces_the_soul(home, engine, server):
     agent = home.create_agent("scout", "OLD-SOUL")
     server.script("What should change?", DRAFT)

@@ -70,6 +70,11 @@ class Conversations:
         if watched and watched in self._followed and watched not in self._by_agent.values():
             self._drop(watched)
 
+    def folder_for(self, agent: Home) -> str:
+        """The folder that the agent's chat works in, or else one that another open chat does."""
+        chats = (self.of(agent), *self._by_agent.values())
+        return next((chat.work_dir for chat in chats if chat.work_dir), "")
+
     def with_queue(self) -> list[str]:
         """The agents for which something has been typed and not yet sent."""
         return [name for name, conversation in self._by_agent.items() if conversation.queue]

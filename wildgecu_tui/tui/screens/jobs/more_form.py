@@ -12,7 +12,7 @@ from textual.containers import VerticalGroup
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.job_file import JobSettings, parse_dollars
-from wildgecu_tui.home.models import resolve
+from wildgecu_tui.home.models import resolve, short_name
 from wildgecu_tui.home.modes import MODES
 from wildgecu_tui.home.rules import check_rule
 from wildgecu_tui.home.schedule import parse_duration
@@ -157,7 +157,8 @@ class MoreForm(VerticalGroup):
                 check(value)
 
     def _pick_model(self, current: str) -> Pick[str]:
-        choices = [Choice("", _OWN_MODEL), *(Choice(ref, ref) for ref in usable_references(self._config))]
+        known = (Choice(ref, short_name(ref)) for ref in usable_references(self._config))
+        choices = [Choice("", _OWN_MODEL), *known]
         return Pick("Model", choices, current=current, placeholder="An alias, or provider/model", other=str)
 
 

@@ -49,8 +49,8 @@ class NewTask(FormDialog[Run]):
         self._text = _TaskText(placeholder="What is to be done?", highlight_cursor_line=False)
         agents = [(agent.name, agent.name) for agent in app.team.agents]
         self._agent = Select(agents, value=app.home.name, allow_blank=False, compact=True)
-        chat = app.chats.of(app.home)
-        self._folder = Input(chat.work_dir and short_path(chat.work_dir), "the agent's workspace")
+        folder = app.chats.folder_for(app.home)
+        self._folder = Input(folder and short_path(folder), "the agent's workspace")
         self._mode = Chips(MODE_LABELS, None)
         self._check = Input(placeholder="a command that must pass, such as pytest -q")
         self._problem = Static(classes="error")

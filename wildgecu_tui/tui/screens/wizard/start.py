@@ -5,7 +5,7 @@ from textual.widgets import Button, Static
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.home import Home
-from wildgecu_tui.home.models import resolve
+from wildgecu_tui.home.models import resolve, short_name
 from wildgecu_tui.home.setup import Plan, model_choices
 from wildgecu_tui.tui.screens.dialogs import Choice
 from wildgecu_tui.tui.screens.wizard.fields import Finder, LineInput
@@ -85,7 +85,8 @@ class ModelStep(Step):
         yield self.status
 
     def enter(self) -> None:
-        choices = [Choice(*row) for row in model_choices(self.app.team.config)]
+        known = model_choices(self.app.team.config)
+        choices = [Choice(ref, short_name(label), short_name(detail)) for ref, label, detail in known]
         if choices:
             choices.append(Choice(_SET_UP, "Another provider…"))
         else:
