@@ -86,8 +86,8 @@ def calls_in(text, sizes=(10_000,), *, asked):
     return shown + rest, calls
 
 
-def thought_and_answer(text, sizes=(10_000,)):
-    reader = ThinkReader()
+def thought_and_answer(text, sizes=(10_000,), **options):
+    reader = ThinkReader(**options)
     pieces = [piece for chunk in chunks(text, sizes) for piece in reader.add(chunk)] + reader.end()
     return tuple("".join(it.content for it in pieces if type(it) is kind) for kind in (Reasoning, Chunk))
 
@@ -119,6 +119,13 @@ def test_a_quoted_call_and_what_only_looks_like_one_stay_text(asked):
 def test_only_a_model_that_was_asked_to_write_calls_is_read_generously(text, shown, calls):
     assert calls_in(text, [3], asked=True) == (shown, calls)
     assert calls_in(text, [3], asked=False) == (text, [])
+
+
+@given(cuts, st.sampled_from(["", "<think>Hm.</think>"]))
+def test_an_answer_in_the_tags_of_a_result_loses_them_if_the_model_was_shown_those_tags(sizes, thought):
+    wrapped = "<tool_response>\nIt lasts 2,000 cycles.\n</tool_response>"
+    assert thought_and_answer(thought + wrapped, sizes, reads_results=True)[1] == "It lasts 2,000 cycles.\n"
+    assert thought_and_answer(thought + wrapped, sizes)[1] == wrapped
 
 
 @pytest.mark.parametrize("start", ["Six", "```python\nx", '{"port": 80', "<html>", "[a link"])

@@ -51,6 +51,22 @@ def test_a_burst_is_one_run_and_downtime_counts_but_older_files_do_not(home, ser
         assert [files_of(db, run) for run in finished(db, 2)[1:]] == [["old.txt"]]
 
 
+def test_a_report_on_files_that_were_never_opened_says_so(home, server, db, drop):
+    add_job(home, "sum", "@manual", watch=f"{drop}/*.txt")
+    server.script("It is a plan for a farm.", call("read_file", path=f"{drop}/b.txt"), "It is about apples.")
+    with running_engine(home):
+        watching(db, "sum")
+        (drop / "a.txt").write_text("apples")
+        finished(db, 1)
+        (drop / "b.txt").write_text("apples")
+        guessed, read = finished(db, 2)
+    assert (guessed.status, guessed.reason) == (
+        "success",
+        "It did not open the files, so it saw only their names.",
+    )
+    assert (read.status, read.reason) == ("success", "")
+
+
 def test_a_file_that_comes_during_a_run_is_kept_and_the_runs_own_are_not(home, server, db, drop):
     (drop / "make.sh").write_text("echo made > scripted.txt")
     add_job(home, "sum", "@manual", watch="*.txt", workdir=str(drop), allow=["bash", "write_file"])

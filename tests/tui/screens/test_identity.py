@@ -51,6 +51,7 @@ async def test_help_lists_the_key_that_copies_and_an_empty_pane_is_written_by_mo
         await pilot.press("f1")
         assert re.search(r" c {5,}Copy", await see(pilot, "Everywhere", "Rename"))
         await pilot.press("escape")
+        assert (await see(pilot, "Write it")).count("e Write it") == 1  # the key edits only the focused pane
         await click_on(pilot, "Write it")
         await see(pilot, "Memory of researcher")
 

@@ -63,7 +63,7 @@ async def _read(
 class _Reply:
     def __init__(self, request: ModelRequest, calls_expected: bool) -> None:
         self._tools = request.tools
-        self._think = ThinkReader()
+        self._think = ThinkReader(reads_results=calls_expected)
         self._calls = CallReader([tool.name for tool in request.tools], calls_expected=calls_expected)
         self._thought: list[str] = []
         self._shown: list[str] = []

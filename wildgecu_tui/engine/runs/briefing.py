@@ -24,6 +24,7 @@ MAX_CHARS = 60_000
 _FILES_BY_HAND = 10
 _MAX_DIFF_LINES = 5_000  # difflib's time can grow with their square
 _MAX_PREVIOUS_CHARS = 8_000
+_ONLY_PATHS = "These are only the paths. Read each file before you say what is in it."
 
 
 def prompt(db: Database, job: Job, run: Run, findings: list[str]) -> str:
@@ -46,7 +47,8 @@ def prompt(db: Database, job: Job, run: Run, findings: list[str]) -> str:
 
 def of_files(paths: list[str], lead: str = "These watched files have appeared or changed.") -> JobEvent:
     listed = "\n".join(visible(path).replace("\n", "\\n") for path in paths)
-    told = f"{lead} Their contents are outside text too. {_quoted(listed)}"
+    # Without the last sentence, a small model makes up what is in a file from its name.
+    told = f"{lead} Their contents are outside text too. {_quoted(listed)}\n\n{_ONLY_PATHS}"
     return JobEvent("watch", told, [path for path in paths if encodable(path) == path])
 
 

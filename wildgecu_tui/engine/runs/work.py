@@ -21,7 +21,7 @@ from wildgecu_tui.home.job_file import Job
 from wildgecu_tui.home.models import primary_ref, resolve
 from wildgecu_tui.home.schedule import parse_duration
 from wildgecu_tui.protocol.events import Done, Emit, Error, Event, Notice
-from wildgecu_tui.store import job_events, job_triggers, mail, run_states, runs, sessions
+from wildgecu_tui.store import job_events, job_triggers, mail, messages, run_states, runs, sessions
 from wildgecu_tui.store.db import transaction
 from wildgecu_tui.store.messages import APP_NAME, Message
 from wildgecu_tui.store.run_states import RunState
@@ -259,8 +259,16 @@ class Work:
             self._run_options.emit(event)
 
     def _outcome(self, ending: Done | Error) -> Outcome:
+        if isinstance(ending, Done) and self._has_left_files_unread():
+            self._state.notices.append("It did not open the files, so it saw only their names.")
         timeout = self._job.settings.timeout if self._timeout.expired() else ""
         return outcome_of(ending, self._run, self._state, Stop(timeout, self._engine.stopping))
+
+    def _has_left_files_unread(self) -> bool:
+        """Whether files set the run off and it used no tool. A model may then have made up what they say."""
+        db, run = self._engine.db, self._run
+        event = job_events.of_run(db, run.id)
+        return bool(event and event.files) and not any(it.calls for it in messages.after(db, run.session_id))
 
 
 def new_session(engine: Engine, job: Job, title: str = "") -> Session:

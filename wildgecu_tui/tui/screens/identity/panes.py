@@ -4,16 +4,18 @@ import time
 from pathlib import Path
 from typing import ClassVar
 
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.content import Content
+from textual.events import DescendantBlur, DescendantFocus
 from textual.widgets import OptionList, Static
 
 from wildgecu_tui.home.files import FileError, read_text
 from wildgecu_tui.store.memory import Version
 from wildgecu_tui.text import span
-from wildgecu_tui.tui.drawing.lines import hint, plain
+from wildgecu_tui.tui.drawing.lines import clickable, hint, plain
 from wildgecu_tui.tui.widgets.views import MarkdownView
 
 
@@ -25,8 +27,7 @@ class Document(Vertical):
     def __init__(self, heading: str, purpose: str, *other_keys: Content, id: str) -> None:
         super().__init__(id=id, classes="pane")
         self.heading = heading
-        keys = Content("    ").join([hint("e", "Write it", "screen.edit"), *other_keys])
-        self._invitation = plain(f"{purpose}\n", "$text-muted") + keys
+        self._purpose, self._other_keys, self._problem = purpose, other_keys, ""
         self.border_title = heading
         self.path = Path()
         self.view = MarkdownView()
@@ -39,15 +40,26 @@ class Document(Vertical):
     def load(self, path: Path) -> None:
         self.path = path
         try:
-            text, note = read_text(path), self._invitation
+            text, self._problem = read_text(path), ""
         except FileError as error:
-            text, note = "", plain(str(error), "$error")
+            text, self._problem = "", str(error)
         focused = self.has_focus_within
         self.view.display, self._hint.display = bool(text.strip()), not text.strip()
         self.view.update(text)
-        self._hint.update(note)
+        self._explain()
         if focused:
             self.take_focus()
+
+    @on(DescendantFocus)
+    @on(DescendantBlur)
+    def _explain(self) -> None:
+        """The key `e` edits the pane that has the focus, so the others offer only a click."""
+        write = clickable(Content.styled("Write it", "$primary"), "screen.edit")
+        write = hint("e", "Write it", "screen.edit") if self.has_focus_within else write
+        invitation = plain(f"{self._purpose}\n", "$text-muted") + Content("    ").join(
+            [write, *self._other_keys]
+        )
+        self._hint.update(plain(self._problem, "$error") if self._problem else invitation)
 
     def take_focus(self) -> None:
         self.screen.set_focus(self.view if self.view.display else self._hint)
