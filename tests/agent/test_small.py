@@ -67,6 +67,15 @@ def test_a_small_model_that_repeats_a_call_is_told_to_answer(configure, server, 
     assert once == "I asked: Any files?" and "what is your answer?" in twice
 
 
+def test_a_small_model_is_shown_an_attached_file_as_one_that_it_has_read(configure, server, chat, home):
+    configure(model_info={"lab/small": {"context_window": 8192, "tool_calls": "text"}})
+    write_text(home.workspace / "a.txt", "Geckos climb.")
+    chat().say("Sum up @a.txt", attach=True)
+    prompt, read, result = (message["content"] for message in server.requests[0]["messages"][-3:])
+    assert prompt == "Sum up @a.txt" and '"read_file"' in read and "a.txt" in read
+    assert result == "<tool_response>\nGeckos climb.\n</tool_response>\nI asked: Sum up @a.txt"
+
+
 def test_a_new_fact_leaves_most_examples_cached_and_some_calls_follow_it(configure, server, chat, home):
     configure(model_info={"lab/small": {"context_window": 8192, "tool_calls": "text"}})
     chat(curate=False).say("Hello")

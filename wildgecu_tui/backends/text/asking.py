@@ -1,6 +1,7 @@
 """A request for a model that has no tools: its prompt describes them, and its history is plain text."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
@@ -34,8 +35,22 @@ def as_text(request: ModelRequest) -> ModelRequest:
         at = starts[-_EXAMPLES_AFTER_MEMORY:][0]
         lead_in[at:at] = [Message("user", request.memory.strip()), Message("assistant", _MEMORY_READ)]
     system = f"{system}\n\n# Tools\n\n{listed}\n\n{_HOW}".lstrip()
-    messages = _plain([*lead_in, *request.messages], remind=bool(lead_in))
-    return replace(request, system=system, messages=messages, tools=())
+    history = _attached_as_read(request.messages) if lead_in else request.messages
+    return replace(
+        request, system=system, messages=_plain([*lead_in, *history], remind=bool(lead_in)), tools=()
+    )
+
+
+def _attached_as_read(messages: list[Message]) -> Iterator[Message]:
+    """Attached files as if the model had read them, which is the only way that its examples show a file."""
+    for message in messages:
+        if not (texts := [file for file in message.attachments if not file.image_url]):
+            yield message
+            continue
+        yield Message("user", message.content, attachments=[it for it in message.attachments if it.image_url])
+        paths = (json.dumps({"path": file.name}, ensure_ascii=False) for file in texts)
+        yield Message("assistant", calls=[Call("attached", "read_file", path) for path in paths])
+        yield from (Message("tool", file.text) for file in texts)
 
 
 def _summary(tool: ToolSpec) -> str:
