@@ -11,7 +11,6 @@ from tests.support.waiting import wait_until
 
 _BARE = [sys.executable, str(REFERENCES / "bare_app.py")]
 _PROMPT = "essage main"  # the cursor can draw the first letter apart
-_LAUNCH_ROUNDS = 15
 _BLOCK = """## Step {n}
 
 This step reads the **orders** and adds up what each `customer` owes.
@@ -48,7 +47,7 @@ def launch(lab):
         lambda: _launch(lab, empty),
         lambda: _launch(lab, long, "number9999"),
         lambda: _launch(lab, crowded),
-        rounds=max(lab.rounds, _LAUNCH_ROUNDS),
+        steady=True,
     )
     yield at_most("launch to a usable prompt, no engine running", plain, "a bare Textual app", bare, 1.3)
     yield at_most("the same, into a session of 10,000 messages", with_history, "an empty home", plain, 1.3)

@@ -31,6 +31,7 @@ def one_turn(lab):
             lambda: lab.time(lab.command(warm, "chat", "-p", "hi")),
             *(partial(_cold_turn, lab, home) for home in cold),
             lambda: lab.time([peer("nanobot"), "agent", "-m", "hi", "--session", f"cli:{next(sessions)}"]),
+            steady=True,
         )
     yield faster("`chat -p`, daemon up", with_daemon, "nanobot", nanobot, 20)
     for name, seconds in zip(FORMATS, alone, strict=True):
@@ -69,6 +70,7 @@ def listings(lab):
     *ours, hermes = lab.medians(
         *(partial(lab.time, lab.command(home, *words.split())) for words in goals),
         lambda: lab.time([peer("hermes"), "cron", "list"]),
+        steady=True,
     )
     for (words, goal), seconds in zip(goals.items(), ours, strict=True):
         yield faster(f"`{words}`", seconds, "`hermes cron list`", hermes, goal)

@@ -143,9 +143,13 @@ class Lab:
             raise RuntimeError(f"{command} failed: {result.stderr.decode()}")
         return time.perf_counter() - started
 
-    def medians(self, *measures, rounds=None):
-        """The measures take turns, so that a busy moment is shared. The first round only warms up."""
-        taken = [[measure() for measure in measures] for _ in range((rounds or self.rounds) + 1)]
+    def medians(self, *measures, steady=False):
+        """The measures take turns, so that a busy moment is shared. The first round only warms up.
+
+        `steady` takes more rounds, for a ratio that lies near its goal.
+        """
+        rounds = max(self.rounds, 15) if steady else self.rounds
+        taken = [[measure() for measure in measures] for _ in range(rounds + 1)]
         return [statistics.median(times) for times in zip(*taken[1:], strict=True)]
 
     @contextmanager

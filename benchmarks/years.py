@@ -77,7 +77,7 @@ def years_of_use(lab):
     add_runs(used, RUNS)
 
     def row(work, without, with_runs):
-        before, after = lab.medians(without, with_runs)
+        before, after = lab.medians(without, with_runs, steady=True)
         return at_most(f"{work}, with {RUNS:,} runs", after, "with none", before, _GOAL)
 
     for words in _LISTINGS:
