@@ -94,7 +94,7 @@ def long_turn(lab):
             return time.perf_counter() - began - (time.process_time() - serving)
 
     with lab.daemon(home):
-        long, short = lab.medians(lambda: turn(500), lambda: turn(50))
+        long, short = lab.medians(lambda: turn(500), lambda: turn(50), steady=True)
     yield at_most("a turn of 500 steps", long, "one of 50", short, 12)
 
 

@@ -11,7 +11,8 @@ from wildgecu_tui.store.db import connect, transaction
 from wildgecu_tui.store.messages import Message
 from wildgecu_tui.store.runs import Run
 from wildgecu_tui.store.sessions import Session
-from wildgecu_tui.store.usage import Charge, Usage
+from wildgecu_tui.store.usage import Charge
+from wildgecu_tui.store.values import Usage
 
 RUNS = 100_000
 _GOAL = 1.5

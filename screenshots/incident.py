@@ -18,9 +18,10 @@ from wildgecu_tui.protocol.events import (
     TurnStarted,
 )
 from wildgecu_tui.store import runs, usage
-from wildgecu_tui.store.messages import Call, Message, ReportHead
+from wildgecu_tui.store.messages import Call, Message
 from wildgecu_tui.store.runs import TASK, Run
-from wildgecu_tui.store.usage import Charge, Usage
+from wildgecu_tui.store.usage import Charge
+from wildgecu_tui.store.values import ReportHead, Usage
 
 _FINDING = """\
 **Free shipping stopped applying on Monday**, and large baskets are left at the checkout:

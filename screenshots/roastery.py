@@ -14,7 +14,8 @@ from wildgecu_tui.home.jobs import find_job
 from wildgecu_tui.store import memory, runs, sessions, usage
 from wildgecu_tui.store.runs import Run
 from wildgecu_tui.store.sessions import Session, new_id
-from wildgecu_tui.store.usage import Charge, Usage
+from wildgecu_tui.store.usage import Charge
+from wildgecu_tui.store.values import Usage
 
 ZONE = "Europe/Rome"
 NOW = datetime(2026, 10, 22, 14, 41, tzinfo=ZoneInfo(ZONE))

@@ -4,7 +4,7 @@ import atexit
 import os
 import sys
 
-from wildgecu_tui.imports import first_imports
+from wildgecu_tui.imports import first_imports, lazy_patterns
 
 
 def run() -> None:
@@ -17,7 +17,7 @@ def run() -> None:
             sys.stderr.flush()
             os._exit(code)
 
-    with first_imports():
+    with first_imports(), lazy_patterns():  # a command uses hardly any of the standard library's patterns
         from wildgecu_tui.cli.base import GlobalOptions
         from wildgecu_tui.cli.main import main
     try:

@@ -230,7 +230,7 @@ def test_start_warns_of_a_key_that_only_the_shell_holds(engine, cli, configure, 
         ("cron ls", "asyncio hashlib subprocess"),
         ("task ls", "asyncio hashlib subprocess yaml cronsim"),
         ("inbox", "asyncio hashlib subprocess yaml cronsim"),
-        ("chat -p hi", "yaml cronsim _ssl"),
+        ("chat -p hi", "yaml cronsim _ssl sqlite3"),
     ],
 )
 def test_headless_commands_load_no_heavy_library(engine, command, needless):

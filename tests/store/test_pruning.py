@@ -10,7 +10,8 @@ from wildgecu_tui.home.files import write_text
 from wildgecu_tui.store import memory, messages, runs, sessions, usage
 from wildgecu_tui.store.messages import Message
 from wildgecu_tui.store.runs import Run
-from wildgecu_tui.store.usage import Charge, Usage
+from wildgecu_tui.store.usage import Charge
+from wildgecu_tui.store.values import Usage
 
 
 def ago(days):

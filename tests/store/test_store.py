@@ -19,7 +19,8 @@ from wildgecu_tui.store.messages import Call, Message
 from wildgecu_tui.store.search import search
 from wildgecu_tui.store.session_file import as_markdown, export_session, import_session
 from wildgecu_tui.store.sessions import Session
-from wildgecu_tui.store.usage import Charge, Usage
+from wildgecu_tui.store.usage import Charge
+from wildgecu_tui.store.values import Usage
 
 LEGACY = SAMPLES / "legacy" / "session.json"
 

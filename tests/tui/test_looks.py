@@ -20,7 +20,7 @@ from wildgecu_tui.protocol.events import (
     ToolResult,
     TurnStarted,
 )
-from wildgecu_tui.store.sessions import Todo
+from wildgecu_tui.store.values import Todo
 from wildgecu_tui.tui.chat import conversation
 from wildgecu_tui.tui.drawing import lines, step
 from wildgecu_tui.tui.widgets import chat_pane, sidebar

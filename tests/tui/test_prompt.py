@@ -7,7 +7,8 @@ import pytest
 from tests.support.database import store_chat
 from tests.support.driving import click_on, draft, open_app, say, screen_text, see, see_no, wait_for, write
 from wildgecu_tui.home.skill_files import add_skill
-from wildgecu_tui.store.messages import Message, ReportHead
+from wildgecu_tui.store.messages import Message
+from wildgecu_tui.store.values import ReportHead
 from wildgecu_tui.text import best_matches
 from wildgecu_tui.tui.chat.files import candidates
 

@@ -8,7 +8,8 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Budget
 from wildgecu_tui.store import usage
 from wildgecu_tui.store.db import Database
-from wildgecu_tui.store.usage import Cap, Charge, Limit, Usage
+from wildgecu_tui.store.usage import Cap, Charge, Limit
+from wildgecu_tui.store.values import Usage
 from wildgecu_tui.text import dollars
 
 Budgets = dict[str | None, Budget]  # by agent; None is all agents together

@@ -25,7 +25,8 @@ from wildgecu_tui.home.models import Model, resolve
 from wildgecu_tui.protocol.events import Changed, Chunk, Notice, Reasoning
 from wildgecu_tui.store import usage
 from wildgecu_tui.store.messages import Message
-from wildgecu_tui.store.usage import Charge, Usage
+from wildgecu_tui.store.usage import Charge
+from wildgecu_tui.store.values import Usage
 
 log = logging.getLogger(__name__)
 

@@ -14,8 +14,9 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.config import Config
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.models import Model, primary_ref, resolve
-from wildgecu_tui.store.messages import Message, Role
+from wildgecu_tui.store.messages import Message
 from wildgecu_tui.store.sessions import Session
+from wildgecu_tui.store.values import Role
 from wildgecu_tui.tools.tool import does
 
 _MIN_REPEAT_CHARS = 20

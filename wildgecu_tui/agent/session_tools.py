@@ -9,9 +9,8 @@ from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.schedule import user_time
 from wildgecu_tui.protocol.events import TodoSnapshot
 from wildgecu_tui.store import sessions
-from wildgecu_tui.store.messages import Role
 from wildgecu_tui.store.recall import recall
-from wildgecu_tui.store.sessions import Todo
+from wildgecu_tui.store.values import Role, Todo
 from wildgecu_tui.tools.tool import does
 
 _ROLES: dict[str, Role] = {

@@ -10,7 +10,8 @@ from wildgecu_tui.agent.bookmark import Bookmark, Postponed
 from wildgecu_tui.agent.history import ModelView
 from wildgecu_tui.protocol.events import Chunk, Emit, Notice, Reasoning
 from wildgecu_tui.protocol.replay import announce
-from wildgecu_tui.store.messages import Message, Role
+from wildgecu_tui.store.messages import Message
+from wildgecu_tui.store.values import Role
 
 _KEEP_AFTER_SECONDS = 0.8
 

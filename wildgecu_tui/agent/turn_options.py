@@ -10,9 +10,10 @@ from wildgecu_tui.agent.runtime import Runtime
 from wildgecu_tui.home.config import Config, chosen_mode
 from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.modes import Effort, PermissionMode
-from wildgecu_tui.store.messages import Message, Role
+from wildgecu_tui.store.messages import Message
 from wildgecu_tui.store.sessions import Session
 from wildgecu_tui.store.usage import Cap
+from wildgecu_tui.store.values import Role
 
 
 @dataclass

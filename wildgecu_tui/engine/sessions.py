@@ -14,8 +14,9 @@ from wildgecu_tui.home.rules import check_rule
 from wildgecu_tui.protocol.events import Activity, Notice
 from wildgecu_tui.protocol.requests import CreateSession, Join, ResumeSession
 from wildgecu_tui.store import messages, sessions
-from wildgecu_tui.store.messages import Message, Role
+from wildgecu_tui.store.messages import Message
 from wildgecu_tui.store.sessions import Session
+from wildgecu_tui.store.values import Role
 
 
 class LiveSessions:

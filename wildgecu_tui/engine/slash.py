@@ -25,8 +25,9 @@ from wildgecu_tui.protocol.checkpoints import GetDiff, Redo, Undo, is_whole
 from wildgecu_tui.protocol.events import Done, Event, Notice, Steered, TurnStarted
 from wildgecu_tui.protocol.requests import SendMessage
 from wildgecu_tui.store import messages, runs, sessions
-from wildgecu_tui.store.messages import Attachment, Message, Role
+from wildgecu_tui.store.messages import Attachment, Message
 from wildgecu_tui.store.sessions import Session
+from wildgecu_tui.store.values import Role
 from wildgecu_tui.text import did_you_mean
 
 

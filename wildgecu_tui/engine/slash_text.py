@@ -12,7 +12,7 @@ from wildgecu_tui.store import inbox, task_list, usage
 from wildgecu_tui.store.db import Database
 from wildgecu_tui.store.job_list import JobRow, job_rows, without_long_finished
 from wildgecu_tui.store.runs import GLYPHS
-from wildgecu_tui.store.sessions import Todo
+from wildgecu_tui.store.values import Todo
 from wildgecu_tui.text import dollars, one_line, span
 
 _MOST_ITEMS = 20

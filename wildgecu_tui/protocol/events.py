@@ -7,9 +7,7 @@ from msgspec import Struct, field
 
 from wildgecu_tui.home.modes import PermissionMode
 from wildgecu_tui.protocol.requests import AnswerApproval
-from wildgecu_tui.store.messages import ReportHead, Role
-from wildgecu_tui.store.sessions import Todo
-from wildgecu_tui.store.usage import Usage
+from wildgecu_tui.store.values import ReportHead, Role, Todo, Usage
 
 # `blocked`: it finished, but a call was denied. `stuck`: the same call kept failing.
 # `waiting`: a run's turn is paused, and a later one takes it up.

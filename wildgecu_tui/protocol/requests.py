@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.modes import Effort, PermissionMode
-from wildgecu_tui.store.messages import Role
+from wildgecu_tui.store.values import Role
 
 MAX_LINE_BYTES = 16 * 1024 * 1024
 MAX_PROMPT_BYTES = 2 * 1024 * 1024

@@ -18,7 +18,7 @@ from wildgecu_tui.protocol.events import (
     TurnStarted,
 )
 from wildgecu_tui.protocol.requests import AnswerApproval, AnyRequest, Interrupt, Join, SendMessage
-from wildgecu_tui.store.messages import Role
+from wildgecu_tui.store.values import Role
 
 
 class OwnTurn:

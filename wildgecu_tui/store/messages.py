@@ -9,11 +9,11 @@ import msgspec
 from msgspec import Struct, field
 
 from wildgecu_tui.store.db import Database, transaction
+from wildgecu_tui.store.values import ReportHead, Role
 from wildgecu_tui.store.words import spaced
 from wildgecu_tui.text import one_line
 
 APP_NAME = "WildGecu"  # stands as the `agent` of a prompt that the engine wrote
-Role = Literal["primary", "escalation"]
 # Models are sent the first four kinds. The others are there for the user to read.
 Kind = Literal["user", "assistant", "tool", "summary", "notice", "error"]
 
@@ -30,16 +30,6 @@ class Attachment(Struct, omit_defaults=True):
     name: str
     text: str = ""
     image_url: str = ""  # a data: URL
-
-
-class ReportHead(Struct):
-    run_id: int
-    name: str  # the job's, or such as "task 41"
-    status: str
-    title: str = ""
-    cost_usd: float | None = 0
-    checked: bool | None = None
-    changes: str = ""  # such as "2 files +14 −3"
 
 
 class Message(Struct, omit_defaults=True):

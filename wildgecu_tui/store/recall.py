@@ -8,8 +8,8 @@ from datetime import date
 from typing import NamedTuple
 
 from wildgecu_tui.store.db import Database
-from wildgecu_tui.store.messages import Role
 from wildgecu_tui.store.search import scores
+from wildgecu_tui.store.values import Role
 from wildgecu_tui.store.words import GAP, keywords, phrase
 
 MAX_CHARS = 4_000

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from wildgecu_tui.home.job_file import JobSettings
 from wildgecu_tui.store.db import Database
-from wildgecu_tui.store.messages import Role
 from wildgecu_tui.store.usage import Cap
+from wildgecu_tui.store.values import Role
 
 # ready: no call is under way, and the agent has more to do. working: a call may be under way.
 # answered: the agent has said that it is done, and its tasks or its check have yet to end.

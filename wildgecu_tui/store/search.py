@@ -6,8 +6,9 @@ from msgspec import Struct
 
 from wildgecu_tui.store import sessions
 from wildgecu_tui.store.db import Database
-from wildgecu_tui.store.messages import Kind, Role, report_body
+from wildgecu_tui.store.messages import Kind, report_body
 from wildgecu_tui.store.sessions import Session
+from wildgecu_tui.store.values import Role
 from wildgecu_tui.store.words import GAP, phrase, spaced, words
 from wildgecu_tui.text import one_line
 

@@ -12,18 +12,13 @@ from msgspec import Struct, field
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.modes import Effort
 from wildgecu_tui.store.db import Database, deleting, in_batches
-from wildgecu_tui.store.messages import Role
+from wildgecu_tui.store.values import Role, Todo
 
 SessionKind = Literal["chat", "code", "run"]
 
 
 def new_id() -> str:
     return os.urandom(6).hex()
-
-
-class Todo(Struct):
-    content: str
-    status: Literal["pending", "in_progress", "completed"] = "pending"
 
 
 class Session(Struct):

@@ -7,27 +7,13 @@ from typing import TYPE_CHECKING, Literal
 from msgspec import Struct
 
 from wildgecu_tui.store.db import Database, transaction
-from wildgecu_tui.store.messages import Role
+from wildgecu_tui.store.values import Role, Usage
 from wildgecu_tui.text import dollars
 
 if TYPE_CHECKING:
     from wildgecu_tui.home.config import Budget
 
 Purpose = Literal["turn", "delegation", "compaction", "curation", "interview", "search", "check"]
-
-
-class Usage(Struct):
-    input_tokens: int = 0  # the cached ones too
-    output_tokens: int = 0
-    cost_usd: float | None = 0.0  # None when a price is not known
-
-    def __add__(self, other: "Usage") -> "Usage":
-        cost = None if self.cost_usd is None or other.cost_usd is None else self.cost_usd + other.cost_usd
-        return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens, cost)
-
-    @property
-    def tokens(self) -> int:
-        return self.input_tokens + self.output_tokens
 
 
 class Cap(Struct, frozen=True):

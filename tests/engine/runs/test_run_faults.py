@@ -20,7 +20,8 @@ from wildgecu_tui.engine import storage
 from wildgecu_tui.home.jobs import load_jobs
 from wildgecu_tui.store import db as database
 from wildgecu_tui.store import job_changes, runs, usage
-from wildgecu_tui.store.usage import Charge, Usage
+from wildgecu_tui.store.usage import Charge
+from wildgecu_tui.store.values import Usage
 
 
 def failing(monkeypatch, name):

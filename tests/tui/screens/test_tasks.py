@@ -29,9 +29,10 @@ from tests.support.model_server import Reply, call
 from tests.support.provider_server import ProviderServer
 from wildgecu_tui.protocol.events import Activity, Approval
 from wildgecu_tui.store import agents, inbox, messages, runs, usage
-from wildgecu_tui.store.messages import Call, Message, ReportHead
+from wildgecu_tui.store.messages import Call, Message
 from wildgecu_tui.store.runs import TASK, Run
-from wildgecu_tui.store.usage import Charge, Usage
+from wildgecu_tui.store.usage import Charge
+from wildgecu_tui.store.values import ReportHead, Usage
 from wildgecu_tui.tui.widgets import approval_box
 
 

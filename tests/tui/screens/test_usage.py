@@ -9,7 +9,8 @@ from wildgecu_tui.protocol.events import Changed
 from wildgecu_tui.store import usage, usage_report
 from wildgecu_tui.store.db import transaction
 from wildgecu_tui.store.sessions import new_id
-from wildgecu_tui.store.usage import Charge, Usage
+from wildgecu_tui.store.usage import Charge
+from wildgecu_tui.store.values import Usage
 from wildgecu_tui.tui.screens.usage.drawing import percent, short_count
 
 NOON = datetime(2026, 12, 25, 12)

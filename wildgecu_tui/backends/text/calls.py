@@ -1,6 +1,7 @@
 """Reads calls out of a reply's text as it streams, and lets the rest through."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 
 from wildgecu_tui.backends.text import forms
@@ -22,7 +23,7 @@ class CallReader:
 
     def __init__(self, names: Sequence[str], *, calls_expected: bool) -> None:
         self._names, self._calls_expected = names, calls_expected
-        self._openings = forms.openings(names) if names else []
+        self._openings = forms.openings(tuple(names)) if names else ()
         self._held = ""
         self._holds_all = False  # whether all text is held back, for `end` to judge
         self._begun = False  # some of an answer has been let through
@@ -36,8 +37,8 @@ class CallReader:
             return ""
         if not self._begun:
             start = "".join(self._held.lstrip()[:_LONGEST_OPENING].split())
-            self._holds_all = any(start.startswith(opening) for opening in self._openings)
-            if self._holds_all or any(opening.startswith(start) for opening in self._openings):
+            self._holds_all, at = start.startswith(self._openings), bisect_left(self._openings, start)
+            if self._holds_all or any(opening.startswith(start) for opening in self._openings[at : at + 1]):
                 return ""
             self._begun = True
         cut = self._before_call() if self._calls_expected else len(self._held)

@@ -4,7 +4,7 @@ import ast
 import json
 import re
 import warnings
-from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from wildgecu_tui.imports import lazy_pattern
@@ -39,11 +39,13 @@ class Written(NamedTuple):
     arguments: str  # JSON, unless the model broke it
 
 
-def openings(names: Iterable[str]) -> list[str]:
-    """How a reply that is a call can begin, with its white space left out."""
+@lru_cache(maxsize=8)
+def openings(names: tuple[str, ...]) -> tuple[str, ...]:
+    """How a reply that is a call can begin, with its white space left out, in sorted order."""
     objects = [f"{{{quote}{key}{quote}" for key in _KEYS for quote in "\"'"]
     bare = [*objects, *(f"{name}(" for name in names)]
-    return [fence + start for fence in _FENCES for start in (*MARKS, *bare, *(f"[{it}" for it in bare))]
+    starts = (*MARKS, *bare, *(f"[{it}" for it in bare))
+    return tuple(sorted(fence + start for fence in _FENCES for start in starts))
 
 
 def read_calls(text: str) -> tuple[list[Written], str] | None:

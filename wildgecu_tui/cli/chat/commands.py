@@ -17,7 +17,7 @@ from wildgecu_tui.cli.base import (
 )
 from wildgecu_tui.errors import UserError
 from wildgecu_tui.home.modes import Effort, PermissionMode
-from wildgecu_tui.imports import as_if_missing
+from wildgecu_tui.imports import as_if_missing, lazy_patterns
 from wildgecu_tui.protocol.spawn import spawn_early
 
 _OPTIONS = (
@@ -122,7 +122,7 @@ def _talk(
 def _load_asyncio(given: GlobalOptions) -> None:
     """Import asyncio without TLS, which is a third of its import time and which a client never uses."""
     if given.whole_process:
-        with as_if_missing("ssl"):
+        with as_if_missing("ssl"), lazy_patterns():
             import asyncio  # noqa: F401
 
 

@@ -25,7 +25,7 @@ from wildgecu_tui.protocol.requests import (
 )
 from wildgecu_tui.protocol.session import OwnTurn, SessionClient
 from wildgecu_tui.protocol.spawn import client_environment
-from wildgecu_tui.store.messages import Role
+from wildgecu_tui.store.values import Role
 from wildgecu_tui.text import encodable
 
 

@@ -11,10 +11,11 @@ from wildgecu_tui.home.home import Home
 from wildgecu_tui.home.job_file import JobSettings
 from wildgecu_tui.store import mail, messages, sessions
 from wildgecu_tui.store.db import Database
-from wildgecu_tui.store.messages import Message, ReportHead
+from wildgecu_tui.store.messages import Message
 from wildgecu_tui.store.runs import Run
 from wildgecu_tui.store.sessions import Session
 from wildgecu_tui.store.task_list import changes_in_words
+from wildgecu_tui.store.values import ReportHead
 from wildgecu_tui.text import clip, printable
 
 _MAX_REPORT_CHARS = 30_000

@@ -4,7 +4,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from wildgecu_tui.protocol.events import ProcessInfo
-from wildgecu_tui.store.sessions import Todo
+from wildgecu_tui.store.values import Todo
 from wildgecu_tui.text import one_line
 from wildgecu_tui.tui.chat.conversation import CARRY_OUT, Conversation
 from wildgecu_tui.tui.drawing.lines import clickable, hint
