@@ -3,6 +3,8 @@
 import statistics
 import sys
 import time
+from operator import truediv
+from statistics import median
 
 from benchmarks.lab import REFERENCES, Row, at_most
 from benchmarks.terminal import Terminal
@@ -42,16 +44,21 @@ def _launch(lab, home, shown=_PROMPT):
 
 def launch(lab):
     empty, long, crowded = lab.home(), lab.home(history=10_000), lab.home(agents=100, jobs_each=10)
-    bare, plain, with_history, with_team = lab.medians(
+    bare, plain, with_history, with_team = lab.series(
         lambda: _usable(lab, _BARE),
         lambda: _launch(lab, empty),
         lambda: _launch(lab, long, "number9999"),
         lambda: _launch(lab, crowded),
         steady=True,
     )
-    yield at_most("launch to a usable prompt, no engine running", plain, "a bare Textual app", bare, 1.3)
-    yield at_most("the same, into a session of 10,000 messages", with_history, "an empty home", plain, 1.3)
-    yield at_most("the same, with 100 agents and 1,000 jobs", with_team, "an empty home", plain, 1.3)
+
+    def row(work, ours, name, reference):
+        pairs = median(map(truediv, ours, reference))
+        return at_most(work, median(ours), name, median(reference), 1.3, ratio=pairs)
+
+    yield row("launch to a usable prompt, no engine running", plain, "a bare Textual app", bare)
+    yield row("the same, into a session of 10,000 messages", with_history, "an empty home", plain)
+    yield row("the same, with 100 agents and 1,000 jobs", with_team, "an empty home", plain)
 
 
 def long_reply(lab):

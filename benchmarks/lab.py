@@ -42,8 +42,8 @@ class Row(NamedTuple):
     met: bool = True
 
 
-def at_most(work, ours, name, reference, times):
-    ratio = ours / reference
+def at_most(work, ours, name, reference, times, *, ratio=None):
+    ratio = ratio or ours / reference
     return Row(
         work, f"{ours:.2f} s", f"{name}, {reference:.2f} s", f"{ratio:.2f}×", f"≤ {times}×", ratio <= times
     )
@@ -144,13 +144,16 @@ class Lab:
         return time.perf_counter() - started
 
     def medians(self, *measures, steady=False):
-        """The measures take turns, so that a busy moment is shared. The first round only warms up.
+        return [statistics.median(times) for times in self.series(*measures, steady=steady)]
 
-        `steady` takes more rounds, for a ratio that lies near its goal.
+    def series(self, *measures, steady=False):
+        """Each measure's times. The measures take turns, so that a busy moment is shared.
+
+        The first round only warms up. `steady` takes more rounds, for a ratio that lies near its goal.
         """
         rounds = max(self.rounds, 15) if steady else self.rounds
         taken = [[measure() for measure in measures] for _ in range(rounds + 1)]
-        return [statistics.median(times) for times in zip(*taken[1:], strict=True)]
+        return list(zip(*taken[1:], strict=True))
 
     @contextmanager
     def daemon(self, home):
