@@ -37,7 +37,8 @@ class CallReader:
             return ""
         if not self._begun:
             start = "".join(self._held.lstrip()[:_LONGEST_OPENING].split())
-            self._holds_all, at = start.startswith(self._openings), bisect_left(self._openings, start)
+            self._holds_all = start.startswith(self._openings)
+            at = bisect_left(self._openings, start)  # any opening that this may grow into sorts next
             if self._holds_all or any(opening.startswith(start) for opening in self._openings[at : at + 1]):
                 return ""
             self._begun = True
