@@ -63,7 +63,7 @@ def pytest_collection_finish():
 
 
 def pytest_sessionfinish():
-    gc.freeze()  # pytest collects five times on its way out, which took each worker ten seconds
+    gc.freeze()  # pytest collects five times on its way out, which takes a worker many seconds
 
 
 @pytest.fixture(scope="session")

@@ -175,7 +175,7 @@ def _pasted_commands(
     """
     commands = {"if": settings.condition, "if_changed": settings.if_changed, "check": settings.check}
     for key, command in commands.items():
-        if command and (found := _TYPESET.search(command)):
+        if command and (found := _TYPESET.search(command)):  # most jobs never compile the pattern
             problem = (
                 f"'{key}' holds U+{ord(found[0]):04X}, which a shell does not take for a space or a quote."
             )

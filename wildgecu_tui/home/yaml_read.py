@@ -186,7 +186,7 @@ class _Reader(msgspec.Struct):
                 raise self.error(name_node, "a key must be plain text.")
             if node.flow_style and child.tag == _NULL and (name.isdigit() or ":" in name):
                 raise self.error(name_node, "write a space after each colon, and numbers without a comma.")
-            if not name.isascii() and _PASTED_SPACE.match(name):
+            if not name.isascii() and _PASTED_SPACE.match(name):  # most files never compile the pattern
                 raise self.error(name_node, "this is indented with no-break spaces. Type plain ones.")
             if name in pairs:
                 raise self.error(name_node, f"'{name}' stands twice. Keep one of them.")

@@ -54,11 +54,12 @@ class Document(Vertical):
     @on(DescendantBlur)
     def _explain(self) -> None:
         """The key `e` edits the pane that has the focus, so the others offer only a click."""
-        write = clickable(Content.styled("Write it", "$primary"), "screen.edit")
-        write = hint("e", "Write it", "screen.edit") if self.has_focus_within else write
-        invitation = plain(f"{self._purpose}\n", "$text-muted") + Content("    ").join(
-            [write, *self._other_keys]
-        )
+        if self.has_focus_within:
+            write = hint("e", "Write it", "screen.edit")
+        else:
+            write = clickable(Content.styled("Write it", "$primary"), "screen.edit")
+        keys = Content("    ").join([write, *self._other_keys])
+        invitation = plain(f"{self._purpose}\n", "$text-muted") + keys
         self._hint.update(plain(self._problem, "$error") if self._problem else invitation)
 
     def take_focus(self) -> None:
